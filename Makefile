@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test lint bench setup constraints
+
+run: $(INSTALLED)
+	@$(BIN)/varscape run tabular obp-agents
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench ONLY="tabular"` selects benchmarks by name.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+setup: $(INSTALLED)
+
+# Records the versions in .venv as the tested ones.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable | grep == > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "varscape needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@

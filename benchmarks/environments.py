@@ -1,0 +1,56 @@
+"""One virtual environment per peer, because their requirements conflict."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TORCH = "torch==2.13.0"
+
+
+@dataclass(frozen=True)
+class Peer:
+    installs: tuple[str, ...]
+    python: str = sys.executable
+
+
+PEERS = {
+    # MushroomRL pins an old PyTorch, so its requirements are named here instead.
+    "mushroom": Peer(
+        (
+            f"{TORCH} numpy<2 scipy scikit-learn matplotlib joblib tqdm pygame"
+            " opencv-python-headless<4.11",
+            "--no-deps mushroom-rl==1.10.2",
+        )
+    ),
+    "obp": Peer(("obp==0.4.1 matplotlib<3.9 numpy<2",), python="python3.10"),
+    "sb3": Peer((f"{TORCH} stable-baselines3 gymnasium[mujoco]",)),
+    "rejax": Peer(("rejax==0.1.3 gymnax==0.0.9",)),
+    "d3rlpy": Peer((TORCH, "d3rlpy==2.8.1")),
+}
+
+
+def interpreter(name: str) -> Path:
+    """The peer's Python, installed on first use."""
+    peer, folder = PEERS[name], HERE.parent / ".peers" / name
+    python, stamp = folder / "bin" / "python", folder / "installed"
+    if stamp.exists() and stamp.read_text() == repr(peer.installs):
+        return python
+    if not shutil.which(peer.python):
+        raise SystemExit(f"{name} needs {peer.python} on the PATH")
+    print(f"Installing {name} into {folder}", file=sys.stderr)
+    subprocess.run([peer.python, "-m", "venv", "--clear", folder], check=True)
+    for arguments in peer.installs:
+        subprocess.run([python, "-m", "pip", "install", "-q", *arguments.split()], check=True)
+    stamp.write_text(repr(peer.installs))
+    return python
+
+
+def measure(name: str, *arguments: object) -> dict[str, float]:
+    """Run `peers/<name>_peer.py`, which prints its figures as a last line of JSON."""
+    command = [interpreter(name), HERE / "peers" / f"{name}_peer.py", *map(str, arguments)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(output.splitlines()[-1])

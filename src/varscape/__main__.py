@@ -1,0 +1,3 @@
+from varscape.cli import main
+
+main()

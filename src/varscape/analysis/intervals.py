@@ -1,0 +1,162 @@
+"""Estimates with 95% intervals. One seed is one sample."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from varscape.core.arrays import Floats
+
+LEVEL = 0.05
+RESAMPLES = 2_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`low` and `high` are None where the data allow no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return number(self.value)
+        width = self.high - self.low
+        return (
+            f"{number(self.value, width)} [{number(self.low, width)}, {number(self.high, width)}]"
+        )
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A mean or a difference of means, with Student's or Welch's standard error."""
+
+    value: float
+    error: float
+    freedom: float
+
+    @property
+    def estimate(self) -> Estimate:
+        half = float(stats.t.isf(LEVEL / 2, self.freedom)) * self.error
+        return Estimate(self.value, self.value - half, self.value + half)
+
+    def p_above(self, threshold: float) -> float:
+        """The one-sided p-value for exceeding `threshold`."""
+        if self.error == 0:
+            return 0.5 if self.value == threshold else float(self.value < threshold)
+        return float(stats.t.sf((self.value - threshold) / self.error, self.freedom))
+
+    def p_below(self, threshold: float) -> float:
+        return Difference(-self.value, self.error, self.freedom).p_above(-threshold)
+
+    @property
+    def p_value(self) -> float:
+        return 2 * min(self.p_above(0), self.p_below(0))
+
+
+def number(value: float, precision: float = 0.0) -> str:
+    """`value` to four digits, or to two digits of `precision` where that is given."""
+    if value == 0 or not math.isfinite(value):
+        return f"{abs(value):g}"
+    size = math.floor(math.log10(abs(value)))
+    last = math.floor(math.log10(precision)) - 1 if 0 < precision < math.inf else size - 3
+    last = max(last, size - 9)
+    if -5 < max(size, last + 1) < 10:
+        text = f"{value:,.{max(0, -last)}f}"
+        text = text.rstrip("0").rstrip(".") if "." in text and not precision else text
+    else:
+        text = f"{value:.{max(1, size - last)}e}"
+    return text.replace("-", "−")
+
+
+def spread(values: Floats) -> float:
+    """The sample standard deviation, which for equal values is exactly 0."""
+    return float((values - values[0]).std(ddof=1))
+
+
+def one_mean(values: Floats) -> Difference:
+    return Difference(float(values.mean()), spread(values) / len(values) ** 0.5, len(values) - 1)
+
+
+def mean_interval(values: Floats) -> Estimate:
+    return one_mean(values).estimate if len(values) > 1 else Estimate(float(values[0]))
+
+
+def half_width(std: Floats, n: int) -> Floats:
+    """Half of Student's interval around a mean curve."""
+    return std * (float(stats.t.isf(LEVEL / 2, n - 1)) / n**0.5 if n > 1 else 0.0)
+
+
+def welch(a: Floats, b: Floats) -> Difference:
+    first, second = one_mean(a), one_mean(b)
+    error = math.hypot(first.error, second.error)
+    if error == 0:
+        return Difference(float(a[0] - b[0]), 0.0, first.freedom + second.freedom)
+    freedom = 1 / sum((side.error / error) ** 4 / side.freedom for side in (first, second))
+    return Difference(first.value - second.value, error, freedom)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """p-values corrected for the size of their family (Holm 1979)."""
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
+    corrected = np.minimum(np.maximum.accumulate(scaled), 1.0)
+    return [float(p) for p in corrected[np.argsort(order)]]
+
+
+def cohens_d(a: Floats, b: Floats) -> Estimate | None:
+    """On the pooled deviation, with the interval that inverts the noncentral t distribution."""
+    freedom = len(a) + len(b) - 2
+    pooled = math.sqrt(sum((len(x) - 1) * spread(x) ** 2 for x in (a, b)) / freedom)
+    if pooled == 0:
+        return None
+    d, scale = float(a.mean() - b.mean()) / pooled, math.sqrt(1 / len(a) + 1 / len(b))
+    t = abs(d) / scale
+    if t > 1e4:  # the numerator's noise is then negligible, and the t distribution slow
+        ends = abs(d) * np.sqrt(stats.chi2.ppf([LEVEL / 2, 1 - LEVEL / 2], freedom) / freedom)
+    else:
+        ends = scale * np.array([_noncentrality(t, freedom, p) for p in (1 - LEVEL / 2, LEVEL / 2)])
+    return Estimate(d, *sorted(float(end) for end in ends * (1 if d >= 0 else -1)))
+
+
+def _noncentrality(t: float, freedom: int, chance: float) -> float:
+    def excess(centre: float) -> float:
+        below = float(special.nctdtr(freedom, centre, t))
+        return (float(centre < t) if math.isnan(below) else below) - chance  # NaN in far tails
+
+    return float(optimize.brentq(excess, -5, 3 * t + 5))
+
+
+def interquartile_mean(values: Floats) -> Estimate:
+    return _bootstrap(lambda x, axis: stats.trim_mean(x, 0.25, axis=axis), values)
+
+
+def probability_of_improvement(a: Floats, b: Floats) -> Estimate:
+    """The chance that a run of `a` scores above a run of `b`. A tie counts half."""
+
+    def share(x: Floats, y: Floats, axis: int) -> Any:
+        ranks = stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)[..., : len(a)]
+        return (ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b)
+
+    return _bootstrap(share, a, b)
+
+
+def _bootstrap(statistic: Callable[..., Any], *samples: Floats) -> Estimate:
+    """A percentile interval. Sorted samples and a fixed seed make it the same every time."""
+    value = float(statistic(*samples, axis=-1))
+    if min(map(len, samples)) < 2:
+        return Estimate(value)
+    with np.errstate(over="ignore"):
+        result = stats.bootstrap(
+            [np.sort(sample) for sample in samples],
+            statistic,
+            n_resamples=RESAMPLES,
+            batch=max(1, 1_000_000 // sum(map(len, samples))),
+            method="percentile",
+            rng=np.random.default_rng(0),
+        )
+    return Estimate(value, *map(float, result.confidence_interval))

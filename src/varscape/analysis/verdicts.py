@@ -1,0 +1,107 @@
+"""Verdicts on stated claims, computed from a study's runs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from varscape.analysis import intervals, vocabulary
+from varscape.analysis.claims import Claim, Selection
+from varscape.analysis.intervals import LEVEL, Difference, Estimate
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`effect` is `of` minus `against`, or `of` itself where `against` is a number."""
+
+    claim: str
+    verdict: Literal["supported", "refuted", "undecided"]
+    test: str
+    effect: Estimate | None = None
+    holm_p_value: float | None = None
+
+
+def judge(claims: Sequence[Claim], rows: Sequence[Row]) -> list[Verdict]:
+    """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all."""
+    leanings = [_leaning(claim, rows) for claim in claims]
+    corrected = iter(intervals.holm([p for _, p in leanings if p is not None]))
+    verdicts = []
+    for verdict, p in leanings:
+        if p is not None:
+            p = next(corrected)
+            word = verdict.verdict if p < LEVEL else "undecided"
+            verdict = replace(verdict, verdict=word, holm_p_value=p)
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _leaning(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | None]:
+    shared = {"metric": claim.metric, **claim.where}
+    sides = [claim.of, claim.against] if isinstance(claim.against, dict) else [claim.of]
+    samples = [np.array(list(_per_seed({**shared, **side}, rows).values())) for side in sides]
+    if (fewest := min(map(len, samples))) < 2:
+        reason = "it needs two seeds" if fewest else "the study lacks its runs"
+        return Verdict(claim.text, "undecided", f"Not tested: {reason}."), None
+    effect = intervals.welch(*samples) if len(samples) == 2 else intervals.one_mean(samples[0])
+    centre = 0.0 if isinstance(claim.against, dict) else claim.against
+    holds, p = _test(replace(effect, value=effect.value - centre), claim)
+    word: Literal["supported", "refuted"] = "supported" if holds else "refuted"
+    return Verdict(claim.text, word, _describe(claim, centre), effect.estimate), p
+
+
+def _test(effect: Difference, claim: Claim) -> tuple[bool, float]:
+    if claim.margin is None:
+        return (effect.value > 0) == (claim.expect == "higher"), effect.p_value
+    if abs(effect.value) < claim.margin:  # two one-sided tests
+        return True, min(1.0, 2 * max(effect.p_above(-claim.margin), effect.p_below(claim.margin)))
+    return False, 2 * min(effect.p_below(-claim.margin), effect.p_above(claim.margin))
+
+
+def _describe(claim: Claim, centre: float) -> str:
+    title = vocabulary.metric(claim.metric).title
+    is_difference = isinstance(claim.against, dict) or "less" in claim.of
+    bound = {"higher": "above", "lower": "below"}.get(claim.expect) or (
+        f"within ±{intervals.number(claim.margin or 0)} of"
+    )
+    subject = f"Difference in {title}" if is_difference else title[0].upper() + title[1:]
+    return f"{subject} {bound} {intervals.number(centre)}"
+
+
+def _per_seed(selection: Selection, rows: Sequence[Row]) -> dict[int, float]:
+    """Each seed's mean over the matching runs."""
+    filters = {key: value for key, value in selection.items() if key not in ("metric", "less")}
+    metric = selection["metric"]
+    chosen = [key for key, value in filters.items() if value == "best"]
+    matched: dict[tuple[Any, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        if row.get(metric) is not None and all(
+            key in chosen or row.get(key) in (value if isinstance(value, list) else [value])
+            for key, value in filters.items()
+        ):
+            matched[tuple(row.get(key) for key in chosen)][row["seed"]].append(row[metric])
+    options = [{seed: fmean(x) for seed, x in seeds.items()} for seeds in matched.values()]
+    values = _best_on_other_seeds(options, vocabulary.metric(metric).sign)
+    if "less" not in selection:
+        return values
+    subtracted = _per_seed({**filters, "metric": metric, **selection["less"]}, rows)
+    return {seed: value - subtracted[seed] for seed, value in values.items() if seed in subtracted}
+
+
+def _best_on_other_seeds(options: list[dict[int, float]], sign: int) -> dict[int, float]:
+    """No seed helps to choose the setting that it then scores, which would flatter it."""
+    totals = [sum(option.values()) for option in options]
+    values = {}
+    for seed in sorted({seed for option in options for seed in option}):
+        values[seed] = max(
+            (
+                (sign * (total - option[seed]) / max(len(option) - 1, 1), -position, option[seed])
+                for position, (option, total) in enumerate(zip(options, totals, strict=True))
+                if seed in option
+            ),
+        )[2]
+    return values

@@ -1,0 +1,34 @@
+"""What each metric is called, and which way is better."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Metric(NamedTuple):
+    title: str
+    sign: int = 1  # −1 where lower is better
+
+
+METRICS = {
+    "final_return": Metric("final return"),
+    "mean_return": Metric("mean return"),
+    "early_return": Metric("return in the first tenth"),
+    "auc": Metric("area under the curve"),
+    "regret": Metric("regret", -1),
+    "variance_mse": Metric("variance map error", -1),
+    "spearman": Metric("Spearman ρ"),
+    "truncated_share": Metric("share cut short", -1),
+    "seconds": Metric("seconds", -1),
+    "q_variance_within_table": Metric("variance of Q within a table", -1),
+    "q_variance_across_seeds": Metric("variance of Q across seeds", -1),
+}
+
+
+def metric(name: str) -> Metric:
+    return METRICS.get(name, Metric(name.replace("_", " ")))
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    """`a, b and c`."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1} more"] if len(names) > most else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -1,0 +1,1 @@
+"""The public calls. Each joins the packages below in a few lines."""

@@ -1,0 +1,24 @@
+"""What is built in."""
+
+from varscape.envs.names import FINITE
+from varscape.study import catalogue, yaml_text
+
+
+def available() -> dict[str, dict[str, str]]:
+    """The built-in studies, agents and environments, each with a line about it."""
+    from varscape.envs.task import builder
+    from varscape.study.families import AGENTS, summary
+
+    def first_line(text: str | None) -> str:
+        return (text or "").strip().partition("\n")[0]
+
+    return {
+        "studies": {n: yaml_text.parse(catalogue.text(n), n)["title"] for n in catalogue.names()},
+        "agents": {name: first_line(summary(name)) for names in AGENTS.values() for name in names},
+        "environments": {name: first_line(builder(name).__doc__) for name in FINITE},
+    }
+
+
+def show(study: str) -> str:
+    """A built-in study's YAML, ready to edit."""
+    return catalogue.text(study)

@@ -1,0 +1,160 @@
+"""Running, redrawing and comparing studies."""
+
+import json
+import shlex
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from varscape.analysis import vocabulary
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError
+from varscape.core.files import OutputFolder, strict_json
+from varscape.core.progress import tell
+from varscape.study import results as stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from varscape.data.table import TableSource
+    from varscape.study.loading import Loaded, StudySource
+    from varscape.study.plan import Variant
+    from varscape.study.statistics import Statistics
+
+RUNS_FILE = "runs.csv"
+MOST_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    folder: Path
+    report: Path
+    finding: str
+    statistics: "Statistics"
+    results: stored.Results
+
+    @property
+    def runs(self) -> "pd.DataFrame":
+        """One row per finished run, as in `runs.csv`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.results.rows())
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        return self.results.failures()
+
+    def __repr__(self) -> str:
+        return f"StudyResult({self.finding!r}, report={str(self.report)!r})"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A study that has passed every check, and has not started."""
+
+    loaded: "Loaded"
+    variants: "list[Variant]"
+    folder: Path
+    command: str
+
+
+def run(
+    study: "StudySource",
+    out: str | Path | None = None,
+    *,
+    quick: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> StudyResult:
+    """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, and writes its report."""
+    (result,) = run_prepared([prepare(study, out, quick, overrides or {})], workers, quiet)
+    return result
+
+
+def prepare(
+    study: "StudySource", out: str | Path | None, quick: bool, overrides: Mapping[str, Any]
+) -> Prepared:
+    from varscape.report.page import REPORT_FILE
+    from varscape.study.loading import load
+    from varscape.study.plan import plan
+
+    loaded = load(study, overrides, quick)
+    try:
+        variants = plan(loaded.study)
+    except InputError as error:
+        raise InputError(f"{loaded.origin}: {error}") from None
+    own_folder = loaded.study.experiment.output_dir if out is None else None
+    folder = Path(own_folder or Path(out or "results") / loaded.name).expanduser()
+    OutputFolder(folder).check([REPORT_FILE, RUNS_FILE, *stored.json_files(loaded.name)])
+    words = ["varscape", "run", loaded.origin, *["--quick"] * quick]
+    for key, value in overrides.items():
+        words += ["--set", f"{key}={json.dumps(value, default=str, ensure_ascii=False)}"]
+    return Prepared(loaded, variants, folder, shlex.join(words))
+
+
+def run_prepared(
+    studies: Iterable[Prepared], workers: int | None, quiet: bool
+) -> Iterable[StudyResult]:
+    """The studies share one set of workers."""
+    from varscape.study.engine import Engine
+    from varscape.study.executor import Executor
+    from varscape.study.store import open_store
+
+    if workers is not None:
+        checked_index(workers, MOST_WORKERS, "number of workers", start=1)
+    with closing(Executor(workers)) as executor:
+        for study in studies:
+            with open_store(study.folder) as store:
+                engine = Engine(study.loaded, store, executor, quiet)
+                chosen = engine.train(study.variants)
+                folder = OutputFolder(study.folder)
+                if stored.holds_other_results(study.folder, engine.fingerprint(chosen)):
+                    tell(f"Earlier results were moved to {folder.set_aside()}", quiet)
+                results = engine.results(chosen, folder, study.command)
+                folder.write(results.files() | {RUNS_FILE: _runs_csv(results)})
+                result = _publish(results, folder)
+            yield result
+
+
+def plot(path: str | Path) -> Path:
+    """Redraws a study's figures and report from its JSON files. Returns the report's path."""
+    file = stored.results_file(Path(path))
+    return _publish(stored.load_results(file, with_curves=True), OutputFolder(file.parent)).report
+
+
+def compare(
+    source: "TableSource", metric: str | None = None, *, lower_is_better: bool | None = None
+) -> "Statistics":
+    """Compares the agents of a study's folder or results JSON, or of a table of scores."""
+    from varscape.study import statistics
+
+    sign = None if lower_is_better is None else -1 if lower_is_better else 1
+    if isinstance(source, str | Path) and stored.is_study(Path(source)):
+        results = stored.load_results(stored.results_file(Path(source)))
+        return statistics.of_study(results, metric, sign)
+    from varscape.data.scores import read_scores
+
+    metric = metric or "score"
+    scores = read_scores(source, metric)
+    return statistics.of_scores(scores, metric, sign or vocabulary.metric(metric).sign)
+
+
+def _runs_csv(results: stored.Results) -> bytes:
+    from varscape.data.export import rows_as_csv
+
+    return rows_as_csv(results.rows())
+
+
+def _publish(results: stored.Results, folder: OutputFolder) -> StudyResult:
+    from varscape.report.page import REPORT_FILE
+    from varscape.report.study_page import study_page
+    from varscape.study.statistics import of_study
+
+    statistics = of_study(results)
+    page = study_page(results, statistics)
+    analysis = strict_json(results.header() | asdict(statistics), indent=True)
+    folder.write({stored.STATISTICS_FILE: analysis, **page.files()})
+    return StudyResult(folder.path, folder.path / REPORT_FILE, page.finding, statistics, results)

@@ -1,0 +1,20 @@
+"""The command line: parse arguments, call the Python API, print."""
+
+import sys
+
+from varscape.cli import studies
+from varscape.cli.app import app
+from varscape.core.errors import InputError, RunError
+
+__all__ = ["app", "main", "studies"]
+
+
+def main() -> None:
+    try:
+        app(prog_name="varscape")
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        print(f"Error: {error.filename or 'a file'}: {error.strerror or error}.", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,106 @@
+"""Commands for studies. Each imports what it needs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from varscape.cli.app import Assignments, app
+from varscape.core.errors import InputError
+from varscape.core.progress import tell
+
+MOST_FAILURES_TOLD = 5
+
+
+@app.command()
+def run(
+    studies: Annotated[list[str], Argument(help="Built-in studies, `all`, or YAML files.")],
+    out: Annotated[Path | None, Option(help="Write to OUT/<study>/.  [default: results]")] = None,
+    quick: Annotated[bool, Option("--quick", help="Shrink each study to seconds.")] = False,
+    assignments: Assignments = None,
+    workers: Annotated[int | None, Option(help="Processes.  [default: one per core]")] = None,
+) -> None:
+    """Run studies and write their reports."""
+    from varscape.api.studies import prepare, run_prepared
+    from varscape.study import catalogue
+    from varscape.study.overrides import parse_assignments
+
+    names = [
+        name for given in studies for name in (catalogue.names() if given == "all" else [given])
+    ]
+    overrides = parse_assignments(assignments or [])
+    prepared = [prepare(name, out, quick, overrides) for name in dict.fromkeys(names)]
+    if len({study.folder for study in prepared}) < len(prepared):
+        raise InputError("Two of these studies would share a folder. Rename one file.")
+    reports, failures = [], []
+    try:
+        for result in run_prepared(prepared, workers, quiet=False):
+            print(f"{result.results.name}{' (quick run)' * quick}: {result.finding}\n", flush=True)
+            reports.append(result.report)
+            failures += result.failures
+    except KeyboardInterrupt:
+        tell("Stopped. Finished runs are stored: run the same command again to go on.")
+        raise typer.Exit(130) from None
+    for failure in failures[:MOST_FAILURES_TOLD]:
+        tell("Failed: {agent} in {environment}, seed {seed}: {cause}".format(**failure))
+    tell(f"{len(failures):,} runs failed. The report lists them.", quiet=not failures)
+    print(*reports, sep="\n")
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command("list")
+def list_available() -> None:
+    """List the built-in studies, agents and environments."""
+    from varscape.api.listing import available
+
+    for kind, entries in available().items():
+        print(
+            kind.capitalize(),
+            *(f"  {name:23}{line}" for name, line in entries.items()),
+            "",
+            sep="\n",
+        )
+    print("Any Gymnasium id is an environment too.")
+
+
+@app.command()
+def show(study: Annotated[str, Argument(help="A built-in study.")]) -> None:
+    """Print a study's YAML, ready to edit."""
+    from varscape.api import listing
+
+    print(listing.show(study), end="")
+
+
+@app.command()
+def stats(
+    path: Annotated[
+        Path,
+        Argument(help="A study's folder or results JSON, or a table of agent, seed and score."),
+    ],
+    metric: Annotated[str | None, Option(help="The metric, or column, to compare.")] = None,
+    lower_is_better: Annotated[
+        bool | None,
+        Option(
+            "--lower-is-better/--higher-is-better", help="By default the metric's name decides."
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Compare agents."""
+    from varscape.api.studies import compare
+    from varscape.core.files import strict_json
+    from varscape.report.grids import as_text
+
+    statistics = compare(path, metric, lower_is_better=lower_is_better)
+    print(strict_json(statistics, indent=True).decode() if as_json else as_text(statistics))
+
+
+@app.command()
+def plot(
+    path: Annotated[Path, Argument(help="A study's folder, or one of its JSON files.")],
+) -> None:
+    """Redraw a study's figures and report."""
+    from varscape.api import studies
+
+    print(studies.plot(path))

@@ -1,0 +1,22 @@
+"""The errors that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, key, row or column, and the mend."""
+
+
+class RunError(RuntimeError):
+    """Training went wrong, so there is no result to trust."""
+
+
+def suggest(name: object, valid: Iterable[object]) -> str:
+    """A sentence that names the valid choice nearest to `name`, then the others."""
+    choices = {str(choice).casefold(): str(choice) for choice in valid}
+    if not choices:
+        return "There are none to choose from."
+    nearest = difflib.get_close_matches(str(name).casefold(), choices, n=1, cutoff=0)[0]
+    listed = ", ".join(list(choices.values())[:20]) + (", ..." if len(choices) > 20 else "")
+    return f"Did you mean '{choices[nearest]}'? Valid: {listed}."

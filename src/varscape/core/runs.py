@@ -1,0 +1,55 @@
+"""What every kind of training is given, and what it hands back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from varscape.core.arrays import Array, Ints
+
+MAX_CURVE_POINTS = 500
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long a run lasts, and what it records on the way."""
+
+    unit: Literal["episodes", "steps"]
+    total: int
+    log_interval: int = 1
+    checkpoints: tuple[int, ...] = ()
+    measures: tuple[str, ...] = ()
+
+    @property
+    def interval(self) -> int:
+        """The distance between a curve's points."""
+        return max(self.log_interval, -(-self.total // MAX_CURVE_POINTS))
+
+    @property
+    def marks(self) -> Ints:
+        """Where a curve's points lie."""
+        return np.append(np.arange(self.interval, self.total, self.interval), self.total)
+
+    @property
+    def stops(self) -> list[int]:
+        """The checkpoints, then the end."""
+        return sorted({*self.checkpoints, self.total})
+
+
+@dataclass
+class Snapshot:
+    metrics: dict[str, float]
+    tables: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass
+class RunResult:
+    metrics: dict[str, float]
+    curves: dict[str, Array] = field(default_factory=dict)
+    tables: dict[str, Array] = field(default_factory=dict)
+    checkpoints: dict[int, Snapshot] = field(default_factory=dict)
+
+
+def generators(seed: int, count: int) -> list[np.random.Generator]:
+    """Independent random streams that depend on the seed alone."""
+    return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(count)]

@@ -1,0 +1,107 @@
+"""Validation of users' settings, with messages that name the key and its mend."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args, get_type_hints
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+
+from varscape.core.errors import InputError, suggest
+
+Settings = dict[str, Any]
+LARGEST_NUMBER = 1e100  # its square, summed over any log or run, is still finite
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+_NO_FLAG = BeforeValidator(_not_a_flag)
+Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER), _NO_FLAG]
+NonNegative = Annotated[float, Field(ge=0, le=LARGEST_NUMBER), _NO_FLAG]
+Positive = Annotated[float, Field(gt=0, le=LARGEST_NUMBER), _NO_FLAG]
+Probability = Annotated[float, Field(ge=0, le=1), _NO_FLAG]
+Fraction = Annotated[float, Field(gt=0, le=1), _NO_FLAG]
+Count = Annotated[int, Field(ge=1, le=10**12), _NO_FLAG]
+Index = Annotated[int, Field(ge=0, le=10**12), _NO_FLAG]
+
+
+class Model(BaseModel):
+    """Settings that refuse unknown keys and numbers that are not finite."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+ModelType = TypeVar("ModelType", bound=BaseModel)
+
+
+@cache
+def settings_model(function: Callable[..., Any]) -> type[Model]:
+    """A function's keyword-only parameters are its settings, and their annotations the rules."""
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {
+        name: (hints.get(name, Any), ... if given.default is given.empty else given.default)
+        for name, given in inspect.signature(function).parameters.items()
+        if given.kind is given.KEYWORD_ONLY
+    }
+    return create_model(function.__name__, __base__=Model, **fields)
+
+
+def resolve(function: Callable[..., Any], settings: Mapping[str, Any], where: str) -> Settings:
+    """The checked settings with their defaults filled in, as plain JSON values."""
+    return validate(settings_model(function), settings, where).model_dump(mode="json")
+
+
+def call(function: Callable[..., Any], settings: Mapping[str, Any], where: str, *args: Any) -> Any:
+    """Call `function` with checked settings."""
+    return function(*args, **dict(validate(settings_model(function), settings, where)))
+
+
+def validate(model: type[ModelType], value: object, where: str) -> ModelType:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise InputError(_explain(error, model, where)) from None
+
+
+def _explain(error: ValidationError, model: type[BaseModel], where: str) -> str:
+    # A union reports once per branch. An unknown key, else the deepest report, is the telling one.
+    problem = max(
+        error.errors(),
+        key=lambda e: (e["type"] == "extra_forbidden", len(e["loc"]), e["type"] != "model_type"),
+    )
+    path, keys = [where] if where else [], list(model.model_fields)
+    scope: list[type[BaseModel]] = [model]
+    for step in problem["loc"]:
+        fields = {name: field for m in scope for name, field in m.model_fields.items()}
+        keys = list(fields) or keys
+        if step in fields:
+            scope = list(_models_in(fields[str(step)].annotation))
+        if step in fields or isinstance(step, int):
+            path.append(str(step))
+    place = ".".join(path) or "the top level"
+    if problem["type"] == "extra_forbidden":
+        key = problem["loc"][-1]
+        return f"{place}: unknown key '{key}'. {suggest(key, keys)}"
+    if problem["type"] == "missing":
+        return f"{place} is missing."
+    reason = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        reason = "Input should be a mapping of keys to values"
+    return f"{place}: {reason[0].lower()}{reason[1:]}, but it is {problem['input']!r:.80}."
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

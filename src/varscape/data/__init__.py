@@ -1,0 +1,1 @@
+"""Tables, datasets and their readers."""

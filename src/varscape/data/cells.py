@@ -1,0 +1,56 @@
+"""SQL that turns a table's cells into numbers, flags and labels. An unusable cell is NULL."""
+
+from typing import Literal
+
+from varscape.core.settings import LARGEST_NUMBER
+
+Kind = Literal["number", "flag", "label"]
+NEEDS = {
+    "number": "a finite number within ±1e100",
+    "flag": "0, 1, true or false",
+    "label": "a value",
+}
+_GAP = r"[ \x{00A0}\x{202F}''’]"
+# Spellings that settle which mark is the decimal one, and those that fit both readings.
+_SETTLES = r"[-+]?(\d*M(\d{1,2}|\d{4,})|(0|\d{4,})?M\d+|\d+(G\d{3})+M\d+|\d+(G\d{3}){2,})([eE].+)?"
+POINT_ONLY = _SETTLES.replace("M", "[.]").replace("G", ",")
+COMMA_ONLY = _SETTLES.replace("M", ",").replace("G", "[.]")
+EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def text(cell: str) -> str:
+    return f"nullif(trim({cell}::VARCHAR), '')"
+
+
+def digits(cell: str) -> str:
+    """The cell with a plain minus sign, and no spaces between its groups of digits."""
+    plain = f"replace({text(cell)}, '−', '-')"
+    return rf"regexp_replace({plain}, '{_GAP}(\d{{3}})\b', '\1', 'g')"
+
+
+def plain(cell: str, kind: Kind) -> str:
+    """The quick reading, for cells as programs write them."""
+    if kind == "label":
+        return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
+    return _checked(f"try_cast({cell} AS DOUBLE)", kind)
+
+
+def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
+    """The thorough reading, for cells as people and spreadsheets write them."""
+    if kind == "label":
+        return plain(cell, kind)
+    group = {".": ",", ",": "."}[decimal_mark]
+    value = digits(cell)
+    grouped = rf"[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{decimal_mark}]\d*)?"
+    ungrouped = f"""CASE WHEN NOT contains({value}, '{group}') THEN {value}
+        WHEN regexp_full_match({value}, '{grouped}') THEN replace({value}, '{group}', '') END"""
+    number = f"""CASE WHEN lower({value}) IN ('true', 'yes') THEN 1
+        WHEN lower({value}) IN ('false', 'no') THEN 0
+        ELSE try_cast(replace({ungrouped}, ',', '.') AS DOUBLE) END"""
+    return _checked(number, kind)
+
+
+def _checked(number: str, kind: Kind) -> str:
+    if kind == "flag":
+        return f"CASE {number} WHEN 1 THEN true WHEN 0 THEN false END"
+    return f"CASE WHEN abs({number}) <= {LARGEST_NUMBER} THEN {number} END"

@@ -1,0 +1,59 @@
+"""Finding the separator and the header of a delimited text file."""
+
+import csv
+import gzip
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from varscape.core.errors import InputError
+
+SEPARATORS = ",;\t|"
+LINES_SEARCHED = 200
+MAX_LINE_LENGTH = 2_000_000
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    lines: int  # up to and including the header
+    sample: list[list[str]]
+
+
+def comparable(name: object) -> str:
+    """Letter case and spacing do not tell column names apart."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().strip('"').casefold())
+
+
+def find_header(path: Path, expected: Sequence[str]) -> Header:
+    """The first line, under any separator, that holds the most of the `expected` names."""
+    lines = _first_lines(path)
+    wanted = {comparable(name) for name in expected}
+    best: tuple[tuple[int, int], Header] | None = None
+    for separator in SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+        except csv.Error:
+            continue
+        for number, (cells, line) in enumerate(rows):
+            found = len(wanted & {comparable(cell) for cell in cells})
+            merit = (found, sum(map(bool, cells)))
+            if any(cells) and (best is None or merit > best[0]):
+                best = merit, Header(separator, cells, line, [r for r, _ in rows[number + 1 :]])
+    if best is None:
+        raise InputError(f"{path} is empty.")
+    return best[1]
+
+
+def _first_lines(path: Path) -> list[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            return list(islice(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), LINES_SEARCHED))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    except (gzip.BadGzipFile, EOFError) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}.") from None

@@ -1,0 +1,223 @@
+"""The one reader of users' tables: CSV, TSV, Parquet, JSON Lines and DataFrames."""
+
+import glob
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import pandas as pd
+
+from varscape.core.errors import InputError, suggest
+from varscape.data import cells
+from varscape.data.header import comparable, find_header
+
+TableSource = str | Path | pd.DataFrame
+_NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+class Column(NamedTuple):
+    name: str
+    kind: cells.Kind
+
+
+class Table:
+    """Queries see `rows`: the chosen columns, cleaned and checked. The file is streamed.
+
+    A first pass assumes a file as programs write it. If any cell does not fit, a second one
+    allows for how people and spreadsheets write, or names the cell.
+    """
+
+    def __init__(
+        self, source: TableSource, expected: Sequence[str], drop_invalid: bool = False
+    ) -> None:
+        self.dropped = 0
+        self._drop_invalid = drop_invalid
+        self._db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
+        self._db.execute("SET enable_progress_bar = false")
+        self._separator = ""
+        self._sample: list[list[str]] = []
+        self.title = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+        try:
+            self.columns = self._open(source, expected)
+        except duckdb.Error as error:
+            raise self._unreadable(error) from None
+
+    def has(self, name: str) -> bool:
+        return any(comparable(column) == comparable(name) for column in self.columns)
+
+    def position(self, name: str) -> int:
+        found = [i for i, column in enumerate(self.columns) if column == name] or [
+            i for i, column in enumerate(self.columns) if comparable(column) == comparable(name)
+        ]
+        if not found:
+            named = filter(None, self.columns)
+            raise InputError(f"{self.title} has no column '{name}'. {suggest(name, named)}")
+        if len(found) > 1:
+            raise InputError(f"{self.title} has {len(found)} columns named '{name}'. Rename one.")
+        return found[0]
+
+    def read(self, columns: Mapping[str, Column]) -> pd.DataFrame:
+        return self.query(columns, "SELECT * FROM rows")
+
+    def query(self, columns: Mapping[str, Column], sql: str) -> pd.DataFrame:
+        """`columns` maps the names that `sql` uses to the user's, which never enter any SQL."""
+        sources = {alias: f"c{self.position(column.name)}" for alias, column in columns.items()}
+        try:
+            result = self._quick(columns, sources, sql)
+            if result is None:
+                result = self._thorough(columns, sources, sql)
+        except duckdb.Error as error:
+            raise self._unreadable(error) from None
+        if result.empty:
+            raise InputError(f"{self.title} has no {'valid ' * bool(self.dropped)}rows.")
+        return result
+
+    def _open(self, source: TableSource, expected: Sequence[str]) -> list[str]:
+        """Creates the views `strict` and `lenient`, whose columns are c0, c1, ..."""
+        if isinstance(source, pd.DataFrame):
+            names = [str(name) for name in source.columns]
+            return self._typed(self._db.from_df(source.set_axis(_ids(names), axis=1)), names)
+        path = Path(source).expanduser()
+        if not path.is_file():
+            raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        pattern = glob.escape(str(path.resolve()))
+        if suffix in (".xls", ".xlsx", ".ods", ".zip"):
+            raise InputError(f"{path} is not a text table. Save it as 'CSV UTF-8'.")
+        if suffix in (".parquet", ".pq"):
+            relation = self._db.read_parquet(pattern, hive_partitioning=False)
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            relation = self._db.read_json(pattern, sample_size=-1, hive_partitioning=False)
+        else:
+            return self._delimited(path, pattern, expected)
+        return self._typed(relation, relation.columns)
+
+    def _typed(self, relation: duckdb.DuckDBPyRelation, names: list[str]) -> list[str]:
+        relation.create_view("source")
+        self._db.execute(f"CREATE VIEW strict({', '.join(_ids(names))}) AS FROM source")
+        self._db.execute("CREATE VIEW lenient AS SELECT *, NULL AS surplus FROM strict")
+        return names
+
+    def _delimited(self, path: Path, pattern: str, expected: Sequence[str]) -> list[str]:
+        header = find_header(path, expected)
+        self._separator, self._sample = header.separator, header.sample
+        self._db.execute("SET VARIABLE path = ?", [pattern])
+        compression = "gzip" if path.suffix.lower() == ".gz" else "none"
+        for view, ids, options in [
+            ("strict", _ids(header.names), ""),
+            (
+                "lenient",
+                [*_ids(header.names), "surplus"],
+                ", null_padding = true, strict_mode = false, parallel = false",
+            ),
+        ]:
+            self._db.execute(
+                f"""CREATE VIEW {view} AS FROM read_csv(getvariable('path'), auto_detect = false,
+                header = false, hive_partitioning = false, quote = '"', escape = '"',
+                delim = '{header.separator}', skip = {header.lines}, compression = '{compression}',
+                columns = {dict.fromkeys(ids, "VARCHAR")} {options})"""
+            )
+        return header.names
+
+    def _quick(
+        self, columns: Mapping[str, Column], sources: Mapping[str, str], sql: str
+    ) -> pd.DataFrame | None:
+        if any(map(self._may_group_with_points, columns.values())):
+            return None
+        values = ", ".join(
+            f"coalesce({cells.plain(sources[alias], column.kind)}, error('unusual')) AS {alias}"
+            for alias, column in columns.items()
+        )
+        try:
+            self._db.execute(f"CREATE OR REPLACE VIEW rows AS SELECT {values} FROM strict")
+            return self._db.execute(sql).df()
+        except duckdb.InvalidInputException:
+            return None
+
+    def _may_group_with_points(self, column: Column) -> bool:
+        """Beside semicolons, 1.234 is often a thousand and more."""
+        if self._separator != ";" or column.kind != "number":
+            return False
+        at = self.position(column.name)
+        dotted = [row[at] for row in self._sample if len(row) > at and "." in row[at]]
+        return bool(dotted) and all(re.fullmatch(cells.EITHER, cell) for cell in dotted)
+
+    def _thorough(
+        self, columns: Mapping[str, Column], sources: Mapping[str, str], sql: str
+    ) -> pd.DataFrame:
+        everything = f"concat({', '.join(f'{c}::VARCHAR' for c in _ids(self.columns))})"
+        is_filled = f"{cells.text(everything)} IS NOT NULL" if self._separator else "true"
+        self._db.execute(
+            f"""CREATE OR REPLACE VIEW filled AS
+            FROM (SELECT row_number() OVER () AS number, * FROM lenient) WHERE {is_filled}"""
+        )
+        mark = self._decimal_mark({sources[a]: c for a, c in columns.items() if c.kind != "label"})
+        values = {a: cells.spelled(sources[a], column.kind, mark) for a, column in columns.items()}
+        self._refuse_surplus()
+        invalid = " OR ".join(f"({value}) IS NULL" for value in values.values())
+        if self._drop_invalid:
+            self.dropped = self._first(f"SELECT count(*) FROM filled WHERE {invalid}")[0]
+        else:
+            shown = ", ".join(f"({values[a]}) IS NULL, {cells.text(sources[a])}" for a in columns)
+            if row := self._first(f"SELECT number, {shown} FROM filled WHERE {invalid} LIMIT 1"):
+                raise self._bad_cell(row, list(columns.values()))
+        chosen = ", ".join(f"{value} AS {alias}" for alias, value in values.items())
+        self._db.execute(
+            f"CREATE OR REPLACE VIEW rows AS SELECT {chosen} FROM filled WHERE NOT ({invalid})"
+        )
+        return self._db.execute(sql).df()
+
+    def _decimal_mark(self, numeric: Mapping[str, Column]) -> str:
+        """One mark serves the whole table, so any number may settle it for the others."""
+        if not numeric:
+            return "."
+        listed = ", ".join(f"('{c}', {cells.digits(c)})" for c in numeric)
+        unsure = cells.EITHER if self._separator == ";" else cells.EITHER.replace("[.,]", ",")
+        points, commas, either = self._first(
+            f"""SELECT count(*) FILTER (regexp_full_match(cell[2], '{cells.POINT_ONLY}')),
+            count(*) FILTER (regexp_full_match(cell[2], '{cells.COMMA_ONLY}')),
+            min((number, cell[1], cell[2])) FILTER (regexp_full_match(cell[2], '{unsure}'))
+            FROM (SELECT number, unnest([{listed}]) AS cell FROM filled)"""
+        )
+        if either and not (points or commas):
+            number, source, cell = either
+            raise InputError(
+                f"{self._place(number, numeric[source].name)}: '{cell}' may have a decimal mark or "
+                "a thousands separator. Save numbers with decimal points, separated by commas."
+            )
+        return "," if commas > points else "."
+
+    def _refuse_surplus(self) -> None:
+        if row := self._first(f"FROM filled WHERE {cells.text('surplus')} IS NOT NULL LIMIT 1"):
+            raise InputError(
+                f"{self.title}, row {row[0]} has more cells than the header's {len(self.columns)}. "
+                "Quote any value that contains the separator."
+            )
+
+    def _bad_cell(self, row: tuple[Any, ...], columns: list[Column]) -> InputError:
+        at = row[1::2].index(True)
+        cell = row[2 + 2 * at]
+        found = "is empty or NaN" if cell is None else f"holds '{cell:.60}'"
+        return InputError(
+            f"{self._place(row[0], columns[at].name)} {found}, but needs "
+            f"{cells.NEEDS[columns[at].kind]}. Mend or remove that row."
+        )
+
+    def _place(self, number: int, name: str) -> str:
+        below = " below the header" if self._separator else ""
+        return f"{self.title}, row {number}{below}, column '{self.columns[self.position(name)]}'"
+
+    def _first(self, sql: str) -> tuple[Any, ...]:
+        return self._db.execute(sql).fetchone() or ()
+
+    def _unreadable(self, error: duckdb.Error) -> InputError:
+        if re.search("unicode|utf-8", str(error), re.IGNORECASE):
+            return InputError(f"{self.title} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+        reason = " ".join(str(error).split("\n\n")[0].splitlines()[:3])
+        return InputError(f"{self.title} cannot be read. {reason:.400}")
+
+
+def _ids(names: Sequence[str]) -> list[str]:
+    return [f"c{i}" for i in range(len(names))]

@@ -1,0 +1,1 @@
+"""Environments: finite MDPs as data, and their Gymnasium face."""

@@ -1,0 +1,88 @@
+"""A finite environment behind Gymnasium's interface."""
+
+from typing import Any
+
+import gymnasium
+
+from varscape.core.arrays import Floats
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError, suggest
+from varscape.envs.mdp import FiniteMDP
+from varscape.envs.names import FINITE
+from varscape.envs.sampling import draw_outcome, draw_reward, draw_start
+from varscape.envs.task import Task
+
+
+class FiniteEnv(gymnasium.Env[Any, Any]):
+    """Takes a `FiniteMDP`, or a finite environment's name and settings."""
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self, name: str | FiniteMDP, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        self.mdp = as_mdp(name, **settings)
+        self.render_mode = render_mode
+        self.observation_space = gymnasium.spaces.Discrete(self.mdp.n_states)
+        self.action_space = gymnasium.spaces.Discrete(self.mdp.n_actions)
+        self._state: int | None = None
+        self._clock = 0
+
+    @property
+    def ground_truth_means(self) -> Floats:
+        """The mean reward of each state and action, or of each arm of a bandit."""
+        return self._per_pair(self.mdp.reward_means)
+
+    @property
+    def ground_truth_variances(self) -> Floats:
+        """The reward variance of each state and action, or of each arm of a bandit."""
+        return self._per_pair(self.mdp.reward_variances)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._state, self._clock = draw_start(self.mdp.dynamics, self.np_random), 0
+        return self._state, {}
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("Call reset() before step().")
+        mdp = self.mdp
+        pair = self._state * mdp.n_actions + checked_index(action, mdp.n_actions, "action")
+        outcome = draw_outcome(mdp.dynamics, pair, self.np_random)
+        reward = float(draw_reward(outcome, self.np_random))
+        self._state, terminated = int(outcome["next_state"]), bool(outcome["terminal"])
+        self._clock += 1
+        return self._state, reward, terminated, self._clock >= mdp.horizon and not terminated, {}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        if self.mdp.layout is None or self._state is None:
+            return f"state {self._state}\n"
+        rows = [list(row) for row in self.mdp.layout.rows]
+        row, column = divmod(self._state, len(rows[0]))
+        rows[row][column] = "@"
+        return "".join("".join(cells) + "\n" for cells in rows)
+
+    def _per_pair(self, table: Floats) -> Floats:
+        values: Floats = table[0] if self.mdp.is_bandit else table
+        return values.copy()
+
+
+def as_mdp(environment: Any, **settings: Any) -> FiniteMDP:
+    """The table behind a name, a `FiniteMDP` or one of our Gymnasium environments."""
+    if isinstance(environment, str):
+        task = Task.named(environment, settings)
+        if not task.is_finite:
+            raise InputError(
+                f"'{environment}' is no finite environment. {suggest(environment, FINITE)}"
+            )
+        return task.mdp()
+    if settings:
+        raise InputError(f"Settings ({', '.join(settings)}) go with an environment's name only.")
+    mdp = getattr(getattr(environment, "unwrapped", None), "mdp", environment)
+    if not isinstance(mdp, FiniteMDP):
+        raise InputError(f"{environment!r} has no table of outcomes, so it has no exact solution.")
+    return mdp

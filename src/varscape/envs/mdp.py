@@ -1,0 +1,192 @@
+"""A finite environment as a sparse table of outcomes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varscape.core.arrays import Array, Floats
+from varscape.core.errors import InputError
+from varscape.core.settings import LARGEST_NUMBER
+
+MAX_PAIRS = 4_000_000
+MAX_HORIZON = 1_000_000
+GAUSSIAN, BERNOULLI, LOGNORMAL = range(3)
+OUTCOME = np.dtype(
+    [
+        ("cumulative", "f8"),
+        ("reward_mean", "f8"),
+        ("reward_std", "f8"),
+        ("next_state", "i4"),
+        ("noise", "i1"),
+        ("terminal", "?"),
+    ],
+    align=True,
+)
+
+
+class Outcome(NamedTuple):
+    """One thing that can follow an action. Each field may be an array, to state many at once."""
+
+    state: ArrayLike
+    action: ArrayLike
+    next_state: ArrayLike
+    probability: ArrayLike = 1.0
+    reward_mean: ArrayLike = 0.0
+    reward_std: ArrayLike = 0.0
+    terminal: ArrayLike = False
+    noise: ArrayLike = GAUSSIAN
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How states lie on a grid: a letter for each cell, and the direction of each action."""
+
+    rows: tuple[str, ...]
+    directions: str = "URDL"
+
+
+class Dynamics(NamedTuple):
+    """What compiled code needs. Pair s·A + a owns `outcomes[first[pair]:first[pair + 1]]`."""
+
+    outcomes: Array
+    first: Array
+    start_states: Array
+    start_cumulative: Array
+    n_actions: int
+    horizon: int
+
+
+def check_size(n_states: int, n_actions: int) -> None:
+    if n_states * n_actions > MAX_PAIRS:
+        raise InputError(
+            f"{n_states:,} states × {n_actions:,} actions is past the limit of {MAX_PAIRS:,} "
+            "pairs. Use a smaller environment."
+        )
+
+
+class FiniteMDP:
+    """Outcomes, a start state or distribution, and a horizon. A bandit has one state."""
+
+    def __init__(
+        self,
+        n_states: int,
+        n_actions: int,
+        outcomes: Iterable[Outcome],
+        start: int | ArrayLike,
+        horizon: int,
+        layout: Layout | None = None,
+    ) -> None:
+        check_size(n_states, n_actions)
+        if not 1 <= horizon <= MAX_HORIZON:
+            raise InputError(f"max_steps must be from 1 to {MAX_HORIZON:,}, not {horizon:,}.")
+        self.n_states, self.n_actions, self.horizon = int(n_states), int(n_actions), int(horizon)
+        self.layout = layout
+        self.start = _start_distribution(start, n_states)
+        table = _checked_columns(outcomes, n_states, n_actions)
+        self.pair = (table["state"] * n_actions + table["action"]).astype(np.int64)
+        self.probability = table["probability"].astype(float)
+        self.first = np.searchsorted(self.pair, np.arange(n_states * n_actions + 1))
+        self.outcomes = np.zeros(len(self.pair), OUTCOME)
+        for name in ("reward_mean", "reward_std", "next_state", "noise", "terminal"):
+            self.outcomes[name] = table[name]
+        self._check_probabilities()
+        self.outcomes["cumulative"] = self._cumulative_probabilities()
+        clicks = self.outcomes["noise"] == BERNOULLI
+        rates = self.outcomes["reward_mean"][clicks]
+        self.outcomes["reward_std"][clicks] = np.sqrt(rates * (1 - rates))
+
+    @property
+    def is_bandit(self) -> bool:
+        return self.n_states == 1 and self.horizon == 1
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        starts = np.flatnonzero(self.start)
+        cumulative = np.cumsum(self.start[starts])
+        return Dynamics(self.outcomes, self.first, starts, cumulative, self.n_actions, self.horizon)
+
+    def expect(self, per_outcome: ArrayLike) -> Floats:
+        """The expectation, for each state and action, of a quantity given for each outcome."""
+        weights = self.probability * per_outcome
+        sums = np.bincount(self.pair, weights, self.n_states * self.n_actions)
+        return np.asarray(sums, dtype=float).reshape(self.n_states, self.n_actions)
+
+    def variance(self, per_outcome: Array) -> Floats:
+        """Its variance over the outcomes of each state and action."""
+        return self.expect((per_outcome - self.expect(per_outcome).ravel()[self.pair]) ** 2)
+
+    @cached_property
+    def reward_means(self) -> Floats:
+        return self.expect(self.outcomes["reward_mean"])
+
+    @cached_property
+    def reward_variances(self) -> Floats:
+        """The noise within each outcome, plus the spread between outcomes."""
+        within = self.expect(self.outcomes["reward_std"] ** 2)
+        return within + self.variance(self.outcomes["reward_mean"])
+
+    @cached_property
+    def acting_states(self) -> Array:
+        """Where an agent can come to act: not in walls, terminal or unreachable states."""
+        going_on = np.where(self.outcomes["terminal"], -1, self.outcomes["next_state"]).tolist()
+        first = self.first[:: self.n_actions].tolist()
+        seen = frontier = set(np.flatnonzero(self.start).tolist())
+        while frontier:
+            frontier = {s for state in frontier for s in going_on[first[state] : first[state + 1]]}
+            frontier = frontier - seen - {-1}
+            seen |= frontier
+        return np.isin(np.arange(self.n_states), list(seen))
+
+    def _check_probabilities(self) -> None:
+        totals = self.expect(1.0)
+        for state, action in np.argwhere(np.abs(totals - 1) > 1e-9)[:1]:
+            raise InputError(
+                f"The outcomes of state {state}, action {action} have probabilities that sum to "
+                f"{totals[state, action]:g}, not 1."
+            )
+
+    def _cumulative_probabilities(self) -> Floats:
+        running = np.cumsum(self.probability)
+        before = (running - self.probability)[self.first[:-1]]
+        cumulative: Floats = running - before[self.pair]
+        return cumulative
+
+
+def _start_distribution(start: int | ArrayLike, n_states: int) -> Floats:
+    given = np.asarray(start)
+    chances = (np.arange(n_states) == given if given.ndim == 0 else given).astype(float)
+    if chances.shape != (n_states,) or chances.min() < 0 or not abs(chances.sum() - 1) < 1e-9:
+        raise InputError(
+            f"start must be one of the {n_states} states, or a distribution over them."
+        )
+    return chances
+
+
+def _checked_columns(
+    outcomes: Iterable[Outcome], n_states: int, n_actions: int
+) -> dict[str, Array]:
+    """The possible outcomes as columns, in the order of their pairs."""
+    blocks = [[field.ravel() for field in np.broadcast_arrays(*outcome)] for outcome in outcomes]
+    if not blocks:
+        raise InputError("An environment needs at least one outcome.")
+    table = {name: np.concatenate([b[i] for b in blocks]) for i, name in enumerate(Outcome._fields)}
+    clicks = table["noise"] == BERNOULLI
+    for name, values, low, high in [
+        ("state", table["state"], 0, n_states - 1),
+        ("action", table["action"], 0, n_actions - 1),
+        ("next_state", table["next_state"], 0, n_states - 1),
+        ("probability", table["probability"], 0, 1),
+        ("reward_mean", table["reward_mean"], -LARGEST_NUMBER, LARGEST_NUMBER),
+        ("reward_mean under Bernoulli noise", table["reward_mean"][clicks], 0, 1),
+        ("reward_std", table["reward_std"], 0, LARGEST_NUMBER),
+        ("noise", table["noise"], GAUSSIAN, LOGNORMAL),
+    ]:
+        for value in values[~((values >= low) & (values <= high))][:1]:
+            raise InputError(f"An outcome's {name} must be from {low} to {high}, not {value}.")
+    order = np.lexsort((table["action"], table["state"]))
+    order = order[table["probability"][order] > 0]
+    return {name: column[order] for name, column in table.items()}

@@ -1,0 +1,1 @@
+"""Online estimates of noise and ignorance."""

@@ -1,0 +1,78 @@
+"""Curves along training, with 95% bands over seeds."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from varscape.analysis import vocabulary
+from varscape.analysis.intervals import half_width
+from varscape.report import style
+from varscape.report.page import Picture
+from varscape.report.scene import Scene
+from varscape.study.plan import described
+from varscape.study.results import Curve
+
+
+def band(axes: Axes, x: Sequence[float], curve: Curve, n: int, **look: object) -> Line2D:
+    mean, std = np.array(curve.mean, dtype=float), np.array(curve.std, dtype=float)
+    half = half_width(std, n)
+    (line,) = axes.plot(x, mean, **{"marker": "o" if len(x) < 12 else "", "ms": 4, **look})  # type: ignore[arg-type]
+    axes.fill_between(x, mean - half, mean + half, color=line.get_color(), alpha=0.18, lw=0)
+    return line
+
+
+def learning_curves(scene: Scene) -> Iterator[Picture]:
+    is_bandit = scene.condition.facts.get("is_bandit")
+    for curve, name, title in [
+        ("return", "learning_curves", "mean reward" if is_bandit else "episode return"),
+        ("regret", "cumulative_regret", "cumulative regret"),
+        ("spearman", "spearman_convergence", "Spearman ρ of arm variances"),
+        ("variance_mse", "variance_error", vocabulary.metric("variance_mse").title),
+    ]:
+        if any(curve in group.curves for group in scene.groups):
+            yield agents_curve(scene, curve, name, title)
+
+
+def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
+    condition = scene.condition
+    groups = [group for group in scene.groups if curve in group.curves]
+    figure, axes = style.plot_area(condition.unit, title)
+    entries = []
+    for group in groups:
+        look = scene.colours.line(group.agent)
+        line = band(axes, condition.marks, group.curves[curve], len(group.runs), **look)
+        entries.append((line, described(group.agent, group.point)))
+    if curve == "return" and "optimal_return" in condition.facts and not scene.is_random:
+        line = axes.axhline(condition.facts["optimal_return"], color="#555", ls=":", lw=1)
+        entries.append((line, "optimal"))
+    ends = [group.curves[curve].mean[-1] or 0.0 for group in groups]
+    is_log = min(ends) > 0 and (
+        curve == "variance_mse" or (curve == "regret" and max(ends) > 8 * min(ends))
+    )
+    if is_log:
+        style.log_scale(axes, "y")
+    if is_log and curve == "regret":
+        axes.set_ylim(min(ends) / 10, max(ends) * 1.5)
+    style.legend(figure, entries)
+    caption = f"{style.capitalised(title)}: the mean over seeds, with a 95% band"
+    return style.picture(figure, scene.name(name), f"{caption}{', on a log scale' * is_log}.")
+
+
+def arm_errors(scene: Scene) -> Iterator[Picture]:
+    for group in scene.groups[:1]:
+        arms = {k: v for k, v in group.curves.items() if k.startswith("variance_mse_arm_")}
+        if not 0 < len(arms) <= len(style.PALETTE):
+            return
+        figure, axes = style.plot_area(scene.condition.unit, "squared error of σ̂²")
+        entries = []
+        for arm, truth in enumerate(scene.condition.facts["true_variance"][0]):
+            errors = arms[f"variance_mse_arm_{arm}"].mean
+            (line,) = axes.plot(scene.condition.marks, errors, color=style.PALETTE[arm])
+            entries.append((line, f"arm {arm}, σ² = {truth:.3g}"))
+        if any(any(curve.mean) for curve in arms.values()):
+            style.log_scale(axes, "y")
+        style.legend(figure, entries)
+        caption = f"Each arm's squared error under {group.agent}, averaged over seeds."
+        yield style.picture(figure, scene.name("arm_variance_error"), caption)

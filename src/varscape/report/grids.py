@@ -1,0 +1,112 @@
+"""The tables of a comparison, for pages and for the terminal."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from varscape.analysis import vocabulary
+from varscape.analysis.comparison import Comparison
+from varscape.analysis.intervals import Estimate, mean_interval, number
+from varscape.analysis.ranks import Ranking
+from varscape.analysis.verdicts import Verdict
+from varscape.report.page import Grid
+from varscape.study.plan import described
+from varscape.study.results import ConditionResults, Group
+from varscape.study.statistics import Statistics
+
+_BOOKKEEPING = ("seed", "steps", "episodes", "seconds")
+
+
+def p_value(p: float | None) -> str | None:
+    return None if p is None else "< 0.0001" if p < 1e-4 else f"{p:.2g}"
+
+
+def summary_grid(comparison: Comparison) -> Grid:
+    ranks = comparison.ranking.mean_ranks if comparison.ranking else {}
+    return Grid(
+        f"Agents by {vocabulary.metric(comparison.metric).title}",
+        ["Agent", "Seeds", "Mean", "Std", "Interquartile mean", "Mean rank"],
+        [[s.agent, s.n, s.mean, s.std, s.iqm, ranks.get(s.agent)] for s in comparison.agents],
+        "Brackets hold 95% intervals over seeds: Student's for means, bootstrap for the others.",
+    )
+
+
+def pair_grid(comparison: Comparison) -> Grid:
+    return Grid(
+        "Pairs of agents",
+        ["Better mean", "Against", "Differs", "Difference", "Holm p", "Cohen's d", "P(improves)"],
+        [
+            [
+                *(pair.first, pair.second, pair.differs, pair.difference),
+                *(p_value(pair.holm_p_value), pair.cohens_d, pair.probability_of_improvement),
+            ]
+            for pair in comparison.pairs
+        ],
+        "“Differs” is Welch's test at 5%, with Holm's correction over these pairs. P(improves) is "
+        "the chance that a run of the first agent beats a run of the second.",
+        text_columns=3,
+        folded=len(comparison.pairs) > 10,
+    )
+
+
+def ranking_sentence(ranking: Ranking, block: str) -> str:
+    return (
+        f"Friedman χ² = {number(ranking.friedman_statistic)} over {ranking.n_blocks} {block}s "
+        f"(p: {p_value(ranking.friedman_p_value)}); Nemenyi's critical difference is "
+        f"{ranking.critical_difference:.2f} ranks."
+    )
+
+
+def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
+    return Grid(
+        "",
+        ["Claim", "Verdict", "What would support it", "Measured", "Holm p"],
+        [[v.claim, v.verdict, v.test, v.effect, p_value(v.holm_p_value)] for v in verdicts],
+        "Each verdict is a t-test over seeds at 5%, with Holm's correction over these claims. "
+        "Brackets hold uncorrected 95% intervals.",
+        text_columns=3,
+    )
+
+
+def metric_grid(groups: Sequence[Group], title: str, folded: bool = False) -> Grid:
+    found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
+    metrics = [name for name in found if name not in _BOOKKEEPING]
+    titles = [vocabulary.metric(name).title for name in metrics]
+    return Grid(
+        title,
+        ["Agent", *(text[0].upper() + text[1:] for text in titles)],
+        [[described(g.agent, g.point), *(estimate(g, name) for name in metrics)] for g in groups],
+        folded=folded,
+    )
+
+
+def estimate(group: Group, metric: str) -> Estimate | None:
+    scores = group.scores(metric)
+    return mean_interval(np.array(list(scores.values()), dtype=float)) if scores else None
+
+
+def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
+    return Grid(
+        "Tuning, on other seeds",
+        ["Setting", "Chosen", f"Mean {vocabulary.metric(metric).title}"],
+        [[described(t["agent"], t["point"]), t["chosen"], t["mean"]] for t in condition.tuning],
+        text_columns=2,
+        folded=True,
+    )
+
+
+def as_text(statistics: Statistics) -> str:
+    blocks = []
+    for comparison in statistics.comparisons:
+        blocks += [comparison.finding, summary_grid(comparison).as_text()]
+        blocks += [pair_grid(comparison).as_text()] if comparison.pairs else []
+        blocks += [ranking_sentence(comparison.ranking, "seed")] if comparison.ranking else []
+        blocks += comparison.notes
+    if overall := statistics.overall:
+        ranks = sorted(overall.mean_ranks.items(), key=lambda item: item[1])
+        blocks += [Grid("", ["Over all environments", "Mean rank"], ranks).as_text()]
+        blocks += [ranking_sentence(overall, "environment")]
+    if statistics.verdicts:
+        lines = (f"{v.verdict:9}  {v.claim} {v.effect or v.test}" for v in statistics.verdicts)
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)

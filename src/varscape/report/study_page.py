@@ -1,0 +1,130 @@
+"""A study's report: the finding, the claims, each condition, and how to reproduce it."""
+
+from collections import Counter
+
+import yaml
+from scipy import stats
+
+from varscape.analysis.intervals import number
+from varscape.report import curves, grids, maps, rankings, style, sweeps
+from varscape.report.page import Grid, Page, Section
+from varscape.report.scene import Scene
+from varscape.study.results import ConditionResults, Results
+from varscape.study.statistics import Statistics
+
+MOST_DRAWN_CONDITIONS = 24
+MOST_LISTED_ROWS = 200
+FIGURES = (
+    sweeps.agent_sweeps,
+    sweeps.surfaces,
+    curves.learning_curves,
+    curves.arm_errors,
+    rankings.seed_scores,
+    rankings.seed_ranks,
+    maps.variance_maps,
+)
+
+
+def study_page(results: Results, statistics: Statistics) -> Page:
+    page = Page(
+        results.study.get("title") or results.name,
+        finding(statistics),
+        results.study.get("description", ""),
+    )
+    if results.quick:
+        page.title += " (quick run)"
+        page.warnings.append(
+            "This is a quick run, shrunk to check that the study works. Draw no conclusions from it."
+        )
+    if failures := results.failures():
+        page.warnings.append(f"{len(failures):,} runs failed, and are missing from all below.")
+        columns = list(dict.fromkeys(key for failure in failures for key in failure))
+        rows = [[failure.get(key) for key in columns] for failure in failures[:MOST_LISTED_ROWS]]
+        page.sections.append(
+            Section("Failed runs", grids=[Grid("", columns, rows, "", len(columns))])
+        )
+    if statistics.verdicts:
+        page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
+    colours = style.Colours(results.agents)
+    comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
+    with style.house_style():
+        for position, condition in enumerate(results.conditions):
+            scene = Scene(results, condition, comparisons.get(condition.label), colours)
+            page.sections.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
+        overall = Section(
+            "Across environments", pictures=[*sweeps.environment_sweeps(results, colours)]
+        )
+        if statistics.overall and statistics.overall.n_blocks > 2:
+            overall.pictures.append(
+                rankings.critical_difference(
+                    statistics.overall, colours, "environment", "overall_ranks"
+                )
+            )
+    page.sections += [overall] if overall.pictures else []
+    page.sections.append(_reproduction(results))
+    return page
+
+
+def finding(statistics: Statistics) -> str:
+    sentences = [comparison.finding for comparison in statistics.comparisons[:1]]
+    if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
+        tallies = ", ".join(
+            f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")
+        )
+        sentences.append(f"Claims: {tallies}.")
+    return " ".join(sentences) or "No run gave a score, so there is no finding."
+
+
+def _condition(scene: Scene, with_figures: bool) -> Section:
+    condition, comparison = scene.condition, scene.comparison
+    section = Section(condition.label, notes=_facts(condition))
+    if with_figures:
+        section.pictures = [picture for draw in FIGURES for picture in draw(scene)]
+    if comparison:
+        section.finding = comparison.finding
+        section.notes += comparison.notes if comparison.pairs else []
+        section.grids.append(grids.summary_grid(comparison))
+        section.grids += [grids.pair_grid(comparison)] if comparison.pairs else []
+    shown = condition.groups if len(condition.groups) <= MOST_LISTED_ROWS else scene.groups
+    section.grids.append(grids.metric_grid(shown, "All metrics", folded=len(shown) > 12))
+    if condition.tuning:
+        metric = scene.results.study["tune"].get("metric", "regret")
+        section.grids.append(grids.tuning_grid(condition, metric))
+    return section
+
+
+def _facts(condition: ConditionResults) -> list[str]:
+    seeds = max(len(group.runs) + len(group.failures) for group in condition.groups)
+    facts = condition.facts
+    note = f"{seeds:,} seed{'s' * (seeds > 1)} of {condition.marks[-1]:,} {condition.unit}."
+    if facts.get("is_random"):
+        note += " Each seed draws its own instance, the same for every agent."
+    elif "optimal_return" in facts:
+        note += f" The optimal expected return is {number(facts['optimal_return'])}."
+    return [note, _click_noise(condition)] if condition.name == "OBPBandit" else [note]
+
+
+def _click_noise(condition: ConditionResults) -> str:
+    clicks, shown = condition.settings["clicks"], condition.settings["impressions"]
+    top = max(range(len(clicks)), key=lambda arm: clicks[arm] / shown[arm])
+    low, high = stats.binomtest(clicks[top], shown[top]).proportion_ci()
+    return (
+        f"The “ground truth” here is itself an estimate. The log has {sum(clicks):,} clicks in "
+        f"{sum(shown):,} impressions, and {clicks.count(0)} of its {len(clicks)} items have none. "
+        f"The best item's rate, {clicks[top] / shown[top]:.2%}, has a 95% interval of {low:.2%} to "
+        f"{high:.2%}; the overall rate is {sum(clicks) / sum(shown):.2%}. Regret and ρ are exact "
+        "for replay of this log, not for the shop. The Open Bandit Dataset is by ZOZO Technologies "
+        "(Saito, Aihara, Matsutani and Narita, arXiv:2008.07146)."
+    )
+
+
+def _reproduction(results: Results) -> Section:
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    study = yaml.safe_dump(
+        results.study, sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
+    return Section(
+        "Reproduce",
+        notes=[f"The command, and the study that it ran, with {versions}."],
+        code=[results.command, study],
+    )

@@ -1,0 +1,117 @@
+"""The look that all figures share."""
+
+import io
+import itertools
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from varscape.analysis.intervals import number
+from varscape.report.page import Picture
+
+# Okabe and Ito's palette, then some of Paul Tol's: both are made for colour-blind readers.
+BLUE, ORANGE, GREEN, RED, PINK, SKY = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
+BLACK, GREY, INDIGO, WINE, SAND = ["#000000", "#999999", "#332288", "#882255", "#DDCC77"]
+PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, INDIGO, WINE, SAND, GREY)
+USUAL_COLOURS = {
+    **dict.fromkeys(("q_learning", "sarsa", "dqn", "cql"), BLUE),
+    **dict.fromkeys(("ucbv", "expected_sarsa", "c51", "td3_bc"), ORANGE),
+    **dict.fromkeys(("vlm_q", "double_sarsa", "vlm_dqn", "cql_u"), GREEN),
+    **dict.fromkeys(("vlm_plus", "double_expected_sarsa", "sac"), BLACK),
+    **dict.fromkeys(("thompson", "iql"), PINK),
+    **dict.fromkeys(("psrl", "edac"), SKY),
+    **dict.fromkeys(("uniform", "bc"), GREY),
+}
+_RC = {
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10.5,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+
+
+class Colours:
+    """One colour per agent. Past the palette's end, dashes tell agents apart."""
+
+    def __init__(self, agents: Sequence[str]) -> None:
+        self._looks: dict[str, tuple[str, str]] = {}
+        for agent in agents:
+            look = USUAL_COLOURS.get(agent, ""), "-"
+            if look[0] and look not in self._looks.values():
+                self._looks[agent] = look
+        spare = [(colour, dash) for dash in ("-", "--", ":", "-.") for colour in PALETTE]
+        unused = itertools.cycle([look for look in spare if look not in self._looks.values()])
+        self._looks |= {agent: next(unused) for agent in agents if agent not in self._looks}
+
+    def __getitem__(self, agent: str) -> str:
+        return self._looks[agent][0]
+
+    def line(self, agent: str) -> dict[str, Any]:
+        return {"color": self[agent], "linestyle": self._looks[agent][1], "linewidth": 1.5}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with matplotlib.rc_context(_RC), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def literal(label: object, width: int = 40) -> str:
+    """A user's label as plain text, never mathematics, and short enough to fit."""
+    lines = textwrap.wrap(str(label), width, max_lines=2, placeholder="…")
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def plot_area(x_label: str, y_label: str, height: float = 3.9) -> tuple[Figure, Axes]:
+    figure = Figure((5.8, height), layout="constrained")
+    axes = figure.add_subplot()
+    axes.set(xlabel=capitalised(x_label), ylabel=capitalised(y_label))
+    axes.grid(True)
+    axes.locator_params(nbins=6)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    return figure, axes
+
+
+def _tick(value: float) -> str:
+    return (
+        f"{value:,.10g}".replace("-", "−") if 1e-4 <= abs(value) < 1e7 else number(round(value, 14))
+    )
+
+
+def log_scale(axes: Axes, axis: str) -> None:
+    """Labels are plain numbers, which also spares matplotlib's slow formula parser."""
+    axes.set(**{f"{axis}scale": "log"})
+    ruler = axes.xaxis if axis == "x" else axes.yaxis
+    ruler.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    axes.minorticks_off()
+
+
+def legend(figure: Figure, entries: Iterable[tuple[Any, str]]) -> None:
+    """Below the axes, where it covers no data. The figure grows to make room."""
+    handles, labels = zip(*entries, strict=True)
+    columns = max(1, min(4, len(labels), 66 // (min(40, max(map(len, labels))) + 6)))
+    figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(labels) // columns) - 1))
+    figure.legend(handles, list(map(literal, labels)), loc="outside lower center", ncols=columns)
+
+
+def picture(figure: Figure, name: str, caption: str, wide: bool = False) -> Picture:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130, pil_kwargs={"compress_level": 3})
+    return Picture(name, caption, buffer.getvalue(), wide)

@@ -1,0 +1,1 @@
+"""Study file → independent runs → executor → store → results."""

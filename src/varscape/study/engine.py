@@ -1,0 +1,121 @@
+"""Runs a study: tuning, then what the store lacks, then the results."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from varscape.analysis import vocabulary
+from varscape.core.files import OutputFolder, strict_json
+from varscape.core.progress import progress_bar
+from varscape.core.runs import RunResult
+from varscape.core.source import digest
+from varscape.study import gather
+from varscape.study.executor import Executor
+from varscape.study.loading import Loaded
+from varscape.study.plan import Condition, Variant, metrics_of
+from varscape.study.results import ConditionResults, Results
+from varscape.study.runs import Run, versions
+from varscape.study.schema import Tune
+from varscape.study.store import Store
+
+
+@dataclass
+class Engine:
+    loaded: Loaded
+    store: Store
+    executor: Executor
+    quiet: bool
+    _causes: dict[str, str] = field(default_factory=dict)
+    _tuning: dict[Condition, list[dict[str, Any]]] = field(default_factory=dict)
+
+    def train(self, variants: Sequence[Variant]) -> list[Variant]:
+        """Returns the variants to report on, which after tuning are each agent's best."""
+        study = self.loaded.study
+        chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
+        self._fill(chosen, study.experiment.seeds, self.loaded.name)
+        return chosen
+
+    def fingerprint(self, variants: Sequence[Variant]) -> str:
+        return digest(strict_json([self.loaded.resolved, [v.recipe.key for v in variants]]))
+
+    def results(self, variants: Sequence[Variant], folder: OutputFolder, command: str) -> Results:
+        """Also writes the checkpoints, one variant at a time to keep memory small."""
+        study = self.loaded.study
+        conditions: list[ConditionResults] = []
+        for condition, grouped in itertools.groupby(variants, lambda v: v.condition):
+            members, groups = list(grouped), []
+            for variant in members:
+                done, failed = self._outcomes(variant, study.experiment.seeds)
+                groups.append(gather.group_of(variant, done, failed))
+                folder.write(gather.checkpoint_files(variant, done, not conditions))
+            conditions.append(
+                ConditionResults(
+                    label=condition.label,
+                    environment=condition.environment,
+                    point=condition.point,
+                    name=condition.task.name,
+                    settings=condition.task.settings,
+                    metric=study.metric or metrics_of(members[0])[0],
+                    unit=condition.budget.unit,
+                    marks=condition.budget.marks.tolist(),
+                    facts=gather.facts_of(condition, study.experiment.first_seed),
+                    groups=groups,
+                    tuning=self._tuning.get(condition, []),
+                )
+            )
+        return Results(
+            fingerprint=self.fingerprint(variants),
+            name=self.loaded.name,
+            quick=self.loaded.quick,
+            command=command,
+            study=self.loaded.resolved,
+            versions=versions(),
+            conditions=conditions,
+        )
+
+    def _tuned(self, variants: Sequence[Variant], tune: Tune) -> list[Variant]:
+        rivals = [list(g) for _, g in itertools.groupby(variants, lambda v: (v.condition, v.agent))]
+        contests = [options for options in rivals if len(options) > 1 and not options[0].ablation]
+        self._fill([*itertools.chain(*contests)], tune.seeds, f"{self.loaded.name}, tuning")
+        winners = {options[0]: [self._winner(options, tune)] for options in contests}
+        return [variant for options in rivals for variant in winners.get(options[0], options)]
+
+    def _winner(self, options: list[Variant], tune: Tune) -> Variant:
+        """A setting that fails on any seed cannot win, unless all do."""
+        means: dict[Variant, float] = {}
+        for variant in options:
+            done, failed = self._outcomes(variant, tune.seeds)
+            if not failed and all(tune.metric in result.metrics for result in done.values()):
+                means[variant] = fmean(result.metrics[tune.metric] for result in done.values())
+        sign = vocabulary.metric(tune.metric).sign
+        winner = max(means, key=lambda variant: sign * means[variant], default=options[0])
+        self._tuning.setdefault(winner.condition, []).extend(
+            {"agent": v.agent, "point": v.point, "mean": means.get(v), "chosen": v is winner}
+            for v in options
+        )
+        return winner
+
+    def _fill(self, variants: Sequence[Variant], seeds: range, title: str) -> None:
+        wanted: dict[str, Run] = {run.key: run for v in variants for run in v.runs(seeds)}
+        stored = self.store.keys()
+        missing = [run for key, run in wanted.items() if key not in stored]
+        if not wanted:
+            return
+        with progress_bar(title, len(wanted), len(wanted) - len(missing), self.quiet) as advance:
+            for batch in self.executor.execute(missing):
+                self.store.put((key, result) for key, result, _ in batch if result)
+                self._causes |= {key: cause for key, result, cause in batch if not result}
+                advance(len(batch))
+
+    def _outcomes(
+        self, variant: Variant, seeds: range
+    ) -> tuple[dict[int, RunResult], dict[int, str]]:
+        done, failed = {}, {}
+        for run in variant.runs(seeds):
+            if result := self.store.get(run.key):
+                done[run.seed] = result
+            else:
+                failed[run.seed] = self._causes[run.key]
+        return done, failed

@@ -1,0 +1,98 @@
+"""From stored runs to a study's results and checkpoint files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from varscape.core.files import file_name, strict_json
+from varscape.core.runs import RunResult
+from varscape.study.plan import Condition, Variant
+from varscape.study.results import FORMAT_VERSION, Curve, Group
+from varscape.tabular.solver import solve
+
+LEADING_COLUMNS = ("steps", "seconds")
+
+
+def group_of(variant: Variant, done: Mapping[int, RunResult], failed: Mapping[int, str]) -> Group:
+    results = list(done.values())
+    rows: list[dict[str, Any]] = [
+        {"seed": seed, **dict.fromkeys(LEADING_COLUMNS), **result.metrics}
+        for seed, result in done.items()
+    ]
+    if "q_variance" in variant.recipe.budget.measures and len(results) > 1:
+        for row, share in zip(rows, _q_variance_shares(results), strict=True):
+            row["q_variance_across_seeds"] = share
+    names = results[0].curves if results else {}
+    return Group(
+        agent=variant.agent,
+        point=variant.point,
+        settings=variant.recipe.settings,
+        ablation=variant.ablation,
+        runs=rows,
+        failures=[{"seed": seed, "cause": cause} for seed, cause in failed.items()],
+        tables=_tables(results, variant.condition) if results else {},
+        curves={name: _curve([result.curves[name] for result in results]) for name in names},
+    )
+
+
+def _q_variance_shares(results: Sequence[RunResult]) -> list[float]:
+    """One value per seed, whose mean is the variance of Q over seeds, averaged over entries."""
+    tables = np.array([result.tables["q"] for result in results])
+    squares = ((tables - tables.mean(axis=0)) ** 2).mean(axis=(1, 2))
+    return [float(x) for x in squares * len(tables) / (len(tables) - 1)]
+
+
+def _curve(per_seed: Sequence[Any]) -> Curve:
+    table = np.array(per_seed, dtype=float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        std = table.std(axis=0, ddof=1) if len(table) > 1 else np.zeros(table.shape[1])
+    return Curve.model_construct(mean=table.mean(axis=0).tolist(), std=std.tolist())
+
+
+def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, Any]:
+    """The first seed's maps; for a bandit that all seeds share, also their mean and spread."""
+    tables: dict[str, Any] = {k: v for k, v in results[0].tables.items() if k != "q"}
+    if condition.is_bandit and not condition.task.is_random and "variance" in tables:
+        over_seeds = _curve([np.nan_to_num(result.tables["variance"][0]) for result in results])
+        tables |= {"variance_mean": over_seeds.mean, "variance_std": over_seeds.std}
+    return tables
+
+
+def facts_of(condition: Condition, seed: int) -> dict[str, Any]:
+    """What is known exactly about the environment, as `seed` meets it."""
+    if not condition.task.is_finite:
+        return {}
+    mdp = condition.task.for_seed(seed).mdp()
+    return {
+        "seed": seed,
+        "is_bandit": mdp.is_bandit,
+        "is_random": condition.task.is_random,
+        "horizon": mdp.horizon,
+        "optimal_return": solve(mdp).start_value,
+        "layout": mdp.layout and {"rows": mdp.layout.rows, "directions": mdp.layout.directions},
+        "true_variance": np.where(mdp.acting_states[:, None], mdp.reward_variances, np.nan),
+    }
+
+
+def checkpoint_files(
+    variant: Variant, done: Mapping[int, RunResult], is_first_condition: bool
+) -> dict[str, bytes]:
+    condition = variant.condition
+    parts = [variant.agent] + ([] if is_first_condition else [condition.label])
+    parts += [f"{key}={value}" for key, value in variant.point.items()]
+    folder = "/".join(["checkpoints", *map(file_name, parts)])
+    unit = {"episodes": "ep", "steps": "step"}[condition.budget.unit]
+    about = {
+        "format_version": FORMAT_VERSION,
+        "environment": condition.label,
+        "agent": variant.agent,
+        "settings": variant.recipe.settings,
+    }
+    return {
+        f"{folder}/seed{seed}_{unit}{at}.json": strict_json(
+            {**about, "seed": seed, "metrics": snapshot.metrics, **snapshot.tables}
+        )
+        for seed, result in done.items()
+        for at, snapshot in result.checkpoints.items()
+    }

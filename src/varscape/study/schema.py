@@ -1,0 +1,103 @@
+"""What a study file may hold."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from varscape.analysis.claims import Claim
+from varscape.core.runs import Budget
+from varscape.core.settings import Count, Index, Model, Settings
+
+MAX_RUNS = 1_000_000
+TUNING_SEEDS_START = 1_000_000_000
+
+Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]
+SeedCount = Annotated[Count, Field(le=MAX_RUNS)]
+
+
+class Length(Model):
+    n_episodes: Count | None = None
+    n_steps: Count | None = None
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> "Length":
+        if self.n_episodes and self.n_steps:
+            raise ValueError("only one of n_episodes and n_steps may be given")
+        return self
+
+
+class Entry(Model):
+    """Keys that are not named here are the agent's or environment's own settings."""
+
+    model_config = ConfigDict(extra="allow")
+    sweep: Sweep = Field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return dict(self.model_extra or {})
+
+
+class AgentEntry(Entry):
+    agent: str | None = None
+    ablation: bool = False  # shown and swept, but neither tuned nor ranked
+
+
+class EnvironmentEntry(Entry, Length):
+    model_config = ConfigDict(extra="allow")
+    name: str
+    label: str | None = None
+    agents: list[str] | None = None
+
+
+class Experiment(Length):
+    n_seeds: SeedCount = 20
+    first_seed: Annotated[Index, Field(le=TUNING_SEEDS_START - MAX_RUNS)] = 0
+    checkpoint_steps: Annotated[list[Count], Field(max_length=1_000)] = Field(default_factory=list)
+    log_interval: Count = 1
+    measures: list[Literal["q_variance", "arm_errors"]] = Field(default_factory=list)
+    output_dir: str | None = None
+
+    @property
+    def seeds(self) -> range:
+        return range(self.first_seed, self.first_seed + self.n_seeds)
+
+    def budget(self, own: Length) -> Budget | None:
+        """An environment's own length wins. Checkpoints past the end are never reached."""
+        length = own if own.n_episodes or own.n_steps else self
+        total = length.n_episodes or length.n_steps
+        if total is None:
+            return None
+        return Budget(
+            "episodes" if length.n_episodes else "steps",
+            total,
+            self.log_interval,
+            tuple(sorted({step for step in self.checkpoint_steps if step <= total})),
+            tuple(sorted(set(self.measures))),
+        )
+
+
+class Tune(Model):
+    metric: str = "regret"
+    n_seeds: SeedCount = 5
+
+    @property
+    def seeds(self) -> range:
+        return range(TUNING_SEEDS_START, TUNING_SEEDS_START + self.n_seeds)
+
+
+class Study(Model):
+    title: str = ""
+    description: str = ""
+    environment: None = None  # `study.loading` folds these two into `environments`
+    bandit: None = None
+    environments: Annotated[list[EnvironmentEntry], Field(min_length=1)]
+    agents: Annotated[
+        dict[str, Annotated[AgentEntry, BeforeValidator(lambda entry: entry or {})]],
+        Field(min_length=1),
+    ]
+    sweep: Sweep = Field(default_factory=dict)
+    tune: Tune | None = None
+    experiment: Experiment
+    metric: str | None = None  # what agents are ranked by
+    plot: list[str] = Field(default_factory=list)  # more metrics to draw against swept settings
+    claims: list[Claim] = Field(default_factory=list)

@@ -1,0 +1,85 @@
+"""A study's statistics: a comparison per condition, a ranking over them, and the verdicts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from varscape.analysis import vocabulary
+from varscape.analysis.comparison import Comparison, Scores, compare
+from varscape.analysis.ranks import Ranking, rank
+from varscape.analysis.verdicts import Verdict, judge
+from varscape.core.errors import InputError, suggest
+from varscape.study.plan import described
+from varscape.study.results import ConditionResults, Group, Results
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """`overall` ranks the agents that ran everywhere, with environments as the blocks."""
+
+    comparisons: list[Comparison]
+    overall: Ranking | None = None
+    verdicts: list[Verdict] = field(default_factory=list)
+
+
+def of_scores(scores: Mapping[str, Scores], metric: str, sign: int) -> Statistics:
+    comparisons = [compare(table, metric, sign, place) for place, table in scores.items()]
+    return Statistics(comparisons, _overall(comparisons))
+
+
+def of_study(results: Results, metric: str | None = None, sign: int | None = None) -> Statistics:
+    rows = results.rows(with_settings=True)
+    known = {key for _, group in results.groups() for run in group.runs for key in run} - {"seed"}
+    if metric and metric not in known:
+        raise InputError(f"This study has no metric '{metric}'. {suggest(metric, sorted(known))}")
+    comparisons = []
+    for condition in results.conditions:
+        name = metric or condition.metric
+        direction = sign or vocabulary.metric(name).sign
+        ranked = [group for group in featured(condition, name, direction) if not group.ablation]
+        if scores := {group.agent: group.scores(name) for group in ranked}:
+            comparison = compare(scores, name, direction, condition.label)
+            comparisons.append(_with_selection(comparison, condition, ranked))
+    return Statistics(comparisons, _overall(comparisons), judge(results.claims, rows))
+
+
+def featured(condition: ConditionResults, metric: str = "", sign: int = 0) -> list[Group]:
+    """Each agent's best point of its sweep."""
+    metric = metric or condition.metric
+    sign = sign or vocabulary.metric(metric).sign
+    best: dict[str, tuple[float, Group]] = {}
+    for group in condition.groups:
+        if scores := group.scores(metric):
+            merit = sign * fmean(scores.values())
+            if group.agent not in best or merit > best[group.agent][0]:
+                best[group.agent] = merit, group
+    return [group for _, group in best.values()]
+
+
+def _with_selection(
+    comparison: Comparison, condition: ConditionResults, ranked: list[Group]
+) -> Comparison:
+    """Says how each swept agent's setting was picked."""
+    tuned = {trial["agent"] for trial in condition.tuning}
+    agents = [group.agent for group in condition.groups]
+    finding, notes = comparison.finding, list(comparison.notes)
+    if confirmed := [described(g.agent, g.point) for g in ranked if g.agent in tuned]:
+        notes.append(f"Tuned on other seeds, and confirmed on these: {'; '.join(confirmed)}.")
+    if selected := [described(g.agent, g.point) for g in ranked if agents.count(g.agent) > 1]:
+        finding += " Each sweep's best was selected on the same seeds."
+        notes.append(
+            f"Selected on the same seeds, which flatters them: {'; '.join(selected)}. "
+            "Add `tune` to confirm on new seeds."
+        )
+    return replace(comparison, finding=finding, notes=notes)
+
+
+def _overall(comparisons: Sequence[Comparison]) -> Ranking | None:
+    merits: dict[str, dict[str, float]] = {}
+    for comparison in comparisons:
+        sign = 1 if comparison.higher_is_better else -1
+        for summary in comparison.agents:
+            merits.setdefault(summary.agent, {})[comparison.environment] = sign * summary.mean.value
+    everywhere = {agent: found for agent, found in merits.items() if len(found) == len(comparisons)}
+    ranking = rank(everywhere, 1, "environment")
+    return ranking if isinstance(ranking, Ranking) else None

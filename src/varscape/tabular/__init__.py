@@ -1,0 +1,1 @@
+"""Tabular agents, their compiled loop, and exact solvers."""

@@ -1,0 +1,106 @@
+"""One run of a tabular agent: a pure function of its task, settings, budget and seed."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+
+from varscape.core.errors import RunError
+from varscape.core.plugins import plugin_digest
+from varscape.core.runs import Budget, RunResult, Snapshot, generators
+from varscape.core.settings import Settings, call
+from varscape.envs.mdp import check_size
+from varscape.envs.task import Task
+from varscape.tabular.agents import load_agent
+from varscape.tabular.loop import CompiledPlayer
+from varscape.tabular.parts import Problem
+from varscape.tabular.tally import Steps, Tally, tally_metrics
+
+CHUNK_STEPS = 2**17  # between chunks Python gets a turn, so Ctrl-C is heard
+
+
+class Player(Protocol):
+    agent: Any
+
+    @property
+    def q_spread(self) -> float: ...
+
+    def play(self, steps: Steps, max_episodes: int) -> int: ...
+
+
+def settings_function(name: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = load_agent(name).create
+    return function
+
+
+def code_digest(name: str) -> str:
+    return plugin_digest(load_agent(name))
+
+
+def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
+    """Refuses, before any work, a task that tabular agents cannot play."""
+    if not task.is_finite:
+        from varscape.envs.spaces import Numbering
+
+        with task.make() as env:
+            states = Numbering(env.observation_space, "observation")
+            check_size(states.size, Numbering(env.action_space, "action").size)
+
+
+def metric_names(task: Task, budget: Budget) -> list[str]:
+    names = tally_metrics(task.mdp() if task.is_finite else None)
+    if "q_variance" in budget.measures:
+        names += ["q_variance_within_table", "q_variance_across_seeds"]
+    return names
+
+
+def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
+    tally = Tally(budget, task.mdp() if task.is_finite else None)
+    buffer = Steps.empty(CHUNK_STEPS)
+    snapshots, seconds = {}, 0.0
+    with _player(name, settings, task, budget, seed) as player:
+        tally.add(buffer.head(player.play(buffer, 0)))  # compiles before the clock starts
+        for stop in budget.stops:
+            started = time.perf_counter()
+            while (left := stop - tally.progress) > 0:
+                room = buffer.head(left) if budget.unit == "steps" else buffer
+                tally.add(room.head(player.play(room, left)))
+            metrics = tally.metrics()
+            seconds += time.perf_counter() - started
+            if not np.isfinite(player.agent.q).all():
+                raise RunError(f"Q was no longer finite by step {tally.steps:,}.")
+            if "q_variance" in budget.measures and tally.episodes:
+                metrics["q_variance_within_table"] = player.q_spread / tally.episodes
+            snapshots[stop] = Snapshot(metrics, {"q": player.agent.q.copy(), **tally.maps()})
+    final = snapshots[budget.total]
+    return RunResult(
+        {**final.metrics, "seconds": seconds},
+        tally.curves(),
+        final.tables,
+        {stop: snapshots[stop] for stop in budget.checkpoints},
+    )
+
+
+@contextmanager
+def _player(
+    name: str, settings: Settings, task: Task, budget: Budget, seed: int
+) -> Iterator[Player]:
+    agent_rng, world_rng = generators(seed, 2)
+    told = {f"n_{budget.unit}": budget.total}
+    watch_q = "q_variance" in budget.measures
+    if task.is_finite:
+        module, mdp = load_agent(name), task.mdp()
+        problem = Problem(mdp.n_states, mdp.n_actions, mdp.horizon, **told)
+        agent = call(module.create, settings, name, problem, agent_rng)
+        yield CompiledPlayer(module, agent, mdp, world_rng, watch_q)
+        return
+    from varscape.tabular.gym_player import GymPlayer
+    from varscape.tabular.stepping import TabularAgent
+
+    with task.make() as env:
+        spaces = env.observation_space, env.action_space
+        horizon = (env.spec and env.spec.max_episode_steps) or 0
+        stepper = TabularAgent(name, *spaces, seed=seed, horizon=horizon, **told, **settings)
+        yield GymPlayer(stepper, env, seed, watch_q)
