@@ -14,13 +14,14 @@ from varscape.envs import names as _environments
 _PUBLIC = {
     "api.studies": ("run", "compare", "plot", "StudyResult"),
     "api.listing": ("available", "show"),
-    "api.agents": ("make_env", "make_agent", "solve"),
+    "api.agents": ("make_env", "make_agent", "solve", "bias_variance"),
     "core.errors": ("InputError", "RunError"),
     "core.jit": ("jitable",),
     "envs.mdp": ("FiniteMDP", "Outcome"),
     "envs.finite_env": ("FiniteEnv",),
     "estimators.welford": ("WelfordAccumulator",),
     "estimators.variance_map": ("VarianceLandscapeMap",),
+    "tabular.targets": ("weighted_variance",),
     "tabular.stepping": ("TabularAgent",),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -10,6 +10,7 @@ import numpy as np
 
 from varscape.analysis import intervals, vocabulary
 from varscape.analysis.claims import Claim, Selection
+from varscape.analysis.comparison import Pair
 from varscape.analysis.intervals import LEVEL, Difference, Estimate
 
 Row = Mapping[str, Any]
@@ -26,14 +27,22 @@ class Verdict:
     holm_p_value: float | None = None
 
 
-def judge(claims: Sequence[Claim], rows: Sequence[Row]) -> list[Verdict]:
-    """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all."""
+def judge(
+    claims: Sequence[Claim], rows: Sequence[Row], pairs: Sequence[Pair] = ()
+) -> list[Verdict]:
+    """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all.
+
+    A claim whose test is also one of `pairs` takes that pair's corrected p-value, so that a
+    report cannot contradict itself.
+    """
     leanings = [_leaning(claim, rows) for claim in claims]
     corrected = iter(intervals.holm([p for _, p in leanings if p is not None]))
+    shared = {(abs(pair.difference.value), pair.welch_p_value): pair.holm_p_value for pair in pairs}
     verdicts = []
-    for verdict, p in leanings:
-        if p is not None:
-            p = next(corrected)
+    for verdict, raw in leanings:
+        if raw is not None and verdict.effect:
+            own = next(corrected)
+            p = shared.get((abs(verdict.effect.value), raw)) or own
             word = verdict.verdict if p < LEVEL else "undecided"
             verdict = replace(verdict, verdict=word, holm_p_value=p)
         verdicts.append(verdict)

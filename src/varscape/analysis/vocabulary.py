@@ -21,6 +21,11 @@ METRICS = {
     "seconds": Metric("seconds", -1),
     "q_variance_within_table": Metric("variance of Q within a table", -1),
     "q_variance_across_seeds": Metric("variance of Q across seeds", -1),
+    "target_bias": Metric("absolute bias of the target", -1),
+    "target_variance": Metric("variance of the target", -1),
+    "variance_gap": Metric("variance that the expectation removes"),
+    "sampled_mean_gap": Metric("sampled gap between the two targets' means"),
+    "sampling_ratio": Metric("sampled over exact variance"),
 }
 
 

@@ -69,7 +69,7 @@ def run(
     workers: int | None = None,
     quiet: bool = False,
 ) -> StudyResult:
-    """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, and writes its report."""
+    """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, with its report."""
     (result,) = run_prepared([prepare(study, out, quick, overrides or {})], workers, quiet)
     return result
 

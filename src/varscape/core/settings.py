@@ -94,6 +94,8 @@ def _explain(error: ValidationError, model: type[BaseModel], where: str) -> str:
         return f"{place}: unknown key '{key}'. {suggest(key, keys)}"
     if problem["type"] == "missing":
         return f"{place} is missing."
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return f"{place}: {cause}"
     reason = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":
         reason = "Input should be a mapping of keys to values"

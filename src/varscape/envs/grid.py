@@ -19,12 +19,12 @@ def letters(layout: Layout) -> Array:
     return np.array(list("".join(layout.rows)))
 
 
-def draw(size: int, marks: dict[tuple[int, int], str]) -> Layout:
+def draw(size: int, marks: dict[tuple[int, int], str], key: dict[str, str] | None = None) -> Layout:
     """An open square with a few marked cells."""
     rows = [["."] * size for _ in range(size)]
     for (row, column), letter in marks.items():
         rows[row][column] = letter
-    return Layout(tuple(map("".join, rows)))
+    return Layout(tuple(map("".join, rows)), key=key or {})
 
 
 def moves(layout: Layout) -> Ints:

@@ -1,7 +1,7 @@
 """A finite environment as a sparse table of outcomes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ class Layout:
 
     rows: tuple[str, ...]
     directions: str = "URDL"
+    key: Mapping[str, str] = field(default_factory=dict)  # what each letter means
 
 
 class Dynamics(NamedTuple):
@@ -170,7 +171,7 @@ def _checked_columns(
     outcomes: Iterable[Outcome], n_states: int, n_actions: int
 ) -> dict[str, Array]:
     """The possible outcomes as columns, in the order of their pairs."""
-    blocks = [[field.ravel() for field in np.broadcast_arrays(*outcome)] for outcome in outcomes]
+    blocks = [[part.ravel() for part in np.broadcast_arrays(*outcome)] for outcome in outcomes]
     if not blocks:
         raise InputError("An environment needs at least one outcome.")
     table = {name: np.concatenate([b[i] for b in blocks]) for i, name in enumerate(Outcome._fields)}

@@ -7,6 +7,10 @@ FINITE = {
     "NoisyFrozenLake": "varscape.envs.noisy_grids:noisy_frozen_lake",
     "HeteroskedasticBandit": "varscape.envs.bandits:heteroskedastic_bandit",
     "OBPBandit": "varscape.envs.open_bandit:obp_bandit",
+    "Gridworld": "varscape.envs.textbook_grids:gridworld",
+    "TeleportGridworld": "varscape.envs.textbook_grids:teleport_gridworld",
+    "CliffWalking": "varscape.envs.textbook_grids:cliff_walking",
+    "WindyMaze": "varscape.envs.maze:windy_maze",
 }
 
 

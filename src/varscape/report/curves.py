@@ -53,8 +53,7 @@ def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
     )
     if is_log:
         style.log_scale(axes, "y")
-    if is_log and curve == "regret":
-        axes.set_ylim(min(ends) / 10, max(ends) * 1.5)
+        axes.set_ylim(bottom=min(ends) / (10 if curve == "regret" else 2))
     style.legend(figure, entries)
     caption = f"{style.capitalised(title)}: the mean over seeds, with a 95% band"
     return style.picture(figure, scene.name(name), f"{caption}{', on a log scale' * is_log}.")
@@ -68,7 +67,7 @@ def arm_errors(scene: Scene) -> Iterator[Picture]:
         figure, axes = style.plot_area(scene.condition.unit, "squared error of σ̂²")
         entries = []
         for arm, truth in enumerate(scene.condition.facts["true_variance"][0]):
-            errors = arms[f"variance_mse_arm_{arm}"].mean
+            errors = np.array(arms[f"variance_mse_arm_{arm}"].mean, dtype=float)
             (line,) = axes.plot(scene.condition.marks, errors, color=style.PALETTE[arm])
             entries.append((line, f"arm {arm}, σ² = {truth:.3g}"))
         if any(any(curve.mean) for curve in arms.values()):

@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from varscape.analysis.intervals import half_width, number
+from varscape.analysis.intervals import half_width
 from varscape.core.arrays import Floats
 from varscape.report import style
 from varscape.report.page import Picture
@@ -19,6 +19,7 @@ from varscape.report.scene import Scene
 MOST_PANELS = 8
 MOST_LETTERED_CELLS = 900
 PIXELS = 400
+TRIANGLES = "Each triangle is the action that leaves by its side. "
 
 
 def variance_maps(scene: Scene) -> Iterator[Picture]:
@@ -37,7 +38,7 @@ def variance_maps(scene: Scene) -> Iterator[Picture]:
     }
     caption = (
         f"Reward variance of each state and action: the truth, and each agent's estimate on seed "
-        f"{facts['seed']}. {'Each triangle is the action that leaves by its side. ' * bool(facts['layout'])}"
+        f"{facts['seed']}. {TRIANGLES if facts['layout'] else ''}"
         "Grey pairs have no estimate: they are terminal, or were tried less than twice."
     )
     figure = map_panels(panels, facts["layout"], "Reward variance", colour_scale(truth))
@@ -80,7 +81,7 @@ def map_panels(
             axes.set(xlabel="Action", ylabel="State" if position % columns == 0 else "")
             axes.locator_params(integer=True, nbins=5)
     bar = figure.colorbar(image, ax=figure.axes, label=quantity, shrink=0.9, aspect=18 * rows)
-    bar.formatter = FuncFormatter(lambda value, _: number(round(value, 12)))
+    bar.formatter = FuncFormatter(style.tick_label)
     bar.minorticks_off()
     return figure
 
@@ -103,7 +104,7 @@ def _extent(layout: Mapping[str, Any]) -> tuple[float, float, float, float]:
 def _triangles(table: Floats, layout: Mapping[str, Any]) -> Floats:
     height, width = len(layout["rows"]), len(layout["rows"][0])
     side = max(3, PIXELS // max(height, width))
-    down, right = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]  # type: ignore[misc]
+    down, right = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
     lean = {"U": -down, "D": down, "L": -right, "R": right}
     action = np.argmax([lean[direction] for direction in layout["directions"]], axis=0)
     pixels = table.reshape(height, width, -1)[:, :, action]

@@ -70,7 +70,7 @@ class Page:
         import jinja2
 
         template = files(__package__).joinpath("page.html").read_text("utf-8")
-        return jinja2.Template(template, autoescape=True).render(page=self).encode()
+        return str(jinja2.Template(template, autoescape=True).render(page=self)).encode()
 
     def files(self) -> dict[str, bytes]:
         pictures = {f"{p.name}.png": p.png for section in self.sections for p in section.pictures}

@@ -6,7 +6,7 @@ import yaml
 from scipy import stats
 
 from varscape.analysis.intervals import number
-from varscape.report import curves, grids, maps, rankings, style, sweeps
+from varscape.report import curves, grids, layouts, maps, rankings, style, sweeps, targets
 from varscape.report.page import Grid, Page, Section
 from varscape.report.scene import Scene
 from varscape.study.results import ConditionResults, Results
@@ -15,6 +15,9 @@ from varscape.study.statistics import Statistics
 MOST_DRAWN_CONDITIONS = 24
 MOST_LISTED_ROWS = 200
 FIGURES = (
+    layouts.layout,
+    targets.target_curves,
+    targets.target_maps,
     sweeps.agent_sweeps,
     sweeps.surfaces,
     curves.learning_curves,
@@ -34,7 +37,7 @@ def study_page(results: Results, statistics: Statistics) -> Page:
     if results.quick:
         page.title += " (quick run)"
         page.warnings.append(
-            "This is a quick run, shrunk to check that the study works. Draw no conclusions from it."
+            "This quick run only checks that the study works. Draw no conclusions from it."
         )
     if failures := results.failures():
         page.warnings.append(f"{len(failures):,} runs failed, and are missing from all below.")
@@ -51,6 +54,7 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         for position, condition in enumerate(results.conditions):
             scene = Scene(results, condition, comparisons.get(condition.label), colours)
             page.sections.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
+            page.sections[-1].finding = statistics.finding(condition.label)
         overall = Section(
             "Across environments", pictures=[*sweeps.environment_sweeps(results, colours)]
         )
@@ -66,7 +70,7 @@ def study_page(results: Results, statistics: Statistics) -> Page:
 
 
 def finding(statistics: Statistics) -> str:
-    sentences = [comparison.finding for comparison in statistics.comparisons[:1]]
+    sentences = [statistics.finding(first.environment) for first in statistics.comparisons[:1]]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
         tallies = ", ".join(
             f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")
@@ -81,7 +85,6 @@ def _condition(scene: Scene, with_figures: bool) -> Section:
     if with_figures:
         section.pictures = [picture for draw in FIGURES for picture in draw(scene)]
     if comparison:
-        section.finding = comparison.finding
         section.notes += comparison.notes if comparison.pairs else []
         section.grids.append(grids.summary_grid(comparison))
         section.grids += [grids.pair_grid(comparison)] if comparison.pairs else []

@@ -13,12 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from varscape.analysis.intervals import number
 from varscape.report.page import Picture
 
 # Okabe and Ito's palette, then some of Paul Tol's: both are made for colour-blind readers.
-BLUE, ORANGE, GREEN, RED, PINK, SKY = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"]
-BLACK, GREY, INDIGO, WINE, SAND = ["#000000", "#999999", "#332288", "#882255", "#DDCC77"]
+BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
+RED, PINK, SKY, BLACK, GREY = "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999"
+INDIGO, WINE, SAND = "#332288", "#882255", "#DDCC77"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, INDIGO, WINE, SAND, GREY)
 USUAL_COLOURS = {
     **dict.fromkeys(("q_learning", "sarsa", "dqn", "cql"), BLUE),
@@ -29,7 +29,7 @@ USUAL_COLOURS = {
     **dict.fromkeys(("psrl", "edac"), SKY),
     **dict.fromkeys(("uniform", "bc"), GREY),
 }
-_RC = {
+_RC: Any = {
     "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -85,21 +85,19 @@ def plot_area(x_label: str, y_label: str, height: float = 3.9) -> tuple[Figure, 
     axes.grid(True)
     axes.locator_params(nbins=6)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+        axis.set_major_formatter(FuncFormatter(tick_label))
     return figure, axes
 
 
-def _tick(value: float) -> str:
-    return (
-        f"{value:,.10g}".replace("-", "−") if 1e-4 <= abs(value) < 1e7 else number(round(value, 14))
-    )
+def tick_label(value: float, _position: object = None) -> str:
+    return f"{0.0 if abs(value) < 1e-15 else value:,.8g}".replace("-", "−")
 
 
 def log_scale(axes: Axes, axis: str) -> None:
     """Labels are plain numbers, which also spares matplotlib's slow formula parser."""
     axes.set(**{f"{axis}scale": "log"})
     ruler = axes.xaxis if axis == "x" else axes.yaxis
-    ruler.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    ruler.set_major_formatter(FuncFormatter(tick_label))
     axes.minorticks_off()
 
 

@@ -84,7 +84,7 @@ def _surface(scene: Scene, groups: Sequence[Group], across: str, up: str) -> Pic
     axes.set_yticks(range(len(ys)), [style.literal(y, 12) for y in ys])
     axes.grid(False)
     for row, column in np.argwhere(~np.isnan(means)) if max(means.shape) <= 8 else ():
-        ink = "black" if image.norm(means[row, column]) > 0.5 else "white"
+        ink = "black" if means[row, column] > np.mean(image.get_clim()) else "white"
         axes.text(column, row, number(means[row, column]), ha="center", va="center", size=8, c=ink)
     title = vocabulary.metric(metric).title
     figure.colorbar(image, label=style.capitalised(title))

@@ -1,6 +1,7 @@
 """From stored runs to a study's results and checkpoint files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def facts_of(condition: Condition, seed: int) -> dict[str, Any]:
         "is_random": condition.task.is_random,
         "horizon": mdp.horizon,
         "optimal_return": solve(mdp).start_value,
-        "layout": mdp.layout and {"rows": mdp.layout.rows, "directions": mdp.layout.directions},
+        "layout": mdp.layout and asdict(mdp.layout),
         "true_variance": np.where(mdp.acting_states[:, None], mdp.reward_variances, np.nan),
     }
 

@@ -120,8 +120,8 @@ def _grid(sweep: Sweep, where: str) -> Iterator[Settings]:
     for key, values in sweep.items():
         if len({_cell(value) for value in values}) < len(values):
             raise InputError(f"{where}.{key} repeats a value. Keep one of each.")
-    for values in itertools.product(*sweep.values()):
-        yield dict(zip(sweep, values, strict=True))
+    for point in itertools.product(*sweep.values()):
+        yield dict(zip(sweep, point, strict=True))
 
 
 def _shown(point: Settings) -> Settings:

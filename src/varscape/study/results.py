@@ -83,7 +83,7 @@ class Results(BaseModel):
         for condition, group in self.groups():
             fixed = {k: v for k, v in group.settings.items() if not isinstance(v, dict | list)}
             known = fixed | condition.point | group.point
-            shared = {"environment": condition.environment, "agent": group.agent}
+            shared: Settings = {"environment": condition.environment, "agent": group.agent}
             shared |= known if with_settings else {key: known.get(key) for key in swept}
             rows += [shared | run for run in group.runs]
         return rows

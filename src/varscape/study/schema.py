@@ -54,7 +54,7 @@ class Experiment(Length):
     first_seed: Annotated[Index, Field(le=TUNING_SEEDS_START - MAX_RUNS)] = 0
     checkpoint_steps: Annotated[list[Count], Field(max_length=1_000)] = Field(default_factory=list)
     log_interval: Count = 1
-    measures: list[Literal["q_variance", "arm_errors"]] = Field(default_factory=list)
+    measures: list[Literal["q_variance", "arm_errors", "targets"]] = Field(default_factory=list)
     output_dir: str | None = None
 
     @property

@@ -20,6 +20,13 @@ class Statistics:
     comparisons: list[Comparison]
     overall: Ranking | None = None
     verdicts: list[Verdict] = field(default_factory=list)
+    regret: list[Comparison] = field(default_factory=list)
+
+    def finding(self, environment: str) -> str:
+        """Who ends best is not always who lost least on the way, so both are said."""
+        first = [c.finding for c in self.comparisons if c.environment == environment]
+        second = [c.finding for c in self.regret if c.environment == environment and c.pairs]
+        return " ".join([*first, *(text.removeprefix(f"On {environment}, ") for text in second)])
 
 
 def of_scores(scores: Mapping[str, Scores], metric: str, sign: int) -> Statistics:
@@ -32,15 +39,23 @@ def of_study(results: Results, metric: str | None = None, sign: int | None = Non
     known = {key for _, group in results.groups() for run in group.runs for key in run} - {"seed"}
     if metric and metric not in known:
         raise InputError(f"This study has no metric '{metric}'. {suggest(metric, sorted(known))}")
-    comparisons = []
+    comparisons, regret = [], []
     for condition in results.conditions:
-        name = metric or condition.metric
-        direction = sign or vocabulary.metric(name).sign
-        ranked = [group for group in featured(condition, name, direction) if not group.ablation]
-        if scores := {group.agent: group.scores(name) for group in ranked}:
-            comparison = compare(scores, name, direction, condition.label)
-            comparisons.append(_with_selection(comparison, condition, ranked))
-    return Statistics(comparisons, _overall(comparisons), judge(results.claims, rows))
+        comparisons += _compared(condition, metric or condition.metric, sign)
+        if not metric and condition.metric == "final_return":
+            regret += _compared(condition, "regret", None)
+    pairs = [pair for comparison in comparisons + regret for pair in comparison.pairs]
+    verdicts = judge(results.claims, rows, pairs)
+    return Statistics(comparisons, _overall(comparisons), verdicts, regret)
+
+
+def _compared(condition: ConditionResults, metric: str, sign: int | None) -> list[Comparison]:
+    sign = sign or vocabulary.metric(metric).sign
+    ranked = [group for group in featured(condition, metric, sign) if not group.ablation]
+    if not ranked:
+        return []
+    scores = {group.agent: group.scores(metric) for group in ranked}
+    return [_with_selection(compare(scores, metric, sign, condition.label), condition, ranked)]
 
 
 def featured(condition: ConditionResults, metric: str = "", sign: int = 0) -> list[Group]:

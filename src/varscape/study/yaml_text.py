@@ -30,7 +30,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_yaml_str)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 # YAML 1.1 takes 1e-3 for text.
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
 )
 
@@ -44,7 +44,7 @@ def parse(text: str, source: str) -> Any:
         if root is None:
             return None
         _inspect(root, source)
-        return _unshared(loader.construct_document(root))  # type: ignore[no-untyped-call]
+        return _unshared(loader.construct_document(root))
     except RecursionError:
         raise InputError(f"{source} is nested past the limit of {MAX_DEPTH} levels.") from None
     except yaml.MarkedYAMLError as error:

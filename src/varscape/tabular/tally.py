@@ -87,7 +87,7 @@ class Tally:
         )
 
     def metrics(self) -> dict[str, float]:
-        self._charge_late()
+        self.settle()
         metrics: dict[str, float] = {"steps": self.steps, "episodes": self.episodes}
         if self.episodes:
             metrics |= self._return_metrics()
@@ -97,7 +97,7 @@ class Tally:
         return metrics
 
     def curves(self) -> dict[str, Array]:
-        self._charge_late()
+        self.settle()
         curves = {"return": self._return_curve()}
         if self._mdp:
             curves["regret"] = np.cumsum(self._bins["regret"])
@@ -157,9 +157,10 @@ class Tally:
         points = before // self._budget.interval
         self._late.append(np.stack([steps.clock[late], steps.pair[late], points], dtype=np.int32))
         if sum(batch.shape[1] for batch in self._late) >= LATE_STEPS_IN_MEMORY:
-            self._charge_late()
+            self.settle()
 
-    def _charge_late(self) -> None:
+    def settle(self) -> None:
+        """Charges the regret of the steps that wait."""
         if not (self._late and self._mdp):
             return
         late = np.concatenate(self._late, axis=1)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from varscape.core.errors import RunError
+from varscape.core.errors import InputError, RunError
 from varscape.core.plugins import plugin_digest
 from varscape.core.runs import Budget, RunResult, Snapshot, generators
 from varscape.core.settings import Settings, call
@@ -17,6 +17,8 @@ from varscape.tabular.agents import load_agent
 from varscape.tabular.loop import CompiledPlayer
 from varscape.tabular.parts import Problem
 from varscape.tabular.tally import Steps, Tally, tally_metrics
+from varscape.tabular.target_probe import TargetProbe
+from varscape.tabular.targets import METHODS
 
 CHUNK_STEPS = 2**17  # between chunks Python gets a turn, so Ctrl-C is heard
 
@@ -40,7 +42,12 @@ def code_digest(name: str) -> str:
 
 
 def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
-    """Refuses, before any work, a task that tabular agents cannot play."""
+    """Refuses, before any work, what tabular agents cannot do."""
+    can_probe = name in METHODS and task.is_finite and settings["gamma"] < 1
+    if "targets" in budget.measures and not can_probe:
+        raise InputError(
+            "`targets` needs a SARSA agent, gamma below 1 and a finite environment."
+        )
     if not task.is_finite:
         from varscape.envs.spaces import Numbering
 
@@ -53,34 +60,47 @@ def metric_names(task: Task, budget: Budget) -> list[str]:
     names = tally_metrics(task.mdp() if task.is_finite else None)
     if "q_variance" in budget.measures:
         names += ["q_variance_within_table", "q_variance_across_seeds"]
-    return names
+    return names + list(TargetProbe.METRICS if "targets" in budget.measures else ())
 
 
 def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
     tally = Tally(budget, task.mdp() if task.is_finite else None)
+    probe = TargetProbe(name, task.mdp(), seed) if "targets" in budget.measures else None
+    marks = budget.marks.tolist() if probe else []
     buffer = Steps.empty(CHUNK_STEPS)
     snapshots, seconds = {}, 0.0
     with _player(name, settings, task, budget, seed) as player:
         tally.add(buffer.head(player.play(buffer, 0)))  # compiles before the clock starts
-        for stop in budget.stops:
+        for stop in sorted({*budget.stops, *marks}):
             started = time.perf_counter()
             while (left := stop - tally.progress) > 0:
                 room = buffer.head(left) if budget.unit == "steps" else buffer
                 tally.add(room.head(player.play(room, left)))
-            metrics = tally.metrics()
+            tally.settle()
             seconds += time.perf_counter() - started
             if not np.isfinite(player.agent.q).all():
                 raise RunError(f"Q was no longer finite by step {tally.steps:,}.")
-            if "q_variance" in budget.measures and tally.episodes:
-                metrics["q_variance_within_table"] = player.q_spread / tally.episodes
-            snapshots[stop] = Snapshot(metrics, {"q": player.agent.q.copy(), **tally.maps()})
+            if probe and stop in marks:
+                probe.measure(player.agent)
+            if stop in budget.stops:
+                snapshots[stop] = _snapshot(player, tally, budget)
     final = snapshots[budget.total]
-    return RunResult(
+    result = RunResult(
         {**final.metrics, "seconds": seconds},
         tally.curves(),
         final.tables,
         {stop: snapshots[stop] for stop in budget.checkpoints},
     )
+    if probe:
+        probe.add_to(result)
+    return result
+
+
+def _snapshot(player: Player, tally: Tally, budget: Budget) -> Snapshot:
+    metrics = tally.metrics()
+    if "q_variance" in budget.measures and tally.episodes:
+        metrics["q_variance_within_table"] = player.q_spread / tally.episodes
+    return Snapshot(metrics, {"q": player.agent.q.copy(), **tally.maps()})
 
 
 @contextmanager
@@ -100,7 +120,14 @@ def _player(
     from varscape.tabular.stepping import TabularAgent
 
     with task.make() as env:
-        spaces = env.observation_space, env.action_space
         horizon = (env.spec and env.spec.max_episode_steps) or 0
-        stepper = TabularAgent(name, *spaces, seed=seed, horizon=horizon, **told, **settings)
+        stepper = TabularAgent(
+            name,
+            env.observation_space,
+            env.action_space,
+            seed=seed,
+            horizon=horizon,
+            **told,
+            **settings,
+        )
         yield GymPlayer(stepper, env, seed, watch_q)

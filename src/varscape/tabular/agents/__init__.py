@@ -13,7 +13,16 @@ from types import ModuleType
 from varscape.core.errors import InputError, suggest
 from varscape.core.plugins import is_plugin, load_plugin
 
-NAMES = ("q_learning", "ucbv", "vlm_q", "uniform")
+NAMES = (
+    "q_learning",
+    "ucbv",
+    "vlm_q",
+    "uniform",
+    "sarsa",
+    "expected_sarsa",
+    "double_sarsa",
+    "double_expected_sarsa",
+)
 
 
 def load_agent(name: str) -> ModuleType:

@@ -1,0 +1,19 @@
+"""Double SARSA (Ganger, Duryea and Hu 2016).
+
+Q_A(s,a) += α·[r + γ·Q_B(s′,a′) − Q_A(s,a)],  where a coin picks which table is A
+"""
+
+from varscape.core.jit import jitable
+from varscape.tabular import on_policy
+from varscape.tabular.parts import Step
+
+create, act = on_policy.create, on_policy.act
+
+
+@jitable
+def update(agent: on_policy.Sarsa, step: Step) -> None:
+    next_action = on_policy.draw_next_action(agent, step)
+    own, other = on_policy.toss_tables(agent)
+    ahead = other[step.next_state, next_action]
+    on_policy.learn(agent, own, step, ahead)
+    on_policy.average_tables(agent, step)
