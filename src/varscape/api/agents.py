@@ -1,14 +1,22 @@
 """Environments, agents and exact solutions for your own code."""
 
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 from numpy.typing import ArrayLike
 
-from varscape.envs.finite_env import as_mdp
+from varscape.core import weights
+from varscape.core.errors import InputError
+from varscape.envs.finite_env import as_mdp, horizon_of
 from varscape.envs.task import Task
+from varscape.study.families import family_name
 from varscape.tabular import solver, targets
 from varscape.tabular.stepping import TabularAgent
+
+if TYPE_CHECKING:
+    from varscape.deep.agent import NeuralAgent
 
 
 def make_env(name: str, **settings: Any) -> gymnasium.Env[Any, Any]:
@@ -17,8 +25,47 @@ def make_env(name: str, **settings: Any) -> gymnasium.Env[Any, Any]:
 
 
 def make_agent(name: str, env: gymnasium.Env[Any, Any], *, seed: int = 0, **settings: Any) -> Any:
-    """An agent for `env`'s spaces, with `act(observation)` and `update(...)`."""
-    return TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings)
+    """An agent for `env`'s spaces, with `act(observation)` and `update(...)`.
+
+    Besides its settings it may be told its budget, as `n_steps` or `n_episodes`.
+    """
+    if family_name(name) == "offline":
+        raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
+    if family_name(name) == "tabular":
+        settings.setdefault("horizon", horizon_of(env))
+        return TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings)
+    from varscape.deep.agent import NeuralAgent
+    from varscape.envs.interface import Interface
+
+    interface = Interface.of(env.observation_space, env.action_space)
+    return NeuralAgent(name, interface, seed=seed, **settings)
+
+
+def train(
+    name: str,
+    env: str,
+    n_steps: int,
+    *,
+    seed: int = 0,
+    env_settings: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> "NeuralAgent":
+    """A neural agent after `n_steps` in `env`, on the compiled loop where `env` has one."""
+    from varscape.deep.training import trained
+
+    task = Task.named(env, env_settings or {}).for_seed(seed)
+    return trained(name, settings, task, n_steps, seed, quiet)
+
+
+def load_agent(path: str | Path) -> Any:
+    """An agent that was saved, ready to act and to go on learning."""
+    kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
+    if kind == "tabular agent":
+        return TabularAgent.restored(about, arrays)
+    from varscape.deep.agent import NeuralAgent
+
+    return NeuralAgent.restored(about, arrays)
 
 
 def solve(

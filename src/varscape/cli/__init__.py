@@ -2,11 +2,11 @@
 
 import sys
 
-from varscape.cli import studies
+from varscape.cli import logs, studies
 from varscape.cli.app import app
 from varscape.core.errors import InputError, RunError
 
-__all__ = ["app", "main", "studies"]
+__all__ = ["app", "logs", "main", "studies"]
 
 
 def main() -> None:

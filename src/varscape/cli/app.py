@@ -1,6 +1,6 @@
 """The application that the commands attach to."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +16,12 @@ app = typer.Typer(
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one value.")
 ]
+
+
+def assigned(assignments: list[str] | None) -> dict[str, Any]:
+    from varscape.study.yaml_text import parse_assignments
+
+    return parse_assignments(assignments or [])
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from varscape.cli.app import Assignments, app
+from varscape.cli.app import Assignments, app, assigned
 from varscape.core.errors import InputError
 from varscape.core.progress import tell
 
@@ -24,12 +24,11 @@ def run(
     """Run studies and write their reports."""
     from varscape.api.studies import prepare, run_prepared
     from varscape.study import catalogue
-    from varscape.study.overrides import parse_assignments
 
     names = [
         name for given in studies for name in (catalogue.names() if given == "all" else [given])
     ]
-    overrides = parse_assignments(assignments or [])
+    overrides = assigned(assignments)
     prepared = [prepare(name, out, quick, overrides) for name in dict.fromkeys(names)]
     if len({study.folder for study in prepared}) < len(prepared):
         raise InputError("Two of these studies would share a folder. Rename one file.")

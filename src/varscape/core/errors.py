@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -10,6 +11,17 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Training went wrong, so there is no result to trust."""
+
+
+def needs_extra(extra: str) -> None:
+    if not has_extra(extra):
+        raise InputError(
+            f"This needs the `{extra}` extra. In varscape's folder, run: pip install '.[{extra}]'"
+        )
+
+
+def has_extra(extra: str) -> bool:
+    return importlib.util.find_spec({"dask": "distributed"}.get(extra, extra)) is not None
 
 
 def suggest(name: object, valid: Iterable[object]) -> str:

@@ -8,11 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+import platformdirs
 
 from varscape.core.errors import InputError
 from varscape.core.source import digest
 
 MANIFEST = ".varscape-files"
+
+
+def cache_folder() -> Path:
+    """Where compiled programs and collected datasets are kept."""
+    return Path(os.environ.get("VARSCAPE_CACHE") or platformdirs.user_cache_path("varscape"))
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -36,6 +42,8 @@ class OutputFolder:
         self._ours = set(listed)
 
     def check(self, names: Iterable[str]) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Name a folder with --out.")
         for name in names:
             if name not in self._ours and os.path.lexists(self.path / name):
                 raise InputError(

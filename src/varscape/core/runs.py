@@ -8,6 +8,7 @@ import numpy as np
 from varscape.core.arrays import Array, Ints
 
 MAX_CURVE_POINTS = 500
+SAVED_FILE = "safetensors"  # a checkpoint's table of this name holds the bytes of a file
 
 
 @dataclass(frozen=True)

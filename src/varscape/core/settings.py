@@ -46,7 +46,12 @@ ModelType = TypeVar("ModelType", bound=BaseModel)
 
 @cache
 def settings_model(function: Callable[..., Any]) -> type[Model]:
-    """A function's keyword-only parameters are its settings, and their annotations the rules."""
+    """A function's keyword-only parameters are its settings, and their annotations the rules.
+
+    A `Model` class stands for itself.
+    """
+    if isinstance(function, type) and issubclass(function, Model):
+        return function
     hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
         name: (hints.get(name, Any), ... if given.default is given.empty else given.default)

@@ -4,12 +4,18 @@ from typing import Literal
 
 from varscape.core.settings import LARGEST_NUMBER
 
-Kind = Literal["number", "flag", "label"]
+Kind = Literal["number", "flag", "label", "probability", "time", "text"]
 NEEDS = {
     "number": "a finite number within ±1e100",
     "flag": "0, 1, true or false",
     "label": "a value",
+    "probability": "a probability above 0, and at most 1",
+    "time": "a number, or a date and time such as 2027-01-31 09:30:00",
 }
+TEXTUAL = ("label", "time", "text")
+FLAG_WORDS = "true|false|yes|no"
+# Cells that are meant as numbers, even if a unit or a stray mark will have them refused.
+NUMERIC = r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \x{00A0}\x{202F}]*([eE][-+]?\d+)?[%$€£)]?"
 _GAP = r"[ \x{00A0}\x{202F}''’]"
 # Spellings that settle which mark is the decimal one, and those that fit both readings.
 _SETTLES = r"[-+]?(\d*M(\d{1,2}|\d{4,})|(0|\d{4,})?M\d+|\d+(G\d{3})+M\d+|\d+(G\d{3}){2,})([eE].+)?"
@@ -32,12 +38,16 @@ def plain(cell: str, kind: Kind) -> str:
     """The quick reading, for cells as programs write them."""
     if kind == "label":
         return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
+    if kind == "text":
+        return f"coalesce({cell}::VARCHAR, '')"
+    if kind == "time":
+        return f"epoch(try_cast({text(cell)} AS TIMESTAMP))"
     return _checked(f"try_cast({cell} AS DOUBLE)", kind)
 
 
 def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
     """The thorough reading, for cells as people and spreadsheets write them."""
-    if kind == "label":
+    if kind in TEXTUAL:
         return plain(cell, kind)
     group = {".": ",", ",": "."}[decimal_mark]
     value = digits(cell)
@@ -53,4 +63,6 @@ def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
 def _checked(number: str, kind: Kind) -> str:
     if kind == "flag":
         return f"CASE {number} WHEN 1 THEN true WHEN 0 THEN false END"
+    if kind == "probability":
+        return f"CASE WHEN {number} BETWEEN 1e-100 AND 1 THEN {number} END"
     return f"CASE WHEN abs({number}) <= {LARGEST_NUMBER} THEN {number} END"

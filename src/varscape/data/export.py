@@ -3,7 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -18,10 +24,29 @@ def inert(value: object) -> object:
     return value
 
 
-def rows_as_csv(rows: Sequence[Mapping[str, object]]) -> bytes:
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+def frame_as_csv(frame: "pd.DataFrame") -> Iterator[bytes]:
+    """DuckDB writes numbers many times as fast as pandas does."""
+    import duckdb
+    import pandas as pd
+
+    yield rows_as_csv([], list(frame.columns))
+    frame = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        codes, labels = pd.factorize(frame[name], use_na_sentinel=False)
+        frame[name] = pd.Series(
+            [inert(label) or None for label in labels], dtype=object
+        ).to_numpy()[codes]
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as db:
+        db.execute("SET enable_progress_bar = false")
+        db.from_df(frame).write_csv(f"{folder}/rows.csv", header=False)
+        with Path(folder, "rows.csv").open("rb") as file:
+            yield from iter(lambda: file.read(2**20), b"")
+
+
+def rows_as_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> bytes:
+    columns = columns or list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(inert, columns))
     writer.writerows([inert(row.get(column)) for column in columns] for row in rows)
     return text.getvalue().encode()

@@ -10,10 +10,12 @@ import duckdb
 import pandas as pd
 
 from varscape.core.errors import InputError, suggest
+from varscape.core.settings import LARGEST_NUMBER
 from varscape.data import cells
 from varscape.data.header import comparable, find_header
 
 TableSource = str | Path | pd.DataFrame
+CELLS_SAMPLED = 2_000
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -58,8 +60,35 @@ class Table:
             raise InputError(f"{self.title} has {len(found)} columns named '{name}'. Rename one.")
         return found[0]
 
-    def read(self, columns: Mapping[str, Column]) -> pd.DataFrame:
-        return self.query(columns, "SELECT * FROM rows")
+    def kind_of(self, name: str, flags: cells.Kind = "number") -> cells.Kind:
+        """What a column's first cells are, allowing for typos. Codes such as 007 are labels."""
+        patterns = cells.NUMERIC, cells.FLAG_WORDS, r"0\d+|\d{16,}"
+        shares = ", ".join(["avg(regexp_full_match(lower(cell), ?)::INT)"] * len(patterns))
+        numbers, words, codes, distinct = self._sampled(
+            name, f"{shares}, count(DISTINCT cell)", *patterns
+        )
+        if words and words + numbers > 0.999:
+            return flags
+        is_numeric = numbers is None or numbers > (0.5 if distinct > 20 else 0.95)
+        return "number" if is_numeric and not codes else "label"
+
+    def typical(self, name: str) -> float:
+        """A number near most of a column's."""
+        (median,) = self._sampled(name, "median(try_cast(replace(cell, ',', '.') AS DOUBLE))")
+        return float(median) if median and abs(median) <= LARGEST_NUMBER else 0.0
+
+    def _sampled(self, name: str, summary: str, *parameters: str) -> tuple[Any, ...]:
+        cell = cells.plain(f"c{self.position(name)}", "label")
+        sql = f"SELECT {summary} FROM (SELECT {cell} AS cell FROM lenient LIMIT {CELLS_SAMPLED})"
+        try:
+            return self._db.execute(sql, parameters).fetchone() or ()
+        except duckdb.Error as error:
+            raise self._unreadable(error) from None
+
+    def read(self, columns: Mapping[str, Column], keep_holes: bool = False) -> pd.DataFrame:
+        """With `keep_holes`, a dropped row stays in its place, with its invalid cells missing."""
+        frame = self.query(columns, "FROM rows")
+        return self._db.execute("FROM all_rows").df() if keep_holes and self.dropped else frame
 
     def query(self, columns: Mapping[str, Column], sql: str) -> pd.DataFrame:
         """`columns` maps the names that `sql` uses to the user's, which never enter any SQL."""
@@ -79,6 +108,10 @@ class Table:
         if isinstance(source, pd.DataFrame):
             names = [str(name) for name in source.columns]
             return self._typed(self._db.from_df(source.set_axis(_ids(names), axis=1)), names)
+        if not isinstance(source, str | Path):
+            raise InputError(
+                f"A table is a file's path or a DataFrame, not {type(source).__name__}."
+            )
         path = Path(source).expanduser()
         if not path.is_file():
             raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
@@ -153,7 +186,9 @@ class Table:
             f"""CREATE OR REPLACE VIEW filled AS
             FROM (SELECT row_number() OVER () AS number, * FROM lenient) WHERE {is_filled}"""
         )
-        mark = self._decimal_mark({sources[a]: c for a, c in columns.items() if c.kind != "label"})
+        mark = self._decimal_mark(
+            {sources[a]: c for a, c in columns.items() if c.kind not in cells.TEXTUAL}
+        )
         values = {a: cells.spelled(sources[a], column.kind, mark) for a, column in columns.items()}
         self._refuse_surplus()
         invalid = " OR ".join(f"({value}) IS NULL" for value in values.values())
@@ -164,6 +199,7 @@ class Table:
             if row := self._first(f"SELECT number, {shown} FROM filled WHERE {invalid} LIMIT 1"):
                 raise self._bad_cell(row, list(columns.values()))
         chosen = ", ".join(f"{value} AS {alias}" for alias, value in values.items())
+        self._db.execute(f"CREATE OR REPLACE VIEW all_rows AS SELECT {chosen} FROM filled")
         self._db.execute(
             f"CREATE OR REPLACE VIEW rows AS SELECT {chosen} FROM filled WHERE NOT ({invalid})"
         )

@@ -1,13 +1,14 @@
 """Synthetic bandits."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from varscape.core.errors import InputError
-from varscape.core.settings import NonNegative, Number
-from varscape.envs.mdp import GAUSSIAN, FiniteMDP, Outcome
+from varscape.core.settings import Count, Index, NonNegative, Number
+from varscape.envs.mdp import BERNOULLI, GAUSSIAN, LOGNORMAL, FiniteMDP, Outcome, check_size
 
 
 def bandit(means: ArrayLike, stds: ArrayLike = 0.0, noise: int = GAUSSIAN) -> FiniteMDP:
@@ -27,3 +28,26 @@ def heteroskedastic_bandit(
             f"means has {len(means)} values and stds has {len(stds)}. Give one of each per arm."
         )
     return bandit(means, stds)
+
+
+Family = Literal["unequal", "noisy_best", "quiet_best", "equal", "heavy_tails", "clicks", "two_arms"]
+
+
+def random_bandit(
+    *, family: Family = "unequal", n_arms: Count | None = None, instance: Index | None = None
+) -> FiniteMDP:
+    """A bandit drawn from a family: means from N(0, 1), and σ log-uniform in 0.1–5.
+
+    `noisy_best` gives the best arm σ = 5 and the others 0.1, and `quiet_best` the reverse. `equal`
+    has σ = 1, and `heavy_tails` lognormal noise. `clicks` has 34 arms with rates of 0–1.5%.
+    """
+    n_arms = n_arms or {"clicks": 34, "two_arms": 2}.get(family, 10)
+    check_size(1, n_arms)
+    rng = np.random.default_rng(instance or 0)
+    if family == "clicks":
+        return bandit(rng.uniform(0, 0.015, n_arms), noise=BERNOULLI)
+    means, stds = rng.normal(size=n_arms), np.exp(rng.uniform(np.log(0.1), np.log(5), n_arms))
+    best = means == means.max()
+    special = {"noisy_best": np.where(best, 5, 0.1), "quiet_best": np.where(best, 0.1, 5), "equal": 1.0}
+    noise = LOGNORMAL if family == "heavy_tails" else GAUSSIAN
+    return bandit(means, np.asarray(special.get(family, stds)), noise)

@@ -71,6 +71,13 @@ class FiniteEnv(gymnasium.Env[Any, Any]):
         return values.copy()
 
 
+def horizon_of(env: gymnasium.Env[Any, Any]) -> int:
+    """The longest that an episode can be, or 0 if that is not stated."""
+    limits = [getattr(env.spec, "max_episode_steps", None)]
+    limits += [env.unwrapped.mdp.horizon] if isinstance(env.unwrapped, FiniteEnv) else []
+    return min(filter(None, limits), default=0)
+
+
 def as_mdp(environment: Any, **settings: Any) -> FiniteMDP:
     """The table behind a name, a `FiniteMDP` or one of our Gymnasium environments."""
     if isinstance(environment, str):

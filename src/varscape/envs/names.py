@@ -11,6 +11,17 @@ FINITE = {
     "TeleportGridworld": "varscape.envs.textbook_grids:teleport_gridworld",
     "CliffWalking": "varscape.envs.textbook_grids:cliff_walking",
     "WindyMaze": "varscape.envs.maze:windy_maze",
+    "DeepSea": "varscape.envs.hard_exploration:deep_sea",
+    "RiverSwim": "varscape.envs.hard_exploration:river_swim",
+    "RandomMDP": "varscape.envs.hard_exploration:random_mdp",
+    "RandomGridworld": "varscape.envs.noisy_grids:random_gridworld",
+    "RandomBandit": "varscape.envs.bandits:random_bandit",
+}
+NOISY_CONTROL = {
+    "NoisyCartPole": "CartPole-v1",
+    "NoisyMountainCar": "MountainCar-v0",
+    "NoisyAcrobot": "Acrobot-v1",
+    "NoisyPendulum": "Pendulum-v1",
 }
 
 
@@ -18,4 +29,11 @@ def register_with(gymnasium: Any) -> None:
     for name in FINITE:
         gymnasium.register(
             f"varscape/{name}-v0", "varscape.envs.finite_env:FiniteEnv", kwargs={"name": name}
+        )
+    for name, plain in NOISY_CONTROL.items():
+        gymnasium.register(
+            f"varscape/{name}-v0",
+            "varscape.envs.noisy_control:NoisyControl",
+            max_episode_steps=gymnasium.spec(plain).max_episode_steps,
+            kwargs={"name": plain},
         )

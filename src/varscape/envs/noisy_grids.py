@@ -1,8 +1,9 @@
 """Gridworlds whose reward noise depends on the cell that is entered."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from varscape.core.errors import InputError
 from varscape.core.settings import Index, Model, NonNegative, Number, Positive, Probability
@@ -56,6 +57,28 @@ def noisy_gridworld(
     return grid.grid_mdp(
         layout, entered, mean.ravel()[entered], std.ravel()[entered], ends, slip, max_steps
     )
+
+
+def random_gridworld(
+    *,
+    grid_size: grid.GridSize = 10,
+    n_zones: Annotated[Index, Field(le=1_000)] = 4,
+    success_probability: Probability = 1.0,
+    max_steps: grid.Horizon = 200,
+    instance: Index | None = None,
+) -> FiniteMDP:
+    """A noisy gridworld with random zones: means from −2 to −0.3, and σ log-uniform in 0.1–4."""
+    rng = np.random.default_rng(instance or 0)
+    zones = [
+        Zone(
+            rows=sorted(rng.integers(grid_size, size=2).tolist()),  # type: ignore[arg-type]
+            cols=sorted(rng.integers(grid_size, size=2).tolist()),  # type: ignore[arg-type]
+            reward_mean=rng.uniform(-2, -0.3),
+            reward_std=np.exp(rng.uniform(np.log(0.1), np.log(4))),
+        )
+        for _ in range(n_zones)
+    ]
+    return noisy_gridworld(grid_size=grid_size, zones=zones, success_probability=success_probability, max_steps=max_steps)
 
 
 def noisy_frozen_lake(

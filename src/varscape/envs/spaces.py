@@ -14,7 +14,13 @@ class Numbering:
 
     def __init__(self, space: gymnasium.Space[Any] | int, what: str) -> None:
         self._what = what
-        self._parts = _parts(space, what)
+        if not isinstance(space, gymnasium.Space):
+            space = gymnasium.spaces.Discrete(
+                checked_index(space, 10**12, f"number of {what}s", start=1) + 1
+            )
+        self._parts = discrete_parts(space)
+        if not self._parts:
+            raise InputError(f"This agent needs discrete {what}s, but their space is {space}.")
         self._is_single = not isinstance(
             space, gymnasium.spaces.Tuple | gymnasium.spaces.MultiDiscrete
         )
@@ -38,8 +44,8 @@ class Numbering:
         return values[0] if self._is_single else tuple(reversed(values))
 
 
-def _parts(space: Any, what: str) -> list[tuple[int, int]]:
-    """The size and first value of each part."""
+def discrete_parts(space: Any) -> list[tuple[int, int]]:
+    """The size and first value of each part. A space that is not discrete has none."""
     spaces = gymnasium.spaces
     if isinstance(space, spaces.Discrete):
         return [(int(space.n), int(space.start))]
@@ -47,6 +53,4 @@ def _parts(space: Any, what: str) -> list[tuple[int, int]]:
         return list(zip(space.nvec.tolist(), space.start.tolist(), strict=True))
     if isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
         return [(int(part.n), int(part.start)) for part in space]
-    if not isinstance(space, gymnasium.Space):
-        return [(checked_index(space, 10**12, f"number of {what}s", start=1) + 1, 0)]
-    raise InputError(f"This agent needs discrete {what}s, but their space is {space}.")
+    return []

@@ -2,17 +2,27 @@
 
 import json
 import pkgutil
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from varscape.core.errors import InputError, suggest
+from varscape.core.errors import InputError, needs_extra, suggest
 from varscape.core.plugins import is_plugin, load_plugin, plugin_digest
-from varscape.core.settings import Model, Settings, call, resolve, settings_model, validate
+from varscape.core.settings import (
+    Model,
+    NonNegative,
+    Settings,
+    call,
+    resolve,
+    settings_model,
+    validate,
+)
+from varscape.envs.control import CONTROL, Control
 from varscape.envs.grid import Horizon
 from varscape.envs.mdp import FiniteMDP
-from varscape.envs.names import FINITE
+from varscape.envs.names import FINITE, NOISY_CONTROL
 from varscape.envs.open_bandit import with_counts
 
 if TYPE_CHECKING:
@@ -32,8 +42,14 @@ class Task:
     @classmethod
     def named(cls, name: str, settings: Mapping[str, Any], where: str = "") -> "Task":
         name, where = canonical_name(name), where or name
+        if name in NOISY_CONTROL:
+            name, settings = NOISY_CONTROL[name], {"reward_noise": 1.0, **settings}
         if not _is_finite(name):
-            validate(_StepCap, {"max_steps": settings.get("max_steps")}, where)
+            own = {key: settings[key] for key in _OwnSettings.model_fields if key in settings}
+            settings = {
+                **settings,
+                **validate(_OwnSettings, own, where).model_dump(include=set(own)),
+            }
             return cls(name, json.dumps(settings, sort_keys=True, default=str))
         resolved = resolve(builder(name), settings, where)
         if name == "OBPBandit":
@@ -48,6 +64,30 @@ class Task:
     @property
     def is_finite(self) -> bool:
         return _is_finite(self.name)
+
+    @property
+    def control(self) -> Control | None:
+        """Our own dynamics, unless a setting is one that only Gymnasium's know."""
+        return (
+            None if set(self.settings) - set(_OwnSettings.model_fields) else CONTROL.get(self.name)
+        )
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.is_finite or self.control is not None
+
+    @property
+    def horizon(self) -> int:
+        """Of a classic-control task."""
+        return int(self.settings.get("max_steps") or CONTROL[self.name].horizon)
+
+    @property
+    def reward_noise(self) -> float:
+        return float(self.settings.get("reward_noise", 0)) if self.name in CONTROL else 0.0
+
+    def without_noise(self) -> "Task":
+        quiet = {**self.settings, "reward_noise": 0.0}
+        return replace(self, settings_json=json.dumps(quiet)) if self.reward_noise else self
 
     @property
     def is_random(self) -> bool:
@@ -72,10 +112,16 @@ class Task:
             return FiniteEnv(self.mdp())
         settings = dict(self.settings)
         cap = settings.pop("max_steps", None)
+        noisy = {plain: f"varscape/{name}-v0" for name, plain in NOISY_CONTROL.items()}
+        name = noisy[self.name] if self.reward_noise else self.name
+        if name in CONTROL:
+            settings.pop("reward_noise", None)
+        if "envs.mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
+            _route_mujoco_warnings()
         try:
-            env = gymnasium.make(self.name, max_episode_steps=cap, **settings)
+            env = gymnasium.make(name, max_episode_steps=cap, **settings)
         except gymnasium.error.UnregisteredEnv:
-            known = [*FINITE, *(name for name in gymnasium.registry if "/" not in name)]
+            known = [*FINITE, *NOISY_CONTROL, *(id for id in gymnasium.registry if "/" not in id)]
             raise InputError(
                 f"Unknown environment '{self.name}'. {suggest(self.name, known)}"
             ) from None
@@ -86,14 +132,23 @@ class Task:
         return gymnasium.wrappers.TimeLimit(env, DEFAULT_STEP_CAP)
 
 
-class _StepCap(Model):
-    max_steps: Horizon | None
+def _route_mujoco_warnings() -> None:
+    """MuJoCo would print each warning every time, and write a log into the working folder."""
+    needs_extra("mujoco")
+    import mujoco
+
+    mujoco.set_mju_user_warning(lambda text: warnings.warn(text, DeprecationWarning if "deprecated" in text else UserWarning, 1))
+
+
+class _OwnSettings(Model):
+    max_steps: Horizon | None = None
+    reward_noise: NonNegative = 0.0
 
 
 def canonical_name(name: str) -> str:
     """`varscape/NoisyGridworld-v0` is `NoisyGridworld`."""
     short = name.removeprefix("varscape/").removesuffix("-v0")
-    return short if name.startswith("varscape/") and short in FINITE else name
+    return short if name.startswith("varscape/") and short in FINITE | NOISY_CONTROL else name
 
 
 def setting_names(name: str) -> list[str] | None:

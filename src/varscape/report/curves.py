@@ -27,18 +27,19 @@ def learning_curves(scene: Scene) -> Iterator[Picture]:
     is_bandit = scene.condition.facts.get("is_bandit")
     for curve, name, title in [
         ("return", "learning_curves", "mean reward" if is_bandit else "episode return"),
+        ("score", "checkpoint_curves", "normalised score"),
         ("regret", "cumulative_regret", "cumulative regret"),
         ("spearman", "spearman_convergence", "Spearman ρ of arm variances"),
         ("variance_mse", "variance_error", vocabulary.metric("variance_mse").title),
     ]:
-        if any(curve in group.curves for group in scene.groups):
+        if any(curve in group.curves for group in scene.unswept):
             yield agents_curve(scene, curve, name, title)
 
 
 def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
     condition = scene.condition
-    groups = [group for group in scene.groups if curve in group.curves]
-    figure, axes = style.plot_area(condition.unit, title)
+    groups = [group for group in scene.unswept if curve in group.curves]
+    figure, axes = style.plot_area(condition.unit_title, title)
     entries = []
     for group in groups:
         look = scene.colours.line(group.agent)
@@ -47,6 +48,9 @@ def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
     if curve == "return" and "optimal_return" in condition.facts and not scene.is_random:
         line = axes.axhline(condition.facts["optimal_return"], color="#555", ls=":", lw=1)
         entries.append((line, "optimal"))
+    if curve == "score":
+        line = axes.axhline(condition.facts["behaviour_score"], color="#555", ls=":", lw=1)
+        entries.append((line, "the log"))
     ends = [group.curves[curve].mean[-1] or 0.0 for group in groups]
     is_log = min(ends) > 0 and (
         curve == "variance_mse" or (curve == "regret" and max(ends) > 8 * min(ends))

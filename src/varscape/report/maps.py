@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
@@ -66,7 +65,7 @@ def map_panels(
     shape = len(layout["rows"]) / len(layout["rows"][0]) if layout else 1.0
     height = 2.5 * min(1.5, max(0.35, shape)) + 0.45
     figure = Figure((2.5 * columns + 1.1, height * rows), layout="constrained")
-    colours = matplotlib.colormaps[palette].with_extremes(bad="#d0d0d0")
+    colours = style.heat_colours(palette)
     for position, (title, table) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, position + 1)
         axes.set_title(style.literal(title, 26))

@@ -22,6 +22,13 @@ class Scene:
         """Each agent once, at its best setting."""
         return featured(self.condition)
 
+    @cached_property
+    def unswept(self) -> list[Group]:
+        """Without the ablations that sweep, which have figures of their own."""
+        return [
+            group for group in self.groups if not (group.ablation and group.point)
+        ] or self.groups
+
     @property
     def is_random(self) -> bool:
         return bool(self.condition.facts.get("is_random"))

@@ -6,7 +6,7 @@ import yaml
 from scipy import stats
 
 from varscape.analysis.intervals import number
-from varscape.report import curves, grids, layouts, maps, rankings, style, sweeps, targets
+from varscape.report import curves, grids, layouts, maps, probes, rankings, style, sweeps, targets
 from varscape.report.page import Grid, Page, Section
 from varscape.report.scene import Scene
 from varscape.study.results import ConditionResults, Results
@@ -25,6 +25,9 @@ FIGURES = (
     rankings.seed_scores,
     rankings.seed_ranks,
     maps.variance_maps,
+    probes.noise_probe,
+    probes.advantage_weights,
+    probes.density_scatter,
 )
 
 
@@ -99,7 +102,16 @@ def _condition(scene: Scene, with_figures: bool) -> Section:
 def _facts(condition: ConditionResults) -> list[str]:
     seeds = max(len(group.runs) + len(group.failures) for group in condition.groups)
     facts = condition.facts
-    note = f"{seeds:,} seed{'s' * (seeds > 1)} of {condition.marks[-1]:,} {condition.unit}."
+    note = f"{seeds:,} seed{'s' * (seeds > 1)} of {condition.marks[-1]:,} {condition.unit_title}."
+    if "transitions" in facts:
+        note += (
+            f" The dataset has {facts['transitions']:,} transitions in "
+            f"{facts['episodes']:,} episodes"
+            f"{' of ' + facts['policy'] if facts['policy'] else ''}, and scores "
+            f"{facts['behaviour_score']:.0f}. A return of "
+            f"{number(facts['random_return'])} scores 0, "
+            f"and {number(facts['expert_return'])} scores 100."
+        )
     if facts.get("is_random"):
         note += " Each seed draws its own instance, the same for every agent."
     elif "optimal_return" in facts:

@@ -74,6 +74,17 @@ def literal(label: object, width: int = 40) -> str:
     return "\n".join(lines).replace("$", r"\$")
 
 
+def brief(label: object, width: int) -> str:
+    """The same on one line."""
+    text = " ".join(str(label).split())
+    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+
+
+def heat_colours(palette: str = "viridis") -> Any:
+    """Grey is for cells with no value."""
+    return matplotlib.colormaps[palette].with_extremes(bad="#d0d0d0")
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from varscape.analysis import vocabulary
 from varscape.core.files import OutputFolder, strict_json
@@ -20,6 +20,9 @@ from varscape.study.runs import Run, versions
 from varscape.study.schema import Tune
 from varscape.study.store import Store
 
+if TYPE_CHECKING:
+    from varscape.offline.sources import OfflineTask
+
 
 @dataclass
 class Engine:
@@ -33,6 +36,8 @@ class Engine:
     def train(self, variants: Sequence[Variant]) -> list[Variant]:
         """Returns the variants to report on, which after tuning are each agent's best."""
         study = self.loaded.study
+        for condition in dict.fromkeys(v.condition for v in variants if v.condition.is_offline):
+            cast("OfflineTask", condition.task).gather(self.quiet)
         chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
         self._fill(chosen, study.experiment.seeds, self.loaded.name)
         return chosen

@@ -19,7 +19,9 @@ BATCH_SECONDS = 0.25
 # Starting workers takes about a second, which a study this short would not win back.
 STEPS_WITHOUT_WORKERS = 30_000_000
 STEPS_PER_SET_UP = 30_000
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
+)
 
 
 class Executor:

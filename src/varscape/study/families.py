@@ -10,10 +10,16 @@ from varscape.core.errors import InputError, suggest
 from varscape.core.plugins import is_plugin
 from varscape.core.runs import Budget, RunResult
 from varscape.core.settings import Settings
+from varscape.deep import agents as deep_agents
 from varscape.envs.task import Task
+from varscape.offline import agents as offline_agents
 from varscape.tabular import agents as tabular_agents
 
-AGENTS = {"tabular": tabular_agents.NAMES}
+AGENTS = {
+    "tabular": tabular_agents.NAMES,
+    "deep": deep_agents.NAMES,
+    "offline": offline_agents.NAMES,
+}
 
 
 class Family(Protocol):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from varscape.core.files import file_name, strict_json
-from varscape.core.runs import RunResult
+from varscape.core.runs import SAVED_FILE, RunResult
 from varscape.study.plan import Condition, Variant
 from varscape.study.results import FORMAT_VERSION, Curve, Group
 from varscape.tabular.solver import solve
@@ -22,8 +22,13 @@ def group_of(variant: Variant, done: Mapping[int, RunResult], failed: Mapping[in
         for seed, result in done.items()
     ]
     if "q_variance" in variant.recipe.budget.measures and len(results) > 1:
-        for row, share in zip(rows, _q_variance_shares(results), strict=True):
+        for row, share in zip(
+            rows, _variance_shares([r.tables["q"] for r in results]), strict=True
+        ):
             row["q_variance_across_seeds"] = share
+    if variant.condition.is_offline and len(results) > 1:
+        for row, share in zip(rows, _variance_shares([row["score"] for row in rows]), strict=True):
+            row["seed_variance"] = share
     names = results[0].curves if results else {}
     return Group(
         agent=variant.agent,
@@ -37,11 +42,11 @@ def group_of(variant: Variant, done: Mapping[int, RunResult], failed: Mapping[in
     )
 
 
-def _q_variance_shares(results: Sequence[RunResult]) -> list[float]:
-    """One value per seed, whose mean is the variance of Q over seeds, averaged over entries."""
-    tables = np.array([result.tables["q"] for result in results])
-    squares = ((tables - tables.mean(axis=0)) ** 2).mean(axis=(1, 2))
-    return [float(x) for x in squares * len(tables) / (len(tables) - 1)]
+def _variance_shares(per_seed: Sequence[Any]) -> list[float]:
+    """One value per seed, whose mean is the variance over seeds, averaged over any entries."""
+    values = np.reshape(per_seed, (len(per_seed), -1))
+    squares = ((values - values.mean(axis=0)) ** 2).mean(axis=1)
+    return [float(x) for x in squares * len(values) / (len(values) - 1)]
 
 
 def _curve(per_seed: Sequence[Any]) -> Curve:
@@ -62,6 +67,8 @@ def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, Any
 
 def facts_of(condition: Condition, seed: int) -> dict[str, Any]:
     """What is known exactly about the environment, as `seed` meets it."""
+    if condition.is_offline:
+        return _dataset_facts(condition.task)
     if not condition.task.is_finite:
         return {}
     mdp = condition.task.for_seed(seed).mdp()
@@ -73,6 +80,18 @@ def facts_of(condition: Condition, seed: int) -> dict[str, Any]:
         "optimal_return": solve(mdp).start_value,
         "layout": mdp.layout and asdict(mdp.layout),
         "true_variance": np.where(mdp.acting_states[:, None], mdp.reward_variances, np.nan),
+    }
+
+
+def _dataset_facts(task: Any) -> dict[str, Any]:
+    data = task.dataset()
+    return {
+        "transitions": len(data),
+        "episodes": data.n_episodes,
+        "policy": data.about.get("policy"),
+        "behaviour_score": task.behaviour_score,
+        "random_return": task.references.random,
+        "expert_return": task.references.expert,
     }
 
 
@@ -90,10 +109,12 @@ def checkpoint_files(
         "agent": variant.agent,
         "settings": variant.recipe.settings,
     }
-    return {
-        f"{folder}/seed{seed}_{unit}{at}.json": strict_json(
-            {**about, "seed": seed, "metrics": snapshot.metrics, **snapshot.tables}
-        )
-        for seed, result in done.items()
-        for at, snapshot in result.checkpoints.items()
-    }
+    files = {}
+    for seed, result in done.items():
+        for at, snapshot in result.checkpoints.items():
+            stem, tables = f"{folder}/seed{seed}_{unit}{at}", dict(snapshot.tables)
+            if SAVED_FILE in tables:
+                files[f"{stem}.{SAVED_FILE}"] = tables.pop(SAVED_FILE).tobytes()
+            content = {**about, "seed": seed, "metrics": snapshot.metrics, **tables}
+            files[f"{stem}.json"] = strict_json(content)
+    return files

@@ -61,7 +61,11 @@ def _normalised(raw: Any) -> dict[str, Any]:
     if not isinstance(raw, dict):
         raise InputError("a study is a mapping with `environment`, `agents` and `experiment`.")
     raw = {key: value for key, value in raw.items() if value is not None}
-    given = [key for key in ("environment", "environments", "bandit") if key in raw]
+    given = [
+        key
+        for key in ("environment", "environments", "bandit", "dataset", "datasets")
+        if key in raw
+    ]
     if len(given) > 1:
         raise InputError(f"only one of {' and '.join(given)} may be given.")
     if "bandit" in raw:
@@ -70,6 +74,10 @@ def _normalised(raw: Any) -> dict[str, Any]:
     if entries is not None:
         entries = entries if isinstance(entries, list) else [entries]
         raw["environments"] = [{"name": e} if isinstance(e, str) else e for e in entries]
+    entries = raw.pop("dataset", raw.get("datasets"))
+    if entries is not None:
+        entries = entries if isinstance(entries, list) else [entries]
+        raw["datasets"] = [{"path": e} if isinstance(e, str) else e for e in entries]
     agents = raw.get("agents")
     if isinstance(agents, list) and all(isinstance(name, str) for name in agents):
         if len(set(agents)) < len(agents):
@@ -94,6 +102,7 @@ def _anchor_paths(raw: dict[str, Any], folder: Path) -> None:
     agents = raw.get("agents")
     for entry in [
         *raw.get("environments", []),
+        *raw.get("datasets", []),
         *(agents.values() if isinstance(agents, dict) else []),
     ]:
         for key, value in entry.items() if isinstance(entry, dict) else ():

@@ -1,28 +1,15 @@
 """`--set` and `--quick`: edits to a study before it is validated."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from varscape.core.errors import InputError, suggest
 from varscape.envs.task import setting_names
-from varscape.study import yaml_text
 from varscape.study.schema import EnvironmentEntry
 
 Overrides = Mapping[str, Any]
 QUICK_LIMITS = {"n_seeds": 3, "n_episodes": 200, "n_steps": 2_000}
 _OTHER_UNIT = {"n_episodes": "n_steps", "n_steps": "n_episodes"}
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    overrides = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals or not (key := key.strip()):
-            raise InputError(f"--set needs KEY=VALUE, not '{assignment}'.")
-        if key in overrides:
-            raise InputError(f"--set {key} is repeated. Keep one.")
-        overrides[key] = yaml_text.parse(value, f"--set {key}")
-    return overrides
 
 
 def apply_overrides(raw: dict[str, Any], overrides: Overrides) -> None:
@@ -33,7 +20,10 @@ def apply_overrides(raw: dict[str, Any], overrides: Overrides) -> None:
 
 
 def _paths(raw: dict[str, Any], path: list[str]) -> list[list[str]]:
-    """`environment.KEY` means each environment that has that setting."""
+    """`environment.KEY` means each environment with that setting; `dataset.KEY` every dataset."""
+    if path[0] == "dataset":
+        numbers = range(len(raw.get("datasets", [])))
+        return [["datasets", str(i), *path[1:]] for i in numbers] if path[1:] else [["datasets"]]
     if path[0] not in ("environment", "bandit"):
         return [path]
     if len(path) == 1:
@@ -47,7 +37,7 @@ def _paths(raw: dict[str, Any], path: list[str]) -> list[list[str]]:
 
 def _takes(entry: Any, key: str) -> bool:
     names = setting_names(str(entry.get("name"))) if isinstance(entry, dict) else []
-    return key in [*(names or ["max_steps"]), *EnvironmentEntry.model_fields]
+    return key in [*(names or ["max_steps", "reward_noise"]), *EnvironmentEntry.model_fields]
 
 
 def _assign(node: Any, path: list[str], value: Any) -> None:
@@ -80,7 +70,7 @@ def _position(items: list[Any], step: str, place: str) -> int:
 
 def _pin(raw: dict[str, Any], path: list[str], value: Any) -> None:
     """Setting one agent's or environment's value also takes it out of any sweep."""
-    if len(path) != 3 or path[0] not in ("agents", "environments"):
+    if len(path) != 3 or path[0] not in ("agents", "environments", "datasets"):
         return
     section = raw[path[0]]
     entry = section[_position(section, path[1], path[0]) if isinstance(section, list) else path[1]]
@@ -92,6 +82,7 @@ def shrink(raw: dict[str, Any]) -> None:
     """The same study in seconds: fewer seeds, shorter runs, and each sweep's ends and middle."""
     agents = raw.get("agents")
     sections = [raw, raw["experiment"], raw.get("tune"), *raw.get("environments", [])]
+    sections += raw.get("datasets", [])
     sections += agents.values() if isinstance(agents, dict) else []
     if isinstance(raw["experiment"], dict):
         raw["experiment"].setdefault("n_seeds", QUICK_LIMITS["n_seeds"])

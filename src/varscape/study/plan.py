@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from varscape.analysis.vocabulary import METRICS
@@ -12,11 +12,20 @@ from varscape.core.errors import InputError, suggest
 from varscape.core.runs import Budget
 from varscape.core.settings import Settings, resolve, settings_model
 from varscape.envs.task import Task, canonical_name, setting_names
-from varscape.study.families import family_of
+from varscape.study.families import family_name, family_of
 from varscape.study.runs import Recipe, Run
-from varscape.study.schema import MAX_RUNS, AgentEntry, Entry, EnvironmentEntry, Study, Sweep
+from varscape.study.schema import (
+    MAX_RUNS,
+    AgentEntry,
+    DatasetEntry,
+    Entry,
+    EnvironmentEntry,
+    Study,
+    Sweep,
+)
 
 MAX_AGENTS = 100
+OFFLINE_EVALUATIONS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +37,7 @@ class Condition:
     task: Task
     budget: Budget
     is_bandit: bool
+    is_offline: bool = False
 
     @property
     def label(self) -> str:
@@ -58,8 +68,12 @@ def plan(study: Study) -> list[Variant]:
     _check_sizes(study)
     _check_sweep_keys(study)
     variants: list[Variant] = []
-    for number, entry in enumerate(study.environments):
-        where = "environment" if len(study.environments) == 1 else f"environments.{number}"
+    kind = "dataset" if study.datasets else "environment"
+    if not study.places:
+        raise InputError("environment is missing. An offline study has a dataset instead.")
+    for number, entry in enumerate(study.places):
+        assert isinstance(entry, EnvironmentEntry | DatasetEntry)
+        where = kind if len(study.places) == 1 else f"{kind}s.{number}"
         for label in set(entry.agents or ()) - set(study.agents):
             raise InputError(f"{where}.agents: no '{label}'. {suggest(label, study.agents)}")
         for condition, for_agents in _conditions(study, entry, where):
@@ -77,12 +91,15 @@ def metrics_of(variant: Variant) -> list[str]:
 
 
 def _conditions(
-    study: Study, entry: EnvironmentEntry, where: str
+    study: Study, entry: EnvironmentEntry | DatasetEntry, where: str
 ) -> Iterator[tuple[Condition, Settings]]:
     """Each comes with the part of its point that is meant for the agents."""
     budget = study.experiment.budget(entry)
     if budget is None:
         raise InputError("experiment: n_episodes or n_steps is missing.")
+    if isinstance(entry, DatasetEntry):
+        yield from _dataset_conditions(entry, budget, where)
+        return
     own, of_agents = setting_names(entry.name), _all_agent_settings(study)
     for point in _grid(entry.sweep, f"{where}.sweep"):
         for_agents = {k: v for k, v in point.items() if k in of_agents and k not in (own or ())}
@@ -97,11 +114,28 @@ def _conditions(
         yield Condition(label, _shown(point), task, budget, is_bandit), for_agents
 
 
+def _dataset_conditions(
+    entry: DatasetEntry, budget: Budget, where: str
+) -> Iterator[tuple[Condition, Settings]]:
+    from varscape.offline.sources import OfflineTask, Source
+
+    if budget.log_interval == 1:  # each point of a curve costs an evaluation
+        budget = replace(budget, log_interval=max(1, budget.total // OFFLINE_EVALUATIONS))
+    for point in _grid(entry.sweep, f"{where}.sweep"):
+        _check_keys(entry.settings | point, list(Source.model_fields), DatasetEntry, where)
+        task = OfflineTask.of(entry.settings | point, where)
+        label = entry.label or (task.name if "quality" in point else task.label)
+        yield Condition(label, _shown(point), task, budget, is_bandit=False, is_offline=True), {}
+
+
 def _variants(
     study: Study, condition: Condition, for_agents: Settings, label: str, entry: AgentEntry
 ) -> Iterator[Variant]:
     name, where = entry.agent or label, f"agents.{label}"
     family, takes = family_of(name), _agent_settings(label, entry)
+    if (family_name(name) == "offline") != condition.is_offline:
+        needs = "an `environment`, not a dataset" if condition.is_offline else "a `dataset`"
+        raise InputError(f"{where}: {name} needs {needs}.")
     _check_keys(entry.settings | entry.sweep, takes, AgentEntry, where)
     imposed = {key: value for key, value in for_agents.items() if key in takes}
     sweep = {k: v for k, v in study.sweep.items() if k in takes and k not in imposed} | entry.sweep
@@ -172,7 +206,7 @@ def _check_sizes(study: Study) -> None:
     for label, entry in study.agents.items():
         takes = _agent_settings(label, entry)
         variants += points({k: v for k, v in study.sweep.items() if k in takes} | entry.sweep)
-    variants *= sum(points(entry.sweep) for entry in study.environments)
+    variants *= sum(points(entry.sweep) for entry in study.places)
     runs = variants * max(study.experiment.n_seeds, study.tune.n_seeds if study.tune else 0)
     if runs > MAX_RUNS:
         raise InputError(f"{runs:,} runs is past the limit of {MAX_RUNS:,}. Split the study.")
@@ -188,7 +222,8 @@ def _check_labels(variants: list[Variant]) -> None:
 
 
 def _check_metrics(study: Study, variants: list[Variant]) -> None:
-    offered = [metrics_of(v) for v in {v.condition: v for v in variants}.values()]
+    kinds = {(v.condition, family_name(v.recipe.agent)): v for v in variants}
+    offered = [metrics_of(variant) for variant in kinds.values()]
     anywhere = list(dict.fromkeys(itertools.chain(*offered, ["steps", "episodes", "seconds"])))
     everywhere = [name for name in anywhere if all(name in names for names in offered)]
     uses = [("plot", name, anywhere) for name in study.plot]

@@ -54,6 +54,10 @@ class ConditionResults(BaseModel):
     groups: list[Group]
     tuning: list[dict[str, Any]] = Field(default_factory=list)
 
+    @property
+    def unit_title(self) -> str:
+        return "updates" if "transitions" in self.facts else self.unit
+
 
 class Results(BaseModel):
     format_version: int = FORMAT_VERSION

@@ -36,7 +36,12 @@ class Recipe:
 
     @cached_property
     def key(self) -> str:
-        parts = (*astuple(self), package_digest(), versions())
+        parts = (
+            *astuple(self),
+            getattr(self.task, "data_digest", ""),
+            package_digest(),
+            versions(),
+        )
         return digest(json.dumps(parts, sort_keys=True).encode())
 
 

@@ -49,12 +49,20 @@ class EnvironmentEntry(Entry, Length):
     agents: list[str] | None = None
 
 
+class DatasetEntry(Entry, Length):
+    model_config = ConfigDict(extra="allow")
+    label: str | None = None
+    agents: list[str] | None = None
+
+
 class Experiment(Length):
     n_seeds: SeedCount = 20
     first_seed: Annotated[Index, Field(le=TUNING_SEEDS_START - MAX_RUNS)] = 0
     checkpoint_steps: Annotated[list[Count], Field(max_length=1_000)] = Field(default_factory=list)
     log_interval: Count = 1
-    measures: list[Literal["q_variance", "arm_errors", "targets"]] = Field(default_factory=list)
+    measures: list[Literal["q_variance", "arm_errors", "targets", "density"]] = Field(
+        default_factory=list
+    )
     output_dir: str | None = None
 
     @property
@@ -88,9 +96,12 @@ class Tune(Model):
 class Study(Model):
     title: str = ""
     description: str = ""
-    environment: None = None  # `study.loading` folds these two into `environments`
+    needs: Literal["mujoco"] | None = None  # an extra
+    environment: None = None  # `study.loading` folds these three into the lists
     bandit: None = None
-    environments: Annotated[list[EnvironmentEntry], Field(min_length=1)]
+    dataset: None = None
+    environments: list[EnvironmentEntry] = Field(default_factory=list)
+    datasets: list[DatasetEntry] = Field(default_factory=list)
     agents: Annotated[
         dict[str, Annotated[AgentEntry, BeforeValidator(lambda entry: entry or {})]],
         Field(min_length=1),
@@ -101,3 +112,7 @@ class Study(Model):
     metric: str | None = None  # what agents are ranked by
     plot: list[str] = Field(default_factory=list)  # more metrics to draw against swept settings
     claims: list[Claim] = Field(default_factory=list)
+
+    @property
+    def places(self) -> list[EnvironmentEntry] | list[DatasetEntry]:
+        return self.environments or self.datasets

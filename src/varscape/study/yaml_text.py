@@ -1,6 +1,7 @@
 """YAML as users write it, with repeated keys and runaway nesting refused."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -52,6 +53,18 @@ def parse(text: str, source: str) -> Any:
         raise InputError(f"{source}{line} is not valid YAML: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not (key := key.strip()):
+            raise InputError(f"--set needs KEY=VALUE, not '{assignment}'.")
+        if key in overrides:
+            raise InputError(f"--set {key} is repeated. Keep one.")
+        overrides[key] = parse(value, f"--set {key}")
+    return overrides
 
 
 def _inspect(root: yaml.Node, source: str) -> None:

@@ -45,9 +45,7 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
     """Refuses, before any work, what tabular agents cannot do."""
     can_probe = name in METHODS and task.is_finite and settings["gamma"] < 1
     if "targets" in budget.measures and not can_probe:
-        raise InputError(
-            "`targets` needs a SARSA agent, gamma below 1 and a finite environment."
-        )
+        raise InputError("`targets` needs a SARSA agent, gamma below 1 and a finite environment.")
     if not task.is_finite:
         from varscape.envs.spaces import Numbering
 
@@ -116,17 +114,17 @@ def _player(
         agent = call(module.create, settings, name, problem, agent_rng)
         yield CompiledPlayer(module, agent, mdp, world_rng, watch_q)
         return
+    from varscape.envs.finite_env import horizon_of
     from varscape.tabular.gym_player import GymPlayer
     from varscape.tabular.stepping import TabularAgent
 
     with task.make() as env:
-        horizon = (env.spec and env.spec.max_episode_steps) or 0
         stepper = TabularAgent(
             name,
             env.observation_space,
             env.action_space,
             seed=seed,
-            horizon=horizon,
+            horizon=horizon_of(env),
             **told,
             **settings,
         )

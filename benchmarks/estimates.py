@@ -1,0 +1,63 @@
+"""Values estimated from logs alone, against the true values of the same policies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import varscape
+from varscape.data.from_episodes import from_episodes
+from varscape.envs.interface import interface_of
+from varscape.envs.rollout import roll_out
+from varscape.envs.task import Task
+from varscape.offline.playing import environment_policy
+from varscape.offline.references import random_policy
+
+from harness import Row
+
+GAMMA = 0.99
+CONTROL = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1")
+FINITE = {
+    "NoisyGridworld": {"grid_size": 6},
+    "TeleportGridworld": {},
+    "RandomMDP": {"n_states": 12},
+    "RiverSwim": {"n_states": 4},
+}
+
+
+def logs(seed: int) -> Iterator[tuple[str, dict, varscape.Dataset]]:
+    for name in CONTROL:
+        yield name, {"max_steps": 1_000}, varscape.collect(name, "medium", seed=seed, quiet=True)
+    for name, settings in FINITE.items():
+        task, rng = Task.named(name, settings).for_seed(seed), np.random.default_rng(seed)
+        count = 30_000 // task.mdp().horizon
+        episodes = roll_out(task, random_policy(interface_of(task), rng), count, rng)
+        env = task.make()
+        yield name, task.settings, from_episodes(name, episodes, env.observation_space, env.action_space, {})
+
+
+def true_value(policy: varscape.Policy, task: Task) -> float:
+    act = environment_policy(policy.nets, policy.encoding, policy.h)
+    if task.is_finite:
+        mdp = task.mdp()
+        chosen = act(np.arange(mdp.n_states)[:, None])[:, None] == np.arange(mdp.n_actions)
+        return varscape.solve(mdp, GAMMA, chosen).start_value
+    episodes = roll_out(task, act, 1_000, np.random.default_rng(0))
+    return np.mean([e.rewards @ GAMMA ** np.arange(len(e.rewards)) for e in episodes])
+
+
+def pairs(seed: int) -> Iterator[tuple[str, float, varscape.Evaluation]]:
+    for name, settings, log in logs(seed):
+        for agent, steps in [("cql_u", None), ("bc", 5_000), ("iql", 3_000)]:
+            policy = varscape.fit(log, agent=agent, steps=steps, seed=seed, quiet=True)
+            truth = true_value(policy, Task.named(name, settings))
+            yield f"{name}, {agent}", truth, varscape.evaluate(policy, data=log)
+
+
+def run() -> Iterator[Row]:
+    errors, covered = [], []
+    for name, truth, found in pairs(seed=7):
+        print(f"  {name}: true {truth:.4g}. {found.finding}", flush=True)
+        errors.append(np.inf if found.value is None else abs(found.value / truth - 1))
+        covered.append(found.value is not None and found.low <= truth <= found.high)
+    yield Row(f"Median error of {len(errors)} estimates from logs", np.median(errors), at_most=0.1)
+    yield Row("Share of their intervals that cover the truth", np.mean(covered), at_least=0.8)

@@ -1,0 +1,102 @@
+"""Mapping your own log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from varscape.analysis.landscape import contests, describe
+from varscape.core.arrays import Array
+from varscape.core.checks import checked_index
+from varscape.core.files import OutputFolder
+from varscape.data.export import frame_as_csv
+from varscape.data.log_moments import MAX_BINS, LogMoments, read_moments
+from varscape.data.log_table import split_names
+from varscape.data.table import TableSource
+from varscape.report.page import REPORT_FILE
+
+TABLE_FILE = "landscape.csv"
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """`table` is what `landscape.csv` holds."""
+
+    finding: str
+    table: pd.DataFrame
+    notes: list[str]
+    report: Path | None
+
+
+def landscape(
+    log: TableSource,
+    action: str = "action",
+    reward: str = "reward",
+    state: str | Sequence[str] = (),
+    *,
+    bins: int | None = None,
+    propensity: str | None = None,
+    drop_invalid: bool = False,
+    out: str | Path | None = None,
+) -> Landscape:
+    """The mean, noise and ignorance of each state and action in a log, and which is best."""
+    from varscape.report.landscape_text import LandscapeText
+
+    folder = None if out is None else OutputFolder(Path(out).expanduser())
+    if folder:
+        folder.check([TABLE_FILE, REPORT_FILE])
+    if bins is not None:
+        checked_index(bins, MAX_BINS, "number of bins", start=1)
+    states = split_names(state or ())
+    moments = read_moments(log, action, reward, states, bins, propensity, drop_invalid)
+    labels, (table, means) = moments.labels, describe(moments.sums, moments.shift, bool(propensity))
+    numbers = (
+        labels.groupby(list(labels)[:-1], sort=False).ngroup().to_numpy()
+        if states
+        else np.zeros(len(labels), int)
+    )
+    found = contests(means, numbers)
+    table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
+    table.loc[found.leader[found.is_best], "verdict"] = "best"
+    text, notes = (
+        LandscapeText(labels, table, numbers, found),
+        _notes(moments, numbers, bool(propensity)),
+    )
+    whole = pd.concat(
+        [labels.rename(columns=lambda name: f"{name}_input" if name in table else name), table],
+        axis=1,
+    )
+    if folder:
+        from varscape.report.landscape_page import landscape_page
+
+        page = landscape_page(text, moments.title, notes)
+        folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
+    return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)
+
+
+def _notes(moments: LogMoments, state: Array, is_weighted: bool) -> list[str]:
+    sums, notes = moments.sums, []
+    if is_weighted:
+        notes.append(
+            "Rows are weighted by 1/propensity, which corrects for how actions were chosen."
+        )
+        # An action's weights add up to its state's rows, unless some cases could never get it.
+        rows = np.bincount(state, sums["n"])[state]
+        if partial := int((sums["s10"] + 4 * sums["s20"] ** 0.5 < 0.9 * rows).sum()):
+            notes.append(
+                f"In {partial:,} states and actions, the propensities show that some cases had "
+                "little or no chance of that action. Its mean holds only for the other cases."
+            )
+    else:
+        notes.append(
+            "Without propensities, this rests on the assumption that within a state, actions were "
+            "chosen at random. If better cases got one action more often, it "
+            "looks better than it is."
+        )
+    if moments.dropped:
+        notes.append(f"{moments.dropped:,} rows with an invalid cell were dropped.")
+    if len(sums) > 20 and sums["n"].median() == 1:
+        notes.append("Most states and actions have one row. Group numeric states with --bins.")
+    return notes

@@ -1,0 +1,141 @@
+"""Collecting datasets, and fitting, evaluating and exporting policies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError, needs_extra
+from varscape.core.files import OutputFolder
+from varscape.core.progress import tell
+from varscape.core.settings import resolve, validate
+from varscape.offline.policy import FILE_NAME, Policy, load_policy
+
+if TYPE_CHECKING:
+    from varscape.data.dataset import Dataset
+    from varscape.offline.evaluation import Evaluation
+
+PolicySource = Policy | str | Path
+MOST_STEPS, MOST_SEEDS, MOST_EPISODES = 2**31 - 1, 2**32, 100_000
+
+
+def collect(
+    env: str,
+    quality: str = "medium",
+    steps: int = 50_000,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    train_steps: int | None = None,
+    expert_return: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> "Dataset":
+    """Makes a Minari dataset in `out`, or else in the cache. `settings` are the environment's."""
+    from varscape.data.loading import load_dataset
+    from varscape.offline import collection
+    from varscape.offline.sources import OfflineTask
+
+    given = {
+        "quality": quality,
+        "steps": steps,
+        "seed": seed,
+        "train_steps": train_steps,
+        "expert_return": expert_return,
+    }
+    order = validate(collection.Order, given, "collect")
+    task = OfflineTask.of(given | {"environment": {**(settings or {}), "name": env}}, "collect")
+    if out is None:
+        task.gather(quiet)
+    else:
+        collection.collect(task.environment, order, Path(out).expanduser(), quiet)
+    return load_dataset(out or task.path)
+
+
+def fit(
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    agent: str = "cql_u",
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+    **columns: Any,
+) -> Policy:
+    """Learns a policy from a log. With `out`, saves it and a report in that folder.
+
+    `settings` are the learner's, such as `gamma`. `columns` are as for `load_dataset`.
+    """
+    from varscape.data.loading import load_dataset
+    from varscape.offline import fitting
+    from varscape.offline.agents import load_learner
+    from varscape.report.page import REPORT_FILE
+
+    model = load_learner(agent).Settings
+    own = {name: columns.pop(name) for name in model.model_fields if name in columns}
+    settings = {**(settings or {}), **own}
+    resolve(model, settings, agent)
+    checked_index(seed, MOST_SEEDS, "seed")
+    if steps is not None:
+        checked_index(steps, MOST_STEPS, "number of steps", start=1)
+    folder = None if out is None else OutputFolder(Path(out).expanduser())
+    if folder:
+        folder.check([FILE_NAME, REPORT_FILE])
+    dataset = load_dataset(data, **columns)
+    tell(dataset.summary(), quiet)
+    resolved = resolve(model, fitting.default_lookahead(dataset) | settings, agent)
+    fitted = fitting.fit(dataset, agent, resolved, steps, seed, quiet)
+    if folder:
+        from varscape.offline.off_policy import from_log
+        from varscape.report.fit_page import fit_page
+
+        if (folder.path / FILE_NAME).exists():
+            tell(f"The earlier policy was moved to {folder.set_aside()}", quiet)
+        folder.write({FILE_NAME: fitted.policy.packed()})
+        evaluation = from_log(fitted.policy, dataset, seed, fitted.values)
+        folder.write({REPORT_FILE: fit_page(fitted, dataset, evaluation).html()})
+        tell(str(evaluation), quiet)
+    return fitted.policy
+
+
+def evaluate(
+    policy: PolicySource,
+    env: str | None = None,
+    data: Any = None,
+    *,
+    episodes: int = 100,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **columns: Any,
+) -> "Evaluation":
+    """The mean return in `env`, with its `settings`, or the discounted value from `data`."""
+    if (env is None) == (data is None):
+        raise InputError("Give either --env or --data.")
+    policy = _loaded(policy)
+    seed = checked_index(policy.facts["seed"] if seed is None else seed, MOST_SEEDS, "seed")
+    if env is not None:
+        from varscape.envs.task import Task
+        from varscape.offline.evaluation import in_environment
+
+        checked_index(episodes, MOST_EPISODES, "number of episodes", start=1)
+        return in_environment(policy, Task.named(env, settings or {}).for_seed(0), episodes, seed)
+    from varscape.data.loading import load_like
+    from varscape.offline.off_policy import from_log
+
+    remembered = {"action_type": "continuous" if policy.h.continuous else "discrete"}
+    return from_log(policy, load_like(data, remembered | policy.facts["columns"], columns), seed)
+
+
+def export(policy: PolicySource, path: str | Path) -> Path:
+    """Writes an ONNX model that needs only an ONNX runtime."""
+    policy, path = _loaded(policy), Path(path).expanduser()
+    needs_extra("onnx")
+    from varscape.offline.onnx_export import export_onnx
+
+    export_onnx(policy, path)
+    return path
+
+
+def _loaded(policy: PolicySource) -> Policy:
+    return policy if isinstance(policy, Policy) else load_policy(policy)

@@ -1,0 +1,151 @@
+"""The one dataset type: transitions in the user's own units, episode after episode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from varscape.analysis.intervals import number
+from varscape.analysis.vocabulary import listing
+from varscape.core.arrays import Array, Floats
+from varscape.core.errors import InputError
+from varscape.core.settings import LARGEST_NUMBER
+from varscape.core.source import digest
+
+MAX_CATEGORIES = 10_000
+
+
+class Feature(NamedTuple):
+    """An observation column. One with categories holds positions among them."""
+
+    name: str
+    categories: tuple[str, ...] = ()
+
+
+class Actions(NamedTuple):
+    """Discrete actions are positions among `labels`. Continuous ones lie within their bounds."""
+
+    names: tuple[str, ...]
+    labels: tuple[Any, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        if self.labels:
+            return f"{len(self.labels):,} discrete ({listing([str(x) for x in self.labels])})"
+        ranges = zip(self.names, self.low, self.high, strict=True)
+        return "continuous: " + listing([f"{n} {number(a)} to {number(b)}" for n, a, b in ranges])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """`truncated` marks a last transition that is not terminal, and `first` an episode's start."""
+
+    title: str
+    features: tuple[Feature, ...]
+    action_space: Actions
+    observations: Array
+    actions: Array
+    rewards: Floats
+    next_observations: Array
+    terminated: Array
+    truncated: Array
+    first: Array
+    propensities: Floats | None = None
+    notes: list[str] = field(default_factory=list)
+    about: dict[str, Any] = field(default_factory=dict)  # environment, references, columns
+
+    def __post_init__(self) -> None:
+        if not len(self):
+            raise InputError(f"{self.title} has no transitions.")
+        for name in ("observations", "actions", "rewards", "next_observations"):
+            values = getattr(self, name)
+            if values.size and not max(-float(values.min()), float(values.max())) <= LARGEST_NUMBER:
+                place = tuple(np.argwhere(~(abs(values.astype(float)) <= LARGEST_NUMBER))[0])
+                column = f", column {place[1]}" if len(place) > 1 else ""
+                raise InputError(
+                    f"{self.title}: {name}, row {place[0]}{column} (episode "
+                    f"{self.episode[place[0]]}) holds {values[place]}, but needs a finite number "
+                    "within ±1e100."
+                )
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @cached_property
+    def last(self) -> Array:
+        ends: Array = self.terminated | self.truncated
+        return ends
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each unbroken run of transitions begins."""
+        return np.flatnonzero(np.append(True, self.last[:-1]))
+
+    @cached_property
+    def episode(self) -> Array:
+        """Each transition's episode, counted from 0."""
+        return np.cumsum(self.last) - self.last  # type: ignore[no-any-return]
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self.starts)
+
+    @property
+    def is_one_step(self) -> bool:
+        return bool(self.terminated.all())
+
+    def subset(self, rows: Array) -> "Dataset":
+        """`rows` must hold whole episodes."""
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        kept: dict[str, Any] = {k: x[rows] for k, x in parts.items() if isinstance(x, np.ndarray)}
+        return replace(self, **kept)
+
+    def returns(self, gamma: float = 1.0) -> Floats:
+        """Each episode's sum of discounted rewards."""
+        clock = np.arange(len(self)) - self.starts[self.episode]
+        return np.add.reduceat(self.rewards * gamma**clock, self.starts)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same transitions, whatever format held them."""
+        parts = self.observations, self.actions, self.rewards, self.next_observations
+        arrays = (np.asarray(part, np.float32) for part in (*parts, self.terminated, self.last))
+        with np.errstate(over="ignore"):
+            return digest(*(digest(array.tobytes()).encode() for array in arrays))
+
+    def summary(self) -> str:
+        columns = [
+            f"{f.name} ({len(f.categories):,} categories)" if f.categories else f.name
+            for f in self.features
+        ]
+        ended = int(self.terminated.sum())
+        endings = (
+            "of one step"
+            if self.is_one_step
+            else f"({ended:,} terminated, {self.n_episodes - ended:,} cut short)"
+        )
+        low, high, mean = (number(float(f(self.rewards))) for f in (np.min, np.max, np.mean))
+        rows = f"{self.about['rows']:,} rows, " if "rows" in self.about else ""
+        lines = [
+            f"{self.title}: {rows}{len(self):,} transitions in "
+            f"{self.n_episodes:,} episodes {endings}",
+            f"Observations: {listing(columns, 12) if columns else 'none'}",
+            f"Actions: {self.action_space}",
+            f"Rewards: {low} to {high}, mean {mean}",
+        ]
+        return "\n  ".join(lines + self.notes)
+
+
+def numbered(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}_{i}" for i in range(count))
+
+
+def continuous_actions(low: Sequence[float], high: Sequence[float]) -> Actions:
+    names = ("action",) if len(low) == 1 else numbered("action", len(low))
+    return Actions(names, (), tuple(low), tuple(high))

@@ -1,0 +1,145 @@
+"""Reading and writing Minari datasets."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import minari
+import numpy as np
+from minari.data_collector import EpisodeBuffer
+from minari.dataset.minari_storage import MinariStorage
+
+from varscape.core.errors import InputError
+from varscape.data.dataset import Dataset
+from varscape.data.episodes import Episode
+from varscape.data.from_episodes import from_episodes
+
+METADATA = "metadata.json"
+OUR_FILES = ("main_data.hdf5", METADATA)
+FORMAT_VERSION = 1  # of the `varscape` entry in the metadata
+
+
+def read_minari(folder: Path) -> Dataset:
+    """`folder` is the dataset's, or its `data` folder. Nothing that it names is imported."""
+    data = folder if (folder / METADATA).is_file() else folder / "data"
+    if not (data / METADATA).is_file():
+        raise InputError(f"{folder} is a folder, but no Minari dataset: it has no data/{METADATA}.")
+    try:
+        metadata = MinariStorage.read_raw_metadata(data)
+        if not all(isinstance(metadata.get(k), str) for k in ("observation_space", "action_space")):
+            raise InputError(
+                f"{data / METADATA} lacks observation_space or action_space. "
+                f"Minari would find them "
+                "by running the code that env_spec names, so it is refused. Add both."
+            )
+        storage = MinariStorage.read(data)
+        stored = storage.get_episodes(range(storage.total_episodes))
+        episodes = [_episode(episode, folder) for episode in stored]
+        about = _about(metadata)
+        return from_episodes(
+            str(folder), episodes, storage.observation_space, storage.action_space, about
+        )
+    except InputError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        AssertionError,
+        ImportError,
+    ) as error:
+        raise InputError(f"{folder} cannot be read as a Minari dataset: {error}") from None
+
+
+def _episode(stored: dict[str, Any], folder: Path) -> Episode:
+    ends = np.ravel(stored["terminations"])
+    if len(ends) != len(stored["rewards"]) or ends[:-1].any():
+        raise InputError(
+            f"{folder}, episode {stored['id']} needs one termination flag for each reward, "
+            "and only the last may be set."
+        )
+    observations = _flat(stored["observations"])
+    return Episode(observations, np.asarray(stored["actions"]), stored["rewards"], any(ends[-1:]))
+
+
+def _flat(observations: Any) -> Any:
+    """A Dict's parts in the order of their keys, or a Tuple's, side by side."""
+    if isinstance(observations, dict):
+        observations = tuple(observations[key] for key in sorted(observations))
+    if isinstance(observations, tuple):
+        return np.hstack([part.reshape(len(part), -1) for part in map(_flat, observations)])
+    return np.asarray(observations)
+
+
+def _about(metadata: dict[str, Any]) -> dict[str, Any]:
+    about = dict(metadata.get("varscape", {}))
+    spec = json.loads(metadata.get("eval_env_spec") or metadata.get("env_spec") or "{}")
+    if re.fullmatch(r"[\w/.-]+", str(spec.get("id", ""))):  # an id with a colon imports a module
+        about.setdefault("environment", spec["id"])
+    for ours, theirs in [("random_return", "ref_min_score"), ("expert_return", "ref_max_score")]:
+        about |= {ours: float(metadata[theirs])} if metadata.get(theirs) is not None else {}
+    return about
+
+
+def local_minari_folder(dataset_id: str) -> Path:
+    root = os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets"
+    return Path(root) / dataset_id
+
+
+def check_replaceable(folder: Path) -> None:
+    data = folder / "data"
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder to write.")
+    is_ours = (data / METADATA).is_file() and b'"varscape"' in (data / METADATA).read_bytes()
+    if not is_ours and any(os.path.lexists(data / name) for name in OUR_FILES):
+        raise InputError(
+            f"{data} holds a dataset that varscape did not write, so it will not be replaced. "
+            "Choose another folder with --out."
+        )
+
+
+def write_minari(
+    folder: Path, episodes: Sequence[Episode], env: gymnasium.Env[Any, Any], about: dict[str, Any]
+) -> None:
+    check_replaceable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as draft:
+        storage = MinariStorage.new(draft, env.observation_space, env.action_space, env.spec)
+        storage.update_episodes(_buffer(episode, env) for episode in episodes)
+        name = re.sub(r"\W+", "-", f"{about['environment']}-{about['quality']}".lower())
+        storage.update_metadata(
+            {
+                "dataset_id": f"varscape/{name}-v0",
+                "minari_version": minari.__version__,
+                "algorithm_name": about["policy"],
+                "ref_min_score": about["random_return"],
+                "ref_max_score": about["expert_return"],
+                "varscape": {"format_version": FORMAT_VERSION, **about},
+            }
+        )
+        (folder / "data").mkdir(exist_ok=True)
+        for file in OUR_FILES:
+            Path(draft, file).replace(folder / "data" / file)
+
+
+def _buffer(episode: Episode, env: gymnasium.Env[Any, Any]) -> EpisodeBuffer:
+    def shaped(rows: Any, space: Any) -> Any:
+        if isinstance(space, gymnasium.spaces.Tuple):
+            return tuple(rows.T.astype(np.int64))
+        return rows.reshape(len(rows), *space.shape).astype(space.dtype)
+
+    last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
+    return EpisodeBuffer(
+        observations=shaped(episode.observations, env.observation_space),
+        actions=shaped(episode.actions, env.action_space),
+        rewards=episode.rewards.astype(float),
+        terminations=last & episode.terminated,
+        truncations=last & (not episode.terminated),
+    )

@@ -1,0 +1,1 @@
+"""Networks, replay, online agents and their compiled loop."""

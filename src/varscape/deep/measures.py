@@ -1,0 +1,61 @@
+"""How good a trained agent's greedy policy and noise estimate are."""
+
+import numpy as np
+
+from varscape.analysis.metrics import variance_error
+from varscape.core.arrays import Floats
+from varscape.core.runs import Snapshot
+from varscape.deep.agent import NeuralAgent
+from varscape.deep.replay import unpacked
+from varscape.envs.rollout import episode_returns
+from varscape.envs.task import Task
+from varscape.tabular.solver import solve
+from varscape.tabular.tally import Tally
+
+NAMES = ("greedy_return", "noise_error")
+EVALUATION_EPISODES = 20
+WELL_VISITED = 200
+STATES_AT_ONCE = 1_000
+PROBED_STEPS = 1_000
+
+
+def measure(agent: NeuralAgent, task: Task, tally: Tally) -> Snapshot:
+    found = Snapshot(tally.metrics(), tally.maps())
+    (_finite if task.is_finite else _sampled)(agent, task, found)
+    return found
+
+
+def _finite(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
+    mdp = task.mdp()
+    states = np.array_split(np.arange(mdp.n_states)[:, None], 1 + mdp.n_states // STATES_AT_ONCE)
+    best = np.concatenate([agent.best_actions(rows) for rows in states])
+    policy = best[:, None] == np.arange(mdp.n_actions)
+    found.metrics["greedy_return"] = solve(mdp, policy=policy).start_value
+    del found.tables["variance"]  # only an agent that keeps a map has one to show
+    if not hasattr(agent.module, "reward_std"):
+        del found.metrics["variance_mse"]
+        return
+    std = np.concatenate([agent.estimates("reward_std", rows) for rows in states])
+    visits, truth, acting = found.tables["visits"], mdp.reward_variances, mdp.acting_states
+    found.tables["variance"] = np.where(visits > 1, std**2, np.nan)
+    found.metrics["variance_mse"] = float(variance_error(std[acting] ** 2, truth[acting]).mean())
+    if (known := (visits >= WELL_VISITED) & (truth > 0)).any():
+        found.metrics["noise_error"] = _relative_error(std[known], truth[known] ** 0.5)
+
+
+def _sampled(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
+    rng = np.random.default_rng([agent.seed, 3])
+    returns = episode_returns(task.without_noise(), agent.best_actions, EVALUATION_EPISODES, rng)
+    found.metrics["greedy_return"] = float(returns.mean())
+    stored = min(agent.steps - agent.h.n_step + 1, agent.h.buffer_size)
+    if task.control and task.reward_noise and hasattr(agent.module, "reward_std") and stored > 0:
+        rows = agent.state.replay.rows[rng.integers(stored, size=PROBED_STEPS)]
+        seen, action, *_ = unpacked(rows, len(agent.interface.centre), 1)
+        std = np.take_along_axis(agent.estimates("reward_std", seen), action.astype(int), 1)[:, 0]
+        truth = task.control.noise_std(seen, task.reward_noise)
+        found.metrics["noise_error"] = _relative_error(std, truth)
+        found.tables["noise_probe"] = np.stack([seen[:, task.control.noise_ramp[0]], truth, std])
+
+
+def _relative_error(estimate: Floats, truth: Floats) -> float:
+    return float(np.mean(abs(estimate / truth - 1)))

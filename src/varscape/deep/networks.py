@@ -1,0 +1,62 @@
+"""Multilayer perceptrons as plain dicts of arrays.
+
+The functions take NumPy or JAX arrays, so a trained network acts without loading JAX.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Tensor, namespace
+
+Net = dict[str, Tensor]
+NORM_FLOOR = 1e-5
+
+
+def create_net(rng: Generator, sizes: Sequence[int], copies: int = 0, norm: bool = False) -> Net:
+    """With `copies`, an ensemble: each array, and the output, has a leading axis of members."""
+    lead, net = (copies,) if copies else (), {}
+    for i, (inputs, outputs) in enumerate(pairwise(sizes)):
+        bound, row = inputs**-0.5, (*lead, 1, outputs)
+        net[f"w{i}"] = rng.uniform(-bound, bound, (*lead, inputs, outputs))
+        net[f"b{i}"] = rng.uniform(-bound, bound, row)
+        if norm and i < len(sizes) - 2:
+            net[f"gain{i}"] = np.ones(row)
+    return {name: array.astype(np.float32) for name, array in net.items()}
+
+
+def forward(net: Net, x: Tensor) -> Tensor:
+    """Rows in, rows out. Hidden layers are linear, then LayerNorm if it has gains, then ReLU."""
+    last = sum(name[0] == "w" for name in net) - 1
+    for i in range(last):
+        x = x @ net[f"w{i}"] + net[f"b{i}"]
+        if f"gain{i}" in net:
+            x = x - x.mean(-1, keepdims=True)
+            spread = namespace(x).sqrt((x * x).mean(-1, keepdims=True) + NORM_FLOOR)
+            x = x * (1 / spread) * net[f"gain{i}"]
+        x = x * (x > 0)
+    return x @ net[f"w{last}"] + net[f"b{last}"]
+
+
+def joined(states: Tensor, actions: Tensor) -> Tensor:
+    return namespace(actions).concatenate([states, actions], -1)
+
+
+def one_hot(actions: Tensor, n_actions: int) -> Tensor:
+    """From a column of action numbers."""
+    return (actions == namespace(actions).arange(n_actions)).astype(np.float32)
+
+
+def mean_and_log_variance(net: Net, states: Tensor, actions: Tensor, min_std: Tensor) -> Tensor:
+    """A reward network's two heads. Without the floor, rewards with no noise have no best fit."""
+    heads = forward(net, joined(states, actions))
+    xp = namespace(heads)
+    return heads[..., 0], xp.logaddexp(heads[..., 1], 2 * xp.log(min_std))
+
+
+def gaussian_nll(mean: Tensor, log_variance: Tensor, reward: Tensor) -> Tensor:
+    """½·[log σ² + (r − μ)²/σ²], averaged."""
+    precision = namespace(log_variance).exp(-log_variance)
+    return ((log_variance + (reward - mean) ** 2 * precision) / 2).mean()

@@ -1,0 +1,94 @@
+"""A network that predicts each reward's mean and its noise."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from varscape.core.arrays import Array, Tensor
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError
+from varscape.core.settings import Count, Index, Positive, validate
+from varscape.deep import networks, noise_model
+from varscape.deep.batch_loop import BatchLoop
+from varscape.deep.learner import Batch
+from varscape.deep.replay import unpacked
+from varscape.deep.runtime import Hyper
+from varscape.deep.settings import Learning
+
+
+class _Settings(Learning):
+    state_dim: Count
+    n_actions: Count
+    min_std: Positive
+    seed: Index
+
+
+def _unpack(rows: Tensor, h: Hyper) -> Batch:
+    return unpacked(rows, h.n_inputs, h.n_actions)
+
+
+class HeteroskedasticRewardNet:
+    """A shared trunk with two linear heads: (state, action) → (μ, log σ²), with σ ≥ `min_std`."""
+
+    def __init__(
+        self,
+        state_dim: int,
+        n_actions: int,
+        hidden: int | list[int] = 64,
+        *,
+        min_std: float = 0.01,
+        learning_rate: float = 3e-3,
+        batch_size: int = 128,
+        seed: int = 0,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self.settings = validate(_Settings, given, "HeteroskedasticRewardNet")
+        self._rng = np.random.default_rng(seed)
+        self.net = networks.create_net(self._rng, [state_dim + n_actions, *self.settings.hidden, 2])
+
+    def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+        """μ and log σ², for one state and action or for rows of them."""
+        inputs = self._inputs(states, actions)
+        mean, log_variance = networks.mean_and_log_variance(
+            self.net, *inputs, self.settings.min_std
+        )
+        return mean.reshape(np.shape(actions)), log_variance.reshape(np.shape(actions))
+
+    __call__ = forward
+
+    def std(self, states: ArrayLike, actions: ArrayLike) -> Array:
+        std: Array = np.exp(self.forward(states, actions)[1] / 2)
+        return std
+
+    @staticmethod
+    def gaussian_nll_loss(mean: ArrayLike, log_variance: ArrayLike, rewards: ArrayLike) -> float:
+        """½·[log σ² + (r − μ)²/σ²], averaged."""
+        return float(networks.gaussian_nll(*map(np.asarray, (mean, log_variance, rewards))))
+
+    def fit(
+        self, states: ArrayLike, actions: ArrayLike, rewards: ArrayLike, steps: int = 3_000
+    ) -> "HeteroskedasticRewardNet":
+        """Lowers the loss by Adam, from the present weights."""
+        inputs, paid = self._inputs(states, actions), np.asarray(rewards, np.float32).ravel()
+        if len(paid) != len(inputs[0]) or not np.isfinite(paid).all():
+            raise InputError("Give one finite reward for each state and action.")
+        checked_index(steps, 10**7, "number of steps", start=1)
+        widths = {"n_inputs": self.settings.state_dim, "continuous": True}  # actions are one-hot
+        member = Hyper(**dict(self.settings), **widths), int(self._rng.integers(2**31))
+        table = np.column_stack([*inputs, paid, paid, paid])
+        loop = BatchLoop(noise_model, [member], table, _unpack, steps, nets={"noise": self.net})
+        self.net = loop.run_to(steps)[0].nets["noise"]
+        return self
+
+    def _inputs(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+        rows, column = np.asarray(states, np.float32), np.reshape(actions, (-1, 1))
+        chosen, width = networks.one_hot(column, self.settings.n_actions), self.settings.state_dim
+        if (
+            rows.size != len(column) * width
+            or not np.isfinite(rows).all()
+            or not chosen.any(1).all()
+        ):
+            raise InputError(
+                f"Give {width} finite numbers for each state, and for each one action from 0 to "
+                f"{self.settings.n_actions - 1}."
+            )
+        return rows.reshape(-1, width), chosen

@@ -1,0 +1,89 @@
+"""Runs of online neural agents, for studies."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from varscape.core.arrays import Array
+from varscape.core.errors import InputError
+from varscape.core.runs import SAVED_FILE, Budget, RunResult, Snapshot
+from varscape.core.settings import Settings
+from varscape.deep import measures
+from varscape.deep.agent import MAX_STEPS, NeuralAgent
+from varscape.deep.agents import load_agent
+from varscape.deep.replay import unpacked_steps
+from varscape.deep.training import agent_for, players
+from varscape.envs.task import Task
+from varscape.tabular.tally import GOES_ON, TERMINATED, TRUNCATED, Steps, Tally, tally_metrics
+
+
+def settings_function(name: str) -> Callable[..., Any]:
+    model: Callable[..., Any] = load_agent(name).Settings
+    return model
+
+
+def code_digest(name: str) -> str:
+    return ""
+
+
+def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
+    if unknown := set(budget.measures) - {"arm_errors"}:
+        raise InputError(f"the measure `{min(unknown)}` is not for online neural agents.")
+    agent_for(name, settings, task, budget, 0)
+
+
+def metric_names(task: Task, budget: Budget) -> list[str]:
+    return [*tally_metrics(task.mdp() if task.is_finite else None), *measures.NAMES]
+
+
+def team_key(name: str, settings: Settings, task: Task, budget: Budget) -> Any:
+    """Runs with equal keys can advance together. None where a run must go alone."""
+    if task.is_compiled and budget.unit == "steps" and not task.is_random:
+        return jax.tree.structure(agent_for(name, settings, task, budget, 0).h)
+    return None
+
+
+def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
+    return train_together(name, [(settings, seed)], task, budget)[0]
+
+
+def train_together(
+    name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
+) -> list[RunResult]:
+    agents = [agent_for(name, settings, task, budget, seed) for settings, seed in members]
+    tallies = [Tally(budget, task.mdp() if task.is_finite else None) for _ in agents]
+    results, seconds = [RunResult({}) for _ in agents], 0.0
+    tallies[0].add(Steps.empty(0))  # compiles before the clock starts
+    with players(agents, task, budget) as playing:
+        for stop in budget.stops:
+            started = time.perf_counter()
+            while (left := stop - tallies[0].progress) > 0:
+                limits = (left, MAX_STEPS) if budget.unit == "steps" else (MAX_STEPS, left)
+                for tally, trace in zip(tallies, playing.play(*limits), strict=True):
+                    tally.add(_steps(trace, agents[0], task))
+            seconds += (time.perf_counter() - started) / len(agents)
+            playing.hand_back()
+            for agent, tally, result in zip(agents, tallies, results, strict=True):
+                found = measures.measure(agent, task, tally)
+                result.metrics, result.tables = {**found.metrics, "seconds": seconds}, found.tables
+                if stop in budget.checkpoints:
+                    saved = {SAVED_FILE: np.frombuffer(agent.packed(), np.uint8)}
+                    result.checkpoints[stop] = Snapshot(found.metrics, saved)
+    for tally, result in zip(tallies, results, strict=True):
+        result.curves = tally.curves()
+    return results
+
+
+def _steps(trace: Array, agent: NeuralAgent, task: Task) -> Steps:
+    step = unpacked_steps(trace, agent.interface)
+    pair = (
+        step.observation[:, 0].astype(int) * agent.interface.n_actions + step.action[:, 0]
+        if task.is_finite
+        else np.zeros(len(trace))
+    )
+    ending = np.select([step.terminated, step.truncated], [TERMINATED, TRUNCATED], GOES_ON)
+    columns = zip((pair, trace[:, -1], step.reward, ending), Steps.empty(0), strict=True)
+    return Steps(*(column.astype(like.dtype) for column, like in columns))

@@ -1,0 +1,106 @@
+"""Finite and classic-control environments inside a compiled JAX loop."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from varscape.core.arrays import Tensor
+from varscape.envs.control import Control, Move
+from varscape.envs.mdp import BERNOULLI, GAUSSIAN, FiniteMDP
+from varscape.envs.sampling import LOGNORMAL_MEAN, LOGNORMAL_STD
+from varscape.envs.task import Task
+
+START_DRAWS = 4
+
+
+class Luck(NamedTuple):
+    start: Tensor
+    outcome: Tensor
+    click: Tensor
+    normal: Tensor
+
+
+def draw_luck(seed: int, block: int, steps: int) -> Luck:
+    rng = np.random.default_rng([seed, 2, block])
+    start, (outcome, click) = (
+        rng.random(n, np.float32) for n in [(steps, START_DRAWS), (2, steps)]
+    )
+    return Luck(start, outcome, click, rng.standard_normal(steps, np.float32))
+
+
+class FiniteWorld(NamedTuple):
+    """Its tables are arguments of the loop, so that same-sized environments share one program."""
+
+    branches: int
+
+    def start(self, tables: Any, uniform: Tensor) -> Tensor:
+        chances = tables["start_cumulative"]
+        which = jnp.minimum((chances <= uniform[0]).sum(), len(chances) - 1)
+        return tables["start_states"][which][None].astype(np.float32)
+
+    def observe(self, state: Tensor) -> Tensor:
+        return state
+
+    def move(self, tables: Any, state: Tensor, action: Tensor, luck: Luck) -> Move:
+        pair = state[0].astype(int) * tables["n_actions"] + action
+        first, last = tables["first"][pair], tables["first"][pair + 1] - 1
+        chances = jax.lax.dynamic_slice(tables["cumulative"], (first,), (self.branches,))
+        row = first + ((chances <= luck.outcome) & (first + jnp.arange(self.branches) < last)).sum()
+        mean, std, next_state, noise, terminal = tables["outcomes"][row]
+        skewed = (jnp.exp(luck.normal) - LOGNORMAL_MEAN) / LOGNORMAL_STD
+        spread = mean + std * jnp.where(noise == GAUSSIAN, luck.normal, skewed)
+        reward = jnp.where(noise == BERNOULLI, luck.click < mean, spread)
+        return next_state[None], reward, terminal > 0
+
+
+class ControlWorld(NamedTuple):
+    control: Control
+
+    def start(self, tables: Any, uniform: Tensor) -> Tensor:
+        return self.control.start(uniform)
+
+    def observe(self, state: Tensor) -> Tensor:
+        return self.control.observe(state)
+
+    def move(self, tables: Any, state: Tensor, action: Tensor, luck: Luck) -> Move:
+        std = self.control.noise_std(self.observe(state), tables["reward_noise"])
+        state, reward, terminated = self.control.move(state, action)
+        return state, reward + std * luck.normal, terminated
+
+
+World = FiniteWorld | ControlWorld
+
+
+def world_of(task: Task) -> tuple[World, dict[str, Any]]:
+    if task.control:
+        tables = {"reward_noise": float(task.reward_noise), "horizon": task.horizon}
+        return ControlWorld(task.control), tables
+    mdp = task.mdp()
+    branches = int(np.diff(mdp.first).max())
+    columns = ("reward_mean", "reward_std", "next_state", "noise", "terminal")
+    return FiniteWorld(branches), mdp.dynamics._asdict() | {
+        "cumulative": np.pad(mdp.outcomes["cumulative"], (0, branches)),
+        "outcomes": np.stack([mdp.outcomes[name] for name in columns], 1),
+    }
+
+
+def known_rewards(task: Task) -> dict[str, float] | None:
+    """The range of mean rewards that go on and that end an episode, and the largest noise."""
+    if task.control:
+        (low, high), (first, last), std = task.control.rewards, (0.0, 0.0), task.reward_noise
+    elif task.is_finite:
+        low, high, first, last, std = _finite_rewards(task.mdp())
+    else:
+        return None
+    bounds = {"low": low, "high": high, "last_low": first, "last_high": last, "std": std}
+    return {name: float(bound) for name, bound in bounds.items()}
+
+
+def _finite_rewards(mdp: FiniteMDP) -> tuple[float, float, float, float, float]:
+    means, ends = mdp.outcomes["reward_mean"], mdp.outcomes["terminal"]
+    low, high, first, last = (
+        f(means[m], initial=0) for m in (~ends, ends) for f in (np.min, np.max)
+    )
+    return low, high, first, last, mdp.outcomes["reward_std"].max()

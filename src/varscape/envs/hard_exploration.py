@@ -1,0 +1,78 @@
+"""Environments that reward deep exploration, and random ones."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from varscape.core.errors import InputError
+from varscape.core.settings import Count, Index, NonNegative, Probability
+from varscape.envs.grid import Horizon
+from varscape.envs.mdp import MAX_PAIRS, FiniteMDP, Outcome, check_size
+
+AtLeastTwo = Annotated[Count, Field(ge=2)]
+
+
+def deep_sea(
+    *, size: AtLeastTwo = 14, max_steps: Horizon | None = None, instance: Index | None = None
+) -> FiniteMDP:
+    """Only `size` moves to the right in a row find the treasure (Osband et al. 2020).
+
+    Each step sinks one row. Moving right costs 0.01/size, the treasure pays 1, and which action
+    moves right is drawn for each cell.
+    """
+    check_size(size**2, 2)
+    states = np.arange(size**2)
+    row, column = np.divmod(states, size)
+    right = np.random.default_rng(instance or 0).integers(2, size=len(states))
+    ends, below = row == size - 1, np.minimum(row + 1, size - 1) * size
+    paid = (states == states[-1]) - 0.01 / size
+    outcomes = [
+        Outcome(states, right, below + np.minimum(column + 1, size - 1), 1.0, paid, terminal=ends),
+        Outcome(states, 1 - right, below + np.maximum(column - 1, 0), terminal=ends),
+    ]
+    return FiniteMDP(len(states), 2, outcomes, 0, max_steps or size)
+
+
+def river_swim(*, n_states: AtLeastTwo = 6, max_steps: Horizon = 20) -> FiniteMDP:
+    """Swim against the current to a large reward, or drift to a small one (Strehl and Littman 2008).
+
+    Drifting at the first state pays 0.005. Holding on at the last pays 1.
+    """
+    check_size(n_states, 2)
+    states, last = np.arange(n_states), n_states - 1
+    up = np.select([states == 0, states == last], [0.6, 0.0], 0.35)
+    down = np.select([states == 0, states == last], [0.0, 0.4], 0.05)
+    outcomes = [
+        Outcome(states, 0, np.maximum(states - 1, 0), 1.0, 0.005 * (states == 0)),
+        Outcome(states, 1, np.minimum(states + 1, last), up),
+        Outcome(states, 1, states, 1 - up - down, 1.0 * (states == last)),
+        Outcome(states, 1, np.maximum(states - 1, 0), down),
+    ]
+    return FiniteMDP(n_states, 2, outcomes, 0, max_steps)
+
+
+def random_mdp(
+    *,
+    n_states: Count = 30,
+    n_actions: Count = 4,
+    n_successors: Annotated[Count, Field(le=1_000)] = 3,
+    noise: NonNegative = 1.0,
+    end_probability: Probability = 0.0,
+    max_steps: Horizon = 50,
+    instance: Index | None = None,
+) -> FiniteMDP:
+    """Random successors, mean rewards from N(0, 1), and σ log-uniform in 0.1–3 times `noise`."""
+    check_size(n_states, n_actions)
+    if n_states * n_actions * n_successors > 4 * MAX_PAIRS:
+        raise InputError(f"That many successors is past the limit of {4 * MAX_PAIRS:,} outcomes.")
+    rng, pairs = np.random.default_rng(instance or 0), (n_states, n_actions, 1)
+    states, actions, _ = np.indices(pairs)
+    successors = rng.integers(n_states, size=(n_states, n_actions, n_successors))
+    chances = rng.dirichlet(np.ones(n_successors), pairs[:2])
+    mean, std = rng.normal(size=pairs), noise * np.exp(rng.uniform(np.log(0.1), np.log(3), pairs))
+    outcomes = [
+        Outcome(states, actions, successors, chances * (1 - end_probability), mean, std),
+        Outcome(states, actions, states, end_probability, mean, std, True),
+    ]
+    return FiniteMDP(n_states, n_actions, outcomes, 0, max_steps)

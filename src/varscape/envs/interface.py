@@ -1,0 +1,125 @@
+"""An environment's spaces, as a network needs them."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from varscape.core.arrays import Array, Tensor, namespace
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError
+from varscape.envs.spaces import discrete_parts
+from varscape.envs.task import Task
+
+MAX_INPUTS = 100_000
+WIDEST_REAL_BOUNDS = 1_000  # wider ones usually stand for no bound at all
+BOUNDS_AT = (1, 10)  # bounded inputs are rescaled so that their bounds lie in this range
+LARGEST_INPUT = 1e30  # networks compute in float32
+
+
+class Interface(NamedTuple):
+    """Inside, a discrete action counts from 0, and a continuous one lies within ±1."""
+
+    categories: tuple[int, ...]  # the size of each part of a discrete observation
+    centre: tuple[float, ...]  # or, if discrete, each part's first value
+    scale: tuple[float, ...]
+    n_actions: int  # choices, or dimensions
+    first_action: int = 0
+    action_low: tuple[float, ...] = ()
+    action_high: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, observations: Any, actions: Any) -> "Interface":
+        interface = cls(*(_observations(observations) + _actions(actions)))
+        if max(interface.n_inputs, interface.n_actions) > MAX_INPUTS:
+            raise InputError(f"These spaces are past the limit of {MAX_INPUTS:,} values each.")
+        return interface
+
+    @property
+    def continuous(self) -> bool:
+        return bool(self.action_low)
+
+    @property
+    def n_inputs(self) -> int:
+        return sum(self.categories) or len(self.centre)
+
+    @property
+    def action_width(self) -> int:
+        return self.n_actions if self.continuous else 1
+
+    def features(self, rows: Tensor) -> Tensor:
+        """One-hot parts, or numbers that are centred and of moderate size."""
+        xp = namespace(rows)
+        rows = rows - np.float32(self.centre)  # type: ignore[arg-type]
+        if not self.categories:
+            return rows / np.float32(self.scale)  # type: ignore[arg-type]
+        parts = [rows[..., i, None] == xp.arange(n) for i, n in enumerate(self.categories)]
+        return xp.concatenate(parts, -1).astype(np.float32)
+
+    def outer_action(self, action: Tensor) -> Tensor:
+        if not self.continuous:
+            return action[..., 0].astype(int) + self.first_action
+        low, high = np.array([self.action_low, self.action_high], np.float32)
+        return namespace(action).clip(low + (action + 1) / 2 * (high - low), low, high)
+
+    def inner_action(self, action: Any) -> Array:
+        if not self.continuous:
+            return np.array([checked_index(action, self.n_actions, "action", self.first_action)])
+        low, high = np.array([self.action_low, self.action_high])
+        inner: Array = 2 * (_numbers(action, self.n_actions, "action") - low) / (high - low) - 1
+        return inner
+
+    def row(self, observation: Any) -> Array:
+        row = _numbers(observation, len(self.centre), "observation")
+        for value, size, first in zip(row, self.categories, self.centre, strict=False):
+            checked_index(int(value) if value % 1 == 0 else value, size, "observation", int(first))
+        return row
+
+
+@lru_cache(maxsize=8)
+def interface_of(task: Task) -> Interface:
+    with task.make() as env:
+        spaces = env.observation_space, env.action_space
+    return Interface.of(*spaces)
+
+
+def _numbers(value: Any, count: int, what: str) -> Array:
+    try:
+        numbers = np.array(value, dtype=float).ravel()
+        if len(numbers) == count and abs(numbers).max() < LARGEST_INPUT:
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The {what} must be {count} finite number{'s' * (count > 1)}, not {value!r}.")
+
+
+def _observations(space: Any) -> tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...]]:
+    if isinstance(space, gymnasium.spaces.MultiBinary):
+        space = gymnasium.spaces.Box(0, 1, space.shape)
+    if isinstance(space, gymnasium.spaces.Box) and len(space.shape) <= 1:
+        bounds = np.array([space.low.ravel(), space.high.ravel()], float).clip(-1e30, 1e30)
+        half = (bounds[1] - bounds[0]) / 2
+        real = (half > 0) & (half <= WIDEST_REAL_BOUNDS)
+        centre, scale = (
+            np.where(real, bounds.mean(axis=0), 0),
+            np.where(real, half / half.clip(*BOUNDS_AT), 1),
+        )
+        return (), tuple(centre.tolist()), tuple(scale.tolist())
+    if parts := discrete_parts(space):
+        return tuple(size for size, _ in parts), tuple(first for _, first in parts), ()
+    raise InputError(
+        f"This agent needs flat or discrete observations, but their space is {space}. "
+        "Wrap the environment in gymnasium.wrappers.FlattenObservation."
+    )
+
+
+def _actions(space: Any) -> tuple[int, int, tuple[float, ...], tuple[float, ...]]:
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return int(space.n), int(space.start), (), ()
+    is_flat = isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1
+    if is_flat and space.is_bounded() and space.dtype.kind == "f" and all(space.low < space.high):
+        return space.shape[0], 0, tuple(space.low.tolist()), tuple(space.high.tolist())
+    raise InputError(
+        f"This agent needs Discrete actions or a flat, bounded Box, but their space is {space}."
+    )

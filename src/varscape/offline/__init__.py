@@ -1,0 +1,1 @@
+"""Learning policies from logs, and knowing how far to trust them."""

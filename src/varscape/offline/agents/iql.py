@@ -1,0 +1,67 @@
+"""Implicit Q-learning (Kostrikov, Nair and Levine 2022).
+
+With A = min Q̄(s,a) − V(s):
+
+L_V = |τ − 1(A < 0)|·A²
+L_Q = (Q_k(s,a) − [r + γ·V(s′)])²
+L_π = min(exp(β·A), 100) · the imitation loss
+"""
+
+import math
+
+import jax.numpy as jnp
+from numpy.random import Generator
+
+from varscape.core.arrays import Tensor
+from varscape.core.settings import Fraction, NonNegative
+from varscape.deep.learner import Lesson, Losses, bellman
+from varscape.deep.networks import Net, create_net, forward
+from varscape.deep.runtime import Hyper
+from varscape.offline import parts
+
+MOST_WEIGHT = 100.0
+
+
+class Settings(parts.Critics):
+    expectile: Fraction = 0.7
+    inverse_temperature: NonNegative = 30.0
+
+
+def create(rng: Generator, h: Hyper) -> dict[str, Net]:
+    return {
+        "critic": parts.create_critics(rng, h),
+        "value": create_net(rng, [h.n_inputs, *h.hidden, 1], norm=h.layer_norm),
+        "actor": parts.create_actor(rng, h),
+    }
+
+
+def advantages(lesson: Lesson) -> Tensor:
+    logged = parts.logged_values(lesson.targets["critic"], lesson).min(0)
+    return logged - forward(lesson.nets["value"], lesson.batch.state)[:, 0]
+
+
+def advantage_weights(lesson: Lesson) -> Tensor:
+    exponent = lesson.h.inverse_temperature * advantages(lesson)
+    return jnp.exp(jnp.minimum(exponent, math.log(MOST_WEIGHT)))
+
+
+def value_loss(lesson: Lesson) -> Losses:
+    advantage = advantages(lesson)
+    return {"expectile": (abs(lesson.h.expectile - (advantage < 0)) * advantage**2).mean()}
+
+
+def critic_loss(lesson: Lesson) -> Losses:
+    ahead = forward(lesson.nets["value"], lesson.batch.next_state)[:, 0]
+    return {"bellman": bellman(parts.logged_values(lesson.nets["critic"], lesson), ahead, lesson)}
+
+
+def actor_loss(lesson: Lesson) -> Losses:
+    return {
+        "imitation": (
+            advantage_weights(lesson) * parts.imitation(lesson.nets["actor"], lesson)
+        ).mean()
+    }
+
+
+LOSSES = {"value": value_loss, "critic": critic_loss, "actor": actor_loss}
+TARGETS = ("critic",)

@@ -1,0 +1,84 @@
+"""What a policy is worth: in an environment, or from a log alone."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from varscape.analysis.intervals import Estimate, mean_interval, number
+from varscape.core.errors import InputError
+from varscape.envs.finite_env import horizon_of
+from varscape.envs.interface import interface_of
+from varscape.envs.rollout import episode_returns
+from varscape.envs.task import DEFAULT_STEP_CAP, Task
+from varscape.offline.playing import check_fit, environment_policy
+from varscape.offline.policy import Policy
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Where the log cannot support an estimate, `value` is None and `reason` says why."""
+
+    method: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    behaviour_value: float | None = None
+    gamma: float | None = None
+    episodes: int = 0
+    effective_sample_size: float | None = None
+    self_normalised: Estimate | None = None
+    doubly_robust: Estimate | None = None
+    reason: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def estimated(self, estimate: Estimate) -> "Evaluation":
+        return replace(self, value=estimate.value, low=estimate.low, high=estimate.high)
+
+    @property
+    def finding(self) -> str:
+        own = (
+            ""
+            if self.behaviour_value is None
+            else f" The log's own is {number(self.behaviour_value)}"
+        )
+        if self.value is None:
+            return (
+                f"The log cannot support an estimate of this policy's value: "
+                f"{self.reason}{own and own + '.'}"
+            )
+        found = (
+            f"The policy's value is {Estimate(self.value, self.low, self.high)}, by {self.method}."
+        )
+        if self.behaviour_value is None or self.low is None or self.high is None:
+            return found
+        if self.low <= self.behaviour_value <= self.high:
+            return f"{found}{own}, which cannot be told apart from it."
+        return f"{found}{own}, which is {'lower' if self.behaviour_value < self.low else 'higher'}."
+
+    def __str__(self) -> str:
+        details = {
+            "Self-normalised, on the whole log": self.self_normalised,
+            "Doubly robust, on the whole log": self.doubly_robust,
+            "Effective sample size": self.effective_sample_size
+            and number(self.effective_sample_size),
+        }
+        lines = [f"{name}: {shown}" for name, shown in details.items() if shown]
+        return "\n".join([self.finding, *lines, *self.notes])
+
+
+def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Evaluation:
+    try:
+        check_fit(policy.encoding.features, policy.encoding.actions, interface_of(task), task.name)
+    except InputError as error:
+        raise InputError(f"The policy does not fit: {error}") from None
+    act = environment_policy(policy.nets, policy.encoding, policy.h)
+    returns = episode_returns(task, act, episodes, np.random.default_rng(seed))
+    with task.make() as env:
+        cap = horizon_of(env)
+    notes = [
+        f"Returns are not discounted, and an episode stops after {cap or DEFAULT_STEP_CAP:,} steps."
+    ]
+    result = Evaluation(
+        f"the mean return of {episodes:,} episodes in {task.name}", episodes=episodes, notes=notes
+    )
+    return result.estimated(mean_interval(returns))

@@ -1,0 +1,100 @@
+"""From a log to a policy: the learner, then its value, its noise and its support."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from varscape.core.arrays import Array, in_chunks
+from varscape.core.progress import progress_bar, tell
+from varscape.core.settings import Settings
+from varscape.data.dataset import Dataset
+from varscape.deep import noise_model
+from varscape.offline import fqe
+from varscape.offline.acting import best_action
+from varscape.offline.learning import fit_model, start_learning, updates_for
+from varscape.offline.policy import LEAST_NOISE, Policy
+from varscape.offline.support import Support
+
+UPDATES = (20_000, 100_000)  # the default lies in this range, and grows with the log
+HELD_OUT_SHARE = 0.2
+FEWEST_TO_SPLIT = 100  # rows of a one-step log
+MOST_SUPPORT_VALUES = 4_000_000
+LOSS_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Fit:
+    policy: Policy
+    values: fqe.Fitted
+    losses: dict[int, dict[str, float]]
+    held_out_distances: Array
+
+
+def held_out_rows(data: Dataset, seed: int) -> Array:
+    """A fifth of the episodes. A log with under ten is split into stretches instead."""
+    units = data.episode if data.n_episodes >= 10 else np.arange(len(data)) * 50 // len(data)
+    order = np.random.default_rng([seed, 9]).permutation(units[-1] + 1)
+    held: Array = (order < int(HELD_OUT_SHARE * len(order)))[units]
+    return held
+
+
+def default_lookahead(data: Dataset) -> dict[str, int]:
+    """Several steps steady learning, but follow the log's mistakes. Repeated states need none."""
+    sample = data.observations[:: -(-len(data) // 20_000)]
+    return {"n_step": 1} if len(np.unique(sample, axis=0)) < len(sample) / 5 else {}
+
+
+def fit(
+    data: Dataset, agent: str, settings: Settings, updates: int | None, seed: int, quiet: bool
+) -> Fit:
+    """A one-step policy never sees the held-out rows, so that they can judge it fairly."""
+    held_out = held_out_rows(data, seed)
+    is_split = data.is_one_step and len(data) >= FEWEST_TO_SPLIT
+    seen = data.subset(~held_out) if is_split else data
+    if data.is_one_step:
+        updates = updates or updates_for(len(seen), settings["batch_size"], UPDATES[0])
+    updates = updates or int(np.clip(2 * len(data) // settings["batch_size"], *UPDATES))
+    losses = {}
+    with progress_bar(f"Fitting {agent}", updates, 0, quiet) as advance:
+        loop, encoding, (h,) = start_learning(agent, [(settings, seed)], seen, updates)
+        for stop in np.linspace(1, updates, LOSS_POINTS).astype(int).tolist():
+            (learner,) = loop.run_to(stop, advance)
+            losses[stop] = {name: float(loss) for name, loss in learner.losses.items()}
+        del loop
+    tell("Estimating its value, noise and support", quiet)
+    acting: str = next(name for name in ("actor", "critic") if name in learner.nets)
+    nets = {acting: learner.nets[acting]}
+
+    def act(observations: Array) -> Any:
+        return best_action(nets, encoding.states(observations), h)
+
+    chosen = in_chunks(act, seen.observations), in_chunks(act, seen.next_observations)
+    values = fqe.fit_values(seen, encoding, settings["gamma"], chosen, seed)
+    reward_std = float(seen.rewards.std())
+    standard = encoding._replace(reward_centre=seen.rewards.mean(), reward_scale=reward_std or 1.0)
+    noise = fit_model(noise_model, seen, standard, seed, min_std=LEAST_NOISE)[0]["noise"]
+    rng = np.random.default_rng([seed, 10])
+
+    def states(among: Array, most: int) -> Array:
+        rows = rng.permutation(np.flatnonzero(among))[
+            : min(most, MOST_SUPPORT_VALUES // h.n_inputs)
+        ]
+        return encoding.states(data.observations[rows])
+
+    trial = states(held_out if held_out.any() else ~held_out, 5_000)
+    support = Support.of(states(~held_out, 100_000), trial, rng)
+    facts = {
+        "agent": agent,
+        "settings": settings,
+        "seed": seed,
+        "updates": updates,
+        "columns": data.about.get("columns", {}),
+        "log": data.fingerprint,
+        "is_split": is_split,
+        "value_bounds": fqe.value_bounds(data, settings["gamma"]),
+        "reward_std": reward_std,
+        "reward_range": float(np.ptp(data.rewards)),
+    }
+    policy = Policy(encoding, nets, values.critics, noise, support, facts)
+    return Fit(policy, values, losses, support.distance(trial))

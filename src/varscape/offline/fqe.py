@@ -1,0 +1,129 @@
+"""Fitted Q evaluation, in cycles until the estimate stops moving."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from varscape.core.arrays import Array, Floats, in_chunks
+from varscape.data.dataset import Dataset
+from varscape.deep.batch_loop import BatchLoop
+from varscape.deep.networks import Net
+from varscape.deep.runtime import Hyper
+from varscape.offline import table, value_model
+from varscape.offline.acting import values_of
+from varscape.offline.encoding import Encoding
+from varscape.offline.learning import MODEL_BATCH, model_hyper, row_weights, updates_for
+
+CRITICS = 6
+LOOKAHEAD = 10
+CYCLE_UPDATES = 3_000
+MOST_CYCLES = 20
+MOST_STARTS = 20_000
+BLOCK_ROWS = 20  # overlapping gains are correlated, so neighbouring rows go to the same critics
+TOLERANCE = 0.01
+_HALVES = [sum(1 << k for k in half) for half in combinations(range(CRITICS), CRITICS // 2)]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Values are in the user's units. `at_points` is critics × the points asked about."""
+
+    critics: Net
+    at_points: Floats
+    history: list[float]
+    converged: bool
+
+    @property
+    def value(self) -> float:
+        return self.history[-1]
+
+    @property
+    def drift(self) -> float:
+        return abs(self.history[-1] - self.history[-2]) if len(self.history) > 1 else 0.0
+
+
+def value_bounds(data: Dataset, gamma: float) -> tuple[float, float]:
+    """What the logged rewards allow."""
+    reach = 1 / (1 - gamma) if gamma < 1 else float(np.diff([*data.starts, len(data)]).max())
+    going_on, last = data.rewards[~data.terminated], data.rewards[data.terminated]
+    ends = [*(f(going_on) * reach for f in (np.min, np.max) if len(going_on))]
+    ends += [f(last) for f in (np.min, np.max) if len(last)]
+    if gamma == 1 and len(last):
+        ends += [end + f(last) for end in ends[:2] for f in (np.min, np.max) if len(going_on)]
+    return float(min(ends)), float(max(ends))
+
+
+def episode_starts(data: Dataset) -> Array:
+    starts = np.flatnonzero(data.first) if data.first.any() else data.starts
+    return starts[:: -(-len(starts) // MOST_STARTS)]
+
+
+def fit_values(
+    data: Dataset,
+    encoding: Encoding,
+    gamma: float,
+    chosen: tuple[Array, Array],
+    seed: int,
+    points: tuple[Array, Array] | None = None,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Fitted:
+    """`chosen` is the policy's inner action at each observation and each next observation.
+
+    It watches the mean value of `points`, observations and actions that default to the starts.
+    """
+    starts, rng = episode_starts(data), np.random.default_rng([seed, 8])
+    observations, actions = points or (data.observations[starts], chosen[0][starts])
+    low, high = value_bounds(data, gamma)
+    lowest, highest, guess = (
+        (x - encoding.reward_centre) / encoding.reward_scale
+        for x in (low, high, data.returns(gamma).mean())
+    )
+    h = model_hyper(
+        encoding, n_critics=CRITICS, lowest=lowest, highest=highest, first_guess=float(guess)
+    )
+    on_policy: Any = (abs(encoding.inner_actions(data.actions) - chosen[0]) < 0.05).all(axis=1)
+    block = 1 if data.is_one_step else BLOCK_ROWS
+    members = rng.choice(_HALVES, len(data) // block + 1).repeat(block)
+
+    def followed(rows: Array, reached: Array) -> Array:
+        return np.column_stack([chosen[1][reached], members[rows]])
+
+    rows = table.packed(data, encoding, gamma, LOOKAHEAD, on_policy, followed)
+    updates = (
+        updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES) if data.is_one_step else CYCLE_UPDATES
+    )
+    history: list[float] = []
+    nets = None
+    for cycle in range(MOST_CYCLES):
+        own = [(h, seed * MOST_CYCLES + cycle)]
+        loop = BatchLoop(
+            value_model, own, rows, value_model.unpack, updates, row_weights(data), nets
+        )
+        nets = loop.run_to(updates, advance)[0].nets
+        values = _values(nets["critic"], encoding, observations, actions, h).clip(low, high)
+        history.append(float(values.mean()))
+        if data.is_one_step or _has_settled(history, values, gamma, encoding.reward_scale):
+            return Fitted(nets["critic"], values, history, converged=True)
+    assert nets
+    return Fitted(nets["critic"], values, history, converged=False)
+
+
+def _values(
+    critics: Net, encoding: Encoding, observations: Array, actions: Array, h: Hyper
+) -> Floats:
+    def of(rows: Array, taken: Array) -> Array:
+        return np.asarray(values_of(critics, encoding.states(rows), taken, h).T, float)
+
+    return in_chunks(of, observations, actions).T * encoding.reward_scale + encoding.reward_centre
+
+
+def _has_settled(history: list[float], values: Floats, gamma: float, scale: float) -> bool:
+    """A cycle looks about 200 steps further, so with γ near 1 a small change hides much more."""
+    if len(history) < 3:
+        return False
+    noise = values.mean(axis=1).std(ddof=1) / 2
+    allowed = TOLERANCE * max(abs(history[-1]), scale / 2) * max(1 - gamma**200, 0.1)
+    return bool(abs(history[-1] - history[-2]) <= max(allowed, noise))

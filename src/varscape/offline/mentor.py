@@ -1,0 +1,145 @@
+"""Training an online agent until it is as good as a dataset asks for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Array
+from varscape.core.errors import RunError
+from varscape.core.runs import Budget
+from varscape.data.episodes import Episode
+from varscape.deep import online
+from varscape.deep.agent import MAX_STEPS
+from varscape.deep.replay import unpacked_steps
+from varscape.deep.training import agent_for, players
+from varscape.envs.interface import interface_of
+from varscape.envs.rollout import Act, episode_returns
+from varscape.envs.task import Task
+from varscape.offline.references import References
+
+MEDIUM, EXPERT = (35, 65), (95, np.inf)
+MARGIN = 2  # points, so that a policy picked on noisy evaluations still lies in its band
+BISECTIONS = 8
+
+
+@dataclass
+class Stage:
+    steps: int
+    nets: Any
+    value: float
+
+
+@dataclass
+class Mentor:
+    """`sac` or `dqn`, with the networks that it had on the way and all that it saw."""
+
+    task: Task
+    references: References
+    seed: int
+    train_steps: int
+    stages: list[Stage] = field(default_factory=list)
+    _trace: list[Array] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.name = "sac" if interface_of(self.task).continuous else "dqn"
+        settings: Any = {"buffer_size": min(self.train_steps, 1_000_000)}
+        settings |= {"epsilon": {"steps": 10_000}} if self.name == "dqn" else {}
+        self._budget = Budget("steps", self.train_steps)
+        self._agent = agent_for(self.name, settings, self.task, self._budget, self.seed)
+        self._rng = np.random.default_rng([self.seed, 4])
+
+    def train(self, band: tuple[float, float], report: Callable[[int, float], None]) -> Stage:
+        """With no known expert, it trains to the end, and its best stage is the expert."""
+        period, done = 500 if self.task.is_compiled else 2_500, 0
+        with players([self._agent], self.task, self._budget) as playing:
+            while done < self.train_steps and not self._reached(band):
+                stop = min(done + max(period, done // 20), self.train_steps)
+                while done < stop:
+                    self._trace += playing.play(stop - done, MAX_STEPS)
+                    done += len(self._trace[-1])
+                playing.hand_back()
+                self.stages.append(self._stage(done, self._agent.knowledge()[0], band))
+                report(done, self.stages[-1].value)
+        best = max(self.stages, key=lambda stage: stage.value)
+        if self.references.expert is None:
+            self.references = self.references._replace(expert=best.value)
+        if (score := self.references.score(best.value)) < band[0]:
+            raise RunError(
+                f"After {done:,} steps, {self.name}'s best return was "
+                f"{best.value:,.4g}: a score of "
+                f"{score:.0f}, short of {band[0]}. Raise --train-steps, or lower --expert-return."
+            )
+        return best if band == EXPERT else self._within(band)
+
+    def policy(self, stage: Stage, rng: Generator | None = None) -> Act:
+        """Greedy, unless SAC is given `rng` to sample with."""
+        module, h = self._agent.module, self._agent.h
+
+        def act(observations: Array) -> Array:
+            rows = observations.astype(np.float32)
+            inner = online.greedy(module, stage.nets, {}, rows, h)
+            if rng and h.continuous:
+                inner = module.policy(
+                    stage.nets, h.interface.features(rows), rng.normal(size=inner.shape)
+                )
+            return np.asarray(h.interface.outer_action(inner))
+
+        return act
+
+    def experience(self, stage: Stage) -> list[Episode]:
+        interface = self._agent.interface
+        seen = unpacked_steps(
+            np.concatenate(self._trace)[: stage.steps].astype(np.float32), interface
+        )
+        ends = np.flatnonzero(seen.terminated | seen.truncated) + 1
+        return [
+            Episode(
+                np.vstack([seen.observation[start:end], seen.next_observation[end - 1]]),
+                interface.outer_action(seen.action[start:end]),
+                seen.reward[start:end],
+                bool(seen.terminated[end - 1]),
+            )
+            for start, end in pairwise(sorted({0, *ends, stage.steps}))
+        ]
+
+    def _reached(self, band: tuple[float, float]) -> bool:
+        known = self.stages and self.references.expert is not None
+        return bool(known) and self.references.score(self.stages[-1].value) >= band[0] + MARGIN
+
+    def _stage(self, steps: int, nets: Any, band: tuple[float, float]) -> Stage:
+        """A few episodes rule most stages out. One that looks good is measured afresh, on more."""
+        stage, many = Stage(steps, nets, 0.0), 10 if self.task.control else 1
+        for episodes in (3 * many, 20 * many):
+            returns = episode_returns(
+                self.task.without_noise(), self.policy(stage), episodes, self._rng
+            )
+            stage.value = float(returns.mean())
+            if self.references.expert is not None and self.references.score(stage.value) < band[0]:
+                break
+        return stage
+
+    def _within(self, band: tuple[float, float]) -> Stage:
+        """If training jumped over the band, a blend of the weights before and after lies in it."""
+        scores = [self.references.score(stage.value) for stage in self.stages]
+        at = next(
+            i for i, score in enumerate(scores) if score >= min(band[0] + MARGIN, max(scores))
+        )
+        blank = online.create_state(self._agent.module, self._agent.h, self.seed).learner.nets
+        below, above = self.stages[at - 1].nets if at else blank, self.stages[at].nets
+        stage = self.stages[at]
+        for _ in range(BISECTIONS):
+            if band[0] <= (score := self.references.score(stage.value)) <= band[1] - MARGIN:
+                return stage
+            below, above = (stage.nets, above) if score < band[0] else (below, stage.nets)
+            stage = self._stage(
+                stage.steps, jax.tree.map(lambda a, b: (a + b) / 2, below, above), band
+            )
+        raise RunError(
+            f"No policy that {self.name} passed through scores {band[0]} to "
+            f"{band[1]}. Try another --seed."
+        )

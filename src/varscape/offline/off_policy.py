@@ -1,0 +1,220 @@
+"""A policy's value from a log alone, or the reason that the log cannot give it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from varscape.analysis.intervals import Difference, Estimate
+from varscape.analysis.means import weighted_mean
+from varscape.core.arrays import Array, Floats, in_chunks
+from varscape.core.errors import InputError
+from varscape.data.dataset import Actions, Dataset
+from varscape.offline import behaviour_model, fqe
+from varscape.offline.encoding import Encoding
+from varscape.offline.evaluation import Evaluation
+from varscape.offline.fitting import held_out_rows
+from varscape.offline.learning import fit_model
+from varscape.offline.observations import translated
+from varscape.offline.policy import Policy
+
+FEWEST_EFFECTIVE_ROWS = 10
+FEWEST_TRANSITIONS = 20
+MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
+LEAST_COVERAGE = 0.8
+APPROXIMATION = (
+    0.02  # of the value: what the networks' smoothing may add, which no resampling shows
+)
+NEGLIGIBLE_TAIL = 0.01
+UNCONFOUNDED = (
+    "This assumes that nothing outside the observations swayed both the logged "
+    "action and its outcome."
+)
+
+
+def from_log(
+    policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None = None
+) -> Evaluation:
+    """`known` is the policy's fitted values on this very log, if they are at hand."""
+    if bool(data.action_space.labels) == policy.h.continuous or (
+        len(data.action_space.low) != len(policy.encoding.actions.low)
+    ):
+        raise InputError(
+            f"{data.title}'s actions are {data.action_space}, but the policy's are "
+            f"{policy.encoding.actions}."
+        )
+    is_own = data.fingerprint == policy.facts["log"]
+    is_split = is_own and policy.facts["is_split"]
+    fair = held_out_rows(data, policy.facts["seed"]) if is_split else np.ones(len(data), bool)
+    if data.is_one_step and not policy.h.continuous:
+        result = _by_weighting(policy, data, fair, seed)
+    else:
+        result = _by_fitting(
+            policy, data.subset(fair) if is_split else data, seed, None if is_split else known
+        )
+    if is_split:
+        result.notes.append(
+            f"The policy was fitted on this log, so its value comes from the {fair.sum():,} rows "
+            "that were held out. Figures on the whole log flatter it."
+        )
+    elif is_own:
+        result.notes.append(
+            "The policy was fitted on this log, which flatters it where rewards are noisy."
+        )
+    return result
+
+
+def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Array) -> Array:
+    """The policy's actions in the log's terms. A label that the log lacks is −1."""
+    inner = in_chunks(
+        lambda rows: policy.inner_actions(translated(rows, data, policy.encoding)), observations
+    )
+    if policy.h.continuous:
+        return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
+    logged = {str(label): code for code, label in enumerate(data.action_space.labels)}
+    codes = np.float32([logged.get(str(label), -1) for label in policy.encoding.actions.labels])  # type: ignore[arg-type]
+    return codes[inner.astype(int)]  # type: ignore[index, no-any-return]
+
+
+def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Evaluation:
+    encoding = Encoding.of(data, policy.gamma)
+    chosen, chances, notes = (
+        _chosen(policy, data, encoding, data.observations),
+        data.propensities,
+        [],
+    )
+    if chances is None:
+        nets, h = fit_model(behaviour_model, data, encoding, seed)
+        chances = in_chunks(
+            lambda rows, a: behaviour_model.chances(nets["actor"], encoding.states(rows), a, h),
+            data.observations,
+            chosen,
+        )
+        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / h.n_actions).astype(float)
+        notes.append(f"The log has no propensities, so they were estimated. {UNCONFOUNDED}")
+    weights, rewards = (chosen[:, 0] == data.actions) / chances, data.rewards
+    result = Evaluation(
+        "self-normalised importance weighting",
+        behaviour_value=float(rewards.mean()),
+        episodes=len(data),
+        notes=notes,
+    )
+    effective = float(weights[fair].sum() ** 2 / max((weights[fair] ** 2).sum(), 1e-300))
+    result = replace(result, effective_sample_size=effective)
+    if effective < FEWEST_EFFECTIVE_ROWS:
+        return replace(
+            result,
+            reason=f"the rows where it took the policy's action count as only {effective:.1f}.",
+        )
+    # The weights average 1, less the share of cases in which the action had no chance.
+    if (
+        weights.mean() + 3 * weights.std() / len(data) ** 0.5 < 0.97
+        and weights.mean() < LEAST_COVERAGE
+    ):
+        return replace(
+            result,
+            reason=(
+                f"in about {1 - weights.mean():.0%} of its cases, the policy's action had "
+                f"no chance of being taken."
+            ),
+        )
+
+    def predicted(rows: Array) -> Array:
+        own = translated(rows, data, policy.encoding)
+        return policy.values_at(own, policy.inner_actions(own))[:, 0]
+
+    direct = in_chunks(predicted, data.observations)
+    robust = weighted_mean(direct + weights * (rewards - direct), np.ones(len(data)))
+    result = replace(result, self_normalised=weighted_mean(rewards, weights), doubly_robust=robust)
+    return result.estimated(weighted_mean(rewards, weights * fair))
+
+
+def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None) -> Evaluation:
+    gamma, encoding = policy.gamma, Encoding.of(data, policy.gamma)
+    choose = partial(_chosen, policy, data, encoding)
+    chosen = choose(data.observations), choose(data.next_observations)
+    result = Evaluation(
+        f"fitted Q evaluation with γ = {gamma:g}",
+        gamma=gamma,
+        episodes=data.n_episodes,
+        notes=[UNCONFOUNDED],
+    )
+    result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))
+    if len(data) < FEWEST_TRANSITIONS:
+        return replace(result, reason=f"it has only {len(data)} transitions.")
+    risk = _risk(data, encoding, gamma, chosen, seed)
+    if risk > MOST_RISK:
+        return replace(
+            result,
+            reason=(
+                f"with a chance of {risk:.0%}, the policy comes to take an action that the "
+                f"log has not tried in such a state."
+            ),
+        )
+    fitted = known or fqe.fit_values(data, encoding, gamma, chosen, seed)
+    if not fitted.converged:
+        return replace(result, reason="fitted Q evaluation did not converge.")
+    return result.estimated(
+        _interval(fitted, risk, fqe.value_bounds(data, gamma), data.returns(gamma))
+    )
+
+
+def _interval(
+    fitted: fqe.Fitted, risk: float, bounds: tuple[float, float], returns: Floats
+) -> Estimate:
+    """From the transitions and starts sampled, the last cycle, the networks and the risk."""
+    critics, starts = fitted.at_points.shape
+    errors = [
+        fitted.at_points.mean(axis=1).std(ddof=1),
+        fitted.at_points.mean(axis=0).std() / starts**0.5,
+        fitted.drift,
+        APPROXIMATION / 2 * abs(fitted.value),
+        risk * returns.std() / 2,
+    ]
+    found = Difference(fitted.value, float(np.linalg.norm(errors)), critics - 1).estimate
+    return Estimate(
+        *(float(np.clip(x or 0, *bounds)) for x in (found.value, found.low, found.high))
+    )
+
+
+def _risk(
+    data: Dataset, encoding: Encoding, gamma: float, chosen: tuple[Array, Array], seed: int
+) -> float:
+    """The value of a task that pays 1, and ends, when the policy takes an untried action."""
+    nets, h = fit_model(behaviour_model, data, encoding, seed)
+
+    def untried(observations: Array, actions: Array) -> Array:
+        return behaviour_model.is_untried(nets["actor"], encoding.states(observations), actions, h)
+
+    starts = fqe.episode_starts(data)
+    at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])
+    leaves = in_chunks(untried, data.next_observations, chosen[1]) & ~data.terminated
+    if at_once.all() or not leaves.any():
+        return float(at_once.mean())
+    task = replace(
+        data,
+        rewards=np.where(leaves, gamma, 0.0),
+        terminated=data.terminated | leaves,
+        truncated=data.truncated & ~leaves,
+        propensities=None,
+    )
+    points = data.observations[starts], chosen[0][starts]
+    later = fqe.fit_values(
+        task, encoding._replace(reward_centre=0.0, reward_scale=0.3), gamma, chosen, seed, points
+    )
+    return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
+
+
+def _behaviour_value(data: Dataset, gamma: float, seed: int) -> float:
+    """The logged returns. As for the policy, an episode cut short is valued as if it went on."""
+    ends, whole = np.flatnonzero(data.last), data.first[data.starts] | ~data.first.any()
+    tails = (data.truncated[ends] * gamma ** (ends - data.starts + 1.0))[whole]
+    value = float(data.returns(gamma)[whole].mean())
+    if tails.mean() < NEGLIGIBLE_TAIL or gamma == 1:
+        return value
+    same = np.zeros((len(data), 1), np.float32)
+    blind = replace(data, action_space=Actions(("action",), (0,)), actions=same[:, 0].astype(int))
+    cut = ends[whole][tails > 0]
+    points = data.next_observations[cut], same[cut]
+    rest = fqe.fit_values(blind, Encoding.of(blind, gamma), gamma, (same, same), seed, points)
+    return value + float(tails[tails > 0] @ rest.at_points.mean(axis=0)) / len(tails)

@@ -1,0 +1,71 @@
+"""The returns that a normalised score is measured between."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Array
+from varscape.core.errors import InputError
+from varscape.envs.interface import Interface, interface_of
+from varscape.envs.rollout import Act, episode_returns
+from varscape.envs.task import Task
+from varscape.offline.controllers import CONTROLLERS
+from varscape.tabular.solver import solve
+
+# D4RL's (Fu et al. 2020).
+PUBLISHED = {
+    "HalfCheetah": (-280.18, 12135.0),
+    "Hopper": (-20.27, 3234.3),
+    "Walker2d": (1.63, 4592.3),
+}
+
+
+class References(NamedTuple):
+    random: float
+    expert: float | None
+
+    def score(self, value: float) -> float:
+        """100·(R − random)/(expert − random)."""
+        assert self.expert is not None
+        if self.expert <= self.random:
+            raise InputError(
+                f"The expert's return ({self.expert:g}) must be above a random "
+                f"policy's ({self.random:g})."
+            )
+        return 100 * (value - self.random) / (self.expert - self.random)
+
+
+def random_policy(interface: Interface, rng: Generator) -> Act:
+    def act(observations: Array) -> Array:
+        chances = rng.random((len(observations), interface.action_width))
+        inner = 2 * chances - 1 if interface.continuous else chances * interface.n_actions // 1
+        return np.asarray(interface.outer_action(inner))
+
+    return act
+
+
+@cache
+def references_of(task: Task) -> References:
+    """The expert is our controller, the optimum, D4RL's, or the environment's stated threshold."""
+    if published := PUBLISHED.get(task.name.partition("-v")[0]):
+        return References(*published)
+    if task.is_finite:
+        mdp = task.mdp()
+        uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
+        return References(solve(mdp, policy=uniform).start_value, solve(mdp).start_value)
+    rng, task, episodes = (
+        np.random.default_rng(0),
+        task.without_noise(),
+        300 if task.control else 50,
+    )
+    random = episode_returns(task, random_policy(interface_of(task), rng), episodes, rng).mean()
+    if task.control:
+        expert = episode_returns(
+            task, lambda x: CONTROLLERS[task.name].act(x, False), episodes, rng
+        )
+        return References(float(random), float(expert.mean()))
+    with task.make() as env:
+        threshold = getattr(env.spec, "reward_threshold", None)
+    return References(float(random), threshold)

@@ -1,0 +1,140 @@
+"""A study's dataset, together with the environment that scores policies learned from it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from varscape.core.errors import InputError
+from varscape.core.files import cache_folder, file_name
+from varscape.core.settings import Number, validate
+from varscape.core.shipping import local_path
+from varscape.core.source import digest
+from varscape.data.dataset import Dataset
+from varscape.data.loading import load_dataset, located
+from varscape.envs.interface import interface_of
+from varscape.envs.task import Task
+from varscape.offline.collection import Order, collect
+from varscape.offline.playing import check_fit
+from varscape.offline.references import References, references_of
+
+# Part of a collected dataset's folder name. Raise it when the same order would give other data.
+RECIPE_VERSION = 1
+
+
+class Source(Order):
+    """A file, a Minari id, or else an order to collect."""
+
+    environment: str | dict[str, Any] | None = None
+    path: str | None = None
+    random_return: Number | None = None
+
+
+@dataclass(frozen=True)
+class OfflineTask(Task):
+    source_json: str = "{}"
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], where: str) -> "OfflineTask":
+        source = validate(Source, settings, where)
+        try:
+            if source.path:
+                source = source.model_copy(update={"path": str(located(source.path))})
+            about = _loaded(source.path, _stamp(source.path)).about if source.path else {}
+            given = source.environment or about.get("environment")
+            if not given:
+                raise InputError("name the `environment` that policies are to be scored in.")
+            own = (
+                {"name": given, **about.get("settings", {})}
+                if isinstance(given, str)
+                else dict(given)
+            )
+            task = Task.named(str(own.pop("name", "")), own).for_seed(0)
+            offline = cls(task.name, task.settings_json, task.code, source.model_dump_json())
+            interface = interface_of(task)
+            if source.path:
+                data = offline.dataset()
+                check_fit(data.features, data.action_space, interface, task.name)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        return offline
+
+    @cached_property
+    def source(self) -> Source:
+        return Source.model_validate_json(self.source_json)
+
+    @property
+    def environment(self) -> Task:
+        return Task(self.name, self.settings_json, self.code)
+
+    @property
+    def label(self) -> str:
+        return (
+            Path(self.source.path).name
+            if self.source.path
+            else f"{self.name} {self.source.quality}"
+        )
+
+    @cached_property
+    def path(self) -> str:
+        if self.source.path:
+            return self.source.path
+        order = json.dumps(
+            [self.name, self.settings, self.code, self._order.model_dump(), RECIPE_VERSION]
+        )
+        name = f"{file_name(self.name)}-{self.source.quality}-{digest(order.encode())[:10]}"
+        return str(cache_folder() / "datasets" / name)
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.source.path) or Path(self.path, "data", "metadata.json").exists()
+
+    def gather(self, quiet: bool) -> None:
+        """Collects the dataset, unless that was done before."""
+        if not self.is_ready:
+            collect(self.environment, self._order, Path(self.path), quiet)
+
+    @cached_property
+    def data_digest(self) -> str:
+        """Computed where the study starts, and carried to its workers."""
+        return self.digest_of(self.dataset())
+
+    def digest_of(self, data: Dataset) -> str:
+        return digest(data.fingerprint.encode(), repr(self.references).encode())
+
+    @cached_property
+    def behaviour_score(self) -> float:
+        data = self.dataset()
+        return self.references.score(
+            data.about.get("behaviour_return", float(data.returns().mean()))
+        )
+
+    @cached_property
+    def references(self) -> References:
+        stated = self.dataset().about | self.source.model_dump(exclude_none=True)
+        ends = [stated.get(f"{end}_return") for end in ("random", "expert")]
+        known = references_of(self.environment) if None in ends else ends
+        references = References._make(b if a is None else a for a, b in zip(ends, known, strict=True))
+        if references.expert is None:
+            raise InputError(f"{self.label}: a normalised score needs `expert_return`.")
+        return references
+
+    def dataset(self) -> Dataset:
+        path = local_path(self.path)
+        return _loaded(path, _stamp(path))
+
+    @property
+    def _order(self) -> Order:
+        return Order(**self.source.model_dump(include=set(Order.model_fields)))
+
+
+def _stamp(path: str) -> tuple[tuple[int, int], ...]:
+    files = sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)]
+    return tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+
+
+@lru_cache(maxsize=1)
+def _loaded(path: str, stamp: object) -> Dataset:
+    return load_dataset(path)

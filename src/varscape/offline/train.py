@@ -1,0 +1,105 @@
+"""Runs of offline learners, for studies."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from varscape.core.errors import InputError, RunError
+from varscape.core.runs import Budget, RunResult, Snapshot
+from varscape.core.settings import Settings
+from varscape.deep.runtime import Hyper
+from varscape.envs.rollout import episode_returns
+from varscape.envs.task import Task
+from varscape.offline import diagnostics
+from varscape.offline.agents import load_learner
+from varscape.offline.learning import start_learning
+from varscape.offline.playing import environment_policy
+from varscape.offline.sources import OfflineTask
+
+METRICS = (
+    *("score", "greedy_return", "gain_over_log", "checkpoint_std", "listed_checkpoint_std"),
+    *("best_minus_final", "seed_variance", "entropy", "advantage_weight", "advantaged_share"),
+)
+MAX_UPDATES = 2**31 - 1
+COMPILED_EPISODES, STEPPED_EPISODES = 50, 10
+
+
+def settings_function(name: str) -> Callable[..., Any]:
+    model: Callable[..., Any] = load_learner(name).Settings
+    return model
+
+
+def code_digest(name: str) -> str:
+    return ""
+
+
+def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
+    if budget.unit != "steps" or budget.total > MAX_UPDATES:
+        raise InputError(
+            f"an offline learner needs n_steps, which counts up to {MAX_UPDATES:,} updates."
+        )
+    if unknown := set(budget.measures) - {"density"}:
+        raise InputError(f"the measure `{min(unknown)}` is not for offline learners.")
+
+
+def metric_names(task: Task, budget: Budget) -> list[str]:
+    return [*METRICS, *["spearman"] * ("density" in budget.measures)]
+
+
+def team_key(name: str, settings: Settings, task: Task, budget: Budget) -> Any:
+    """Runs with equal keys can advance together."""
+    return jax.tree.structure(Hyper(**settings)), settings["gamma"]
+
+
+def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
+    return train_together(name, [(settings, seed)], task, budget)[0]
+
+
+def train_together(
+    name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
+) -> list[RunResult]:
+    assert isinstance(task, OfflineTask)
+    data, references = task.dataset(), task.references
+    if task.digest_of(data) != task.data_digest:
+        raise RunError(f"{task.path} changed while the study ran.")
+    loop, encoding, hypers = start_learning(name, members, data, budget.total)
+    environment = task.environment.without_noise()
+    episodes = COMPILED_EPISODES if environment.is_compiled else STEPPED_EPISODES
+    returns: list[dict[int, float]] = [{} for _ in members]
+    seconds = 0.0
+    for stop in sorted({*budget.stops, *budget.marks.tolist()}):
+        started = time.perf_counter()
+        learners = loop.run_to(stop)
+        seconds += (time.perf_counter() - started) / len(members)
+        for learner, h, (_, seed), found in zip(learners, hypers, members, returns, strict=True):
+            act = environment_policy(learner.nets, encoding, h)
+            # The same starts at every checkpoint, so that they differ by the policy alone.
+            played = episode_returns(environment, act, episodes, np.random.default_rng([seed, 3]))
+            found[stop] = float(played.mean())
+    results = []
+    for learner, h, (_, seed), found in zip(learners, hypers, members, returns, strict=True):
+        result = _scored({at: references.score(x) for at, x in found.items()}, budget)
+        result.metrics |= {"greedy_return": found[budget.total], "seconds": seconds}
+        result.metrics["gain_over_log"] = result.metrics["score"] - task.behaviour_score
+        diagnostics.diagnose(result, learner, data, encoding, h, seed)
+        if "density" in budget.measures:
+            diagnostics.against_density(result, learner, data, encoding, h, seed)
+        results.append(result)
+    return results
+
+
+def _scored(scores: dict[int, float], budget: Budget) -> RunResult:
+    curve, final = np.array([scores[at] for at in budget.marks]), scores[budget.total]
+    metrics = {
+        "steps": budget.total,
+        "score": final,
+        "best_minus_final": max(scores.values()) - final,
+    }
+    listed = [scores[at] for at in budget.checkpoints]
+    for key, values in {"checkpoint_std": curve, "listed_checkpoint_std": np.array(listed)}.items():
+        metrics |= {key: float(np.std(values, ddof=1))} if len(values) > 1 else {}
+    checkpoints = {at: Snapshot({"steps": at, "score": scores[at]}) for at in budget.checkpoints}
+    return RunResult(metrics, {"score": curve}, {}, checkpoints)

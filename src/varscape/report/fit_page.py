@@ -1,0 +1,109 @@
+"""The report of `varscape fit`."""
+
+from typing import Any
+
+import numpy as np
+
+from varscape.data.dataset import Dataset
+from varscape.offline.evaluation import Evaluation
+from varscape.offline.fitting import Fit
+from varscape.report import style
+from varscape.report.page import Grid, Page, Picture, Section
+
+MOST_ACTIONS = 20
+SAMPLED_ROWS = 20_000
+
+
+def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
+    facts = fit.policy.facts
+    page = Page(f"A policy from {data.title}", evaluation.finding, warnings=evaluation.notes)
+    with style.house_style():
+        page.sections = [
+            Section("What was read", notes=[line.strip() for line in data.summary().splitlines()]),
+            Section("What the policy does", pictures=[_actions(fit, data), _support(fit)]),
+            Section("How the fit went", pictures=[_losses(fit), *_convergence(fit, evaluation)]),
+        ]
+    settings = {key: facts[key] for key in ("agent", "updates", "seed")} | facts["settings"]
+    rows = [[key, str(value)] for key, value in settings.items()]
+    page.sections[-1].grids.append(
+        Grid("Settings", ["Setting", "Value"], rows, text_columns=2, folded=True)
+    )
+    return page
+
+
+def _actions(fit: Fit, data: Dataset) -> Picture:
+    policy, rows = fit.policy, slice(None, None, -(-len(data) // SAMPLED_ROWS))
+    logged, inner = data.actions[rows], policy.inner_actions(data.observations[rows])
+    labels = data.action_space.labels
+    entries: list[Any] = []
+    if labels:
+        shares = [
+            np.bincount(codes, minlength=len(labels)) / len(codes)
+            for codes in (logged, inner[:, 0].astype(int))
+        ]
+        shown = np.sort(np.argsort(-(shares[0] + shares[1]), kind="stable")[:MOST_ACTIONS])
+        figure, axes = style.plot_area(
+            "share of the log's states", "", max(3.9, 1.4 + 0.25 * len(shown))
+        )
+        for shift, share, colour in zip(
+            (-0.2, 0.2), shares, (style.GREY, style.GREEN), strict=True
+        ):
+            entries.append(
+                axes.barh(np.arange(len(shown)) + shift, share[shown], 0.4, color=colour)
+            )
+        axes.set_yticks(range(len(shown)), [style.brief(labels[i], 24) for i in shown])
+        axes.invert_yaxis()
+    else:
+        figure, axes = style.plot_area(style.brief(data.action_space.names[0], 40), "states")
+        edges = np.histogram_bin_edges(logged[:, 0], 30)
+        for actions, colour in [
+            (logged, style.GREY),
+            (policy.encoding.outer_actions(inner), style.GREEN),
+        ]:
+            entries.append(
+                axes.stairs(np.histogram(actions[:, 0], edges)[0], edges, color=colour, lw=2)
+            )
+    style.legend(figure, zip(entries, ("the log", "the policy"), strict=True))
+    return style.picture(figure, "actions", "The actions that each takes in the log's states.")
+
+
+def _support(fit: Fit) -> Picture:
+    threshold, distances = float(fit.policy.support.threshold), fit.held_out_distances
+    figure, axes = style.plot_area("distance to the nearest logged state", "held-out states")
+    axes.hist(distances.clip(max=3 * threshold), 40, range=(0, 3 * threshold), color=style.BLUE)
+    style.legend(
+        figure, [(axes.axvline(threshold, color=style.RED, ls="--"), "the limit of support")]
+    )
+    caption = f"{(distances <= threshold).mean():.0%} of held-out states count as supported."
+    return style.picture(figure, "support", caption)
+
+
+def _losses(fit: Fit) -> Picture:
+    figure, axes = style.plot_area("updates", "loss on the latest batch")
+    updates, entries = list(fit.losses), []
+    for name, colour in zip(fit.losses[updates[0]], style.PALETTE, strict=False):
+        entries.append(
+            (axes.plot(updates, [fit.losses[at][name] for at in updates], color=colour)[0], name)
+        )
+    style.legend(figure, entries)
+    return style.picture(
+        figure,
+        "losses",
+        "Each network's loss, in scaled units. A low loss alone does not mean a good policy.",
+    )
+
+
+def _convergence(fit: Fit, evaluation: Evaluation) -> list[Picture]:
+    history = fit.values.history
+    if len(history) < 2 or evaluation.value is None:
+        return []
+    figure, axes = style.plot_area("cycle of fitted Q evaluation", "value at episode starts")
+    entries = [
+        (axes.plot(range(1, len(history) + 1), history, "o-", color=style.GREEN)[0], "the policy")
+    ]
+    entries.append(
+        (axes.axhline(evaluation.behaviour_value or 0, color=style.GREY, ls="--"), "the log")
+    )
+    axes.locator_params(axis="x", integer=True)
+    style.legend(figure, entries)
+    return [style.picture(figure, "convergence", "The estimate of value, until it stopped moving.")]
