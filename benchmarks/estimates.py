@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from harness import Row
 
 import varscape
 from varscape.data.from_episodes import from_episodes
@@ -11,8 +12,6 @@ from varscape.envs.rollout import roll_out
 from varscape.envs.task import Task
 from varscape.offline.playing import environment_policy
 from varscape.offline.references import random_policy
-
-from harness import Row
 
 GAMMA = 0.99
 CONTROL = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1")
@@ -32,7 +31,11 @@ def logs(seed: int) -> Iterator[tuple[str, dict, varscape.Dataset]]:
         count = 30_000 // task.mdp().horizon
         episodes = roll_out(task, random_policy(interface_of(task), rng), count, rng)
         env = task.make()
-        yield name, task.settings, from_episodes(name, episodes, env.observation_space, env.action_space, {})
+        yield (
+            name,
+            task.settings,
+            from_episodes(name, episodes, env.observation_space, env.action_space, {}),
+        )
 
 
 def true_value(policy: varscape.Policy, task: Task) -> float:

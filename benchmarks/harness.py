@@ -67,7 +67,9 @@ def python(*arguments: object, folder: Path, **environment: object) -> Cost:
     variables = os.environ | {name: str(value) for name, value in environment.items()}
     command, started = [sys.executable, *map(str, arguments)], time.perf_counter()
     with (folder / "log.txt").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=log)
+        process = subprocess.Popen(
+            command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=log
+        )
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed:\n{(folder / 'log.txt').read_text()}")
@@ -78,7 +80,9 @@ def command(*arguments: object, folder: Path, **environment: object) -> Cost:
     return python("-m", "varscape", *arguments, folder=folder, **environment)
 
 
-def one_run(agent: str, task: object, total: int, unit: str = "steps", seed: int = 0, **settings: object) -> dict:
+def one_run(
+    agent: str, task: object, total: int, unit: str = "steps", seed: int = 0, **settings: object
+) -> dict:
     """A run's metrics, as a study would get them. Its `seconds` leave out compilation."""
     from varscape.core.runs import Budget
     from varscape.core.settings import resolve
@@ -89,6 +93,8 @@ def one_run(agent: str, task: object, total: int, unit: str = "steps", seed: int
     return family.train(agent, resolved, task, Budget(unit, total, total), seed).metrics
 
 
-def rate(agent: str, task: object, total: int, unit: str = "steps", repeats: int = 3, **settings: object) -> float:
+def rate(
+    agent: str, task: object, total: int, unit: str = "steps", repeats: int = 3, **settings: object
+) -> float:
     runs = (one_run(agent, task, total, unit, **settings) for _ in range(repeats))
     return max(metrics["steps"] / metrics["seconds"] for metrics in runs)

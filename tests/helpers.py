@@ -11,7 +11,9 @@ def train(agent, env, total, seed=0, unit="episodes", env_settings=None, **setti
     """One run, as a study would do it."""
     family = family_of(agent)
     task = Task.named(env, env_settings or {}).for_seed(seed)
-    resolved = resolve(family.settings_function(agent), settings, agent)
+    resolved = resolve(
+        family.settings_function(agent), family.task_defaults(agent, task) | settings, agent
+    )
     return family.train(agent, resolved, task, Budget(unit, total), seed)
 
 

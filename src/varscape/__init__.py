@@ -14,7 +14,15 @@ from varscape.envs import names as _environments
 _PUBLIC = {
     "api.studies": ("run", "compare", "plot", "StudyResult"),
     "api.listing": ("available", "show"),
-    "api.agents": ("make_env", "make_agent", "train", "load_agent", "solve", "bias_variance"),
+    "api.agents": (
+        "make_env",
+        "make_agent",
+        "make_bandit",
+        "train",
+        "load_agent",
+        "solve",
+        "bias_variance",
+    ),
     "api.logs": ("landscape", "Landscape"),
     "api.policies": ("collect", "fit", "evaluate", "export"),
     "data.loading": ("load_dataset",),

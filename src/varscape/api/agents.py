@@ -1,6 +1,6 @@
 """Environments, agents and exact solutions for your own code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from varscape.core import weights
 from varscape.core.errors import InputError
+from varscape.core.plugins import is_plugin
 from varscape.envs.finite_env import as_mdp, horizon_of
 from varscape.envs.task import Task
 from varscape.study.families import family_name
@@ -41,6 +42,17 @@ def make_agent(name: str, env: gymnasium.Env[Any, Any], *, seed: int = 0, **sett
     return NeuralAgent(name, interface, seed=seed, **settings)
 
 
+def make_bandit(
+    actions: int | Sequence[Any], name: str = "vlm_plus", *, seed: int = 0, **settings: Any
+) -> TabularAgent:
+    """An agent for live choices among `actions`, with `act()`, `record(...)` and `beliefs()`.
+
+    `n_steps` tells it how many choices there will be.
+    """
+    actions = actions.tolist() if hasattr(actions, "tolist") else actions
+    return TabularAgent(name, 1, actions, seed=seed, horizon=1, **settings)
+
+
 def train(
     name: str,
     env: str,
@@ -58,11 +70,18 @@ def train(
     return trained(name, settings, task, n_steps, seed, quiet)
 
 
-def load_agent(path: str | Path) -> Any:
-    """An agent that was saved, ready to act and to go on learning."""
+def load_agent(path: str | Path, code: str | Path | None = None) -> Any:
+    """An agent that was saved, ready to act and to go on learning.
+
+    An agent of your own needs its file as `code`, because a saved file never chooses what runs.
+    """
     kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
     if kind == "tabular agent":
-        return TabularAgent.restored(about, arrays)
+        if is_plugin(about["name"]) and code is None:
+            raise InputError(
+                f"{path} needs its agent's file: load_agent(path, code={about['name']!r})."
+            )
+        return TabularAgent.restored(about | ({"name": str(code)} if code else {}), arrays)
     from varscape.deep.agent import NeuralAgent
 
     return NeuralAgent.restored(about, arrays)

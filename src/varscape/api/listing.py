@@ -1,7 +1,7 @@
 """What is built in."""
 
-from varscape.envs.names import FINITE
-from varscape.study import catalogue, yaml_text
+from varscape.envs.names import FINITE, NOISY_CONTROL
+from varscape.study import catalogue
 
 
 def available() -> dict[str, dict[str, str]]:
@@ -13,9 +13,13 @@ def available() -> dict[str, dict[str, str]]:
         return (text or "").strip().partition("\n")[0]
 
     return {
-        "studies": {n: yaml_text.parse(catalogue.text(n), n)["title"] for n in catalogue.names()},
+        "studies": {n: catalogue.header(n)["title"] for n in catalogue.names()},
         "agents": {name: first_line(summary(name)) for names in AGENTS.values() for name in names},
-        "environments": {name: first_line(builder(name).__doc__) for name in FINITE},
+        "environments": {name: first_line(builder(name).__doc__) for name in FINITE}
+        | {
+            name: f"{plain}, with reward noise that depends on the state."
+            for name, plain in NOISY_CONTROL.items()
+        },
     }
 
 

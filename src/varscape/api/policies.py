@@ -84,7 +84,7 @@ def fit(
         folder.check([FILE_NAME, REPORT_FILE])
     dataset = load_dataset(data, **columns)
     tell(dataset.summary(), quiet)
-    resolved = resolve(model, fitting.default_lookahead(dataset) | settings, agent)
+    resolved = resolve(model, fitting.default_settings(agent, dataset) | settings, agent)
     fitted = fitting.fit(dataset, agent, resolved, steps, seed, quiet)
     if folder:
         from varscape.offline.off_policy import from_log

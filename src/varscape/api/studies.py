@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from varscape.analysis import vocabulary
 from varscape.core.checks import checked_index
-from varscape.core.errors import InputError
+from varscape.core.errors import InputError, needs_extra
 from varscape.core.files import OutputFolder, strict_json
 from varscape.core.progress import tell
 from varscape.study import results as stored
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from varscape.study.loading import Loaded, StudySource
     from varscape.study.plan import Variant
     from varscape.study.statistics import Statistics
+    from varscape.study.workers import Workers
 
 RUNS_FILE = "runs.csv"
 MOST_WORKERS = 1024
@@ -67,10 +68,15 @@ def run(
     quick: bool = False,
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     quiet: bool = False,
 ) -> StudyResult:
-    """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, with its report."""
-    (result,) = run_prepared([prepare(study, out, quick, overrides or {})], workers, quiet)
+    """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, with its report.
+
+    `scheduler` is the address of a Dask scheduler, to use in place of local `workers`.
+    """
+    prepared = prepare(study, out, quick, overrides or {})
+    (result,) = run_prepared([prepared], workers, scheduler, quiet)
     return result
 
 
@@ -83,6 +89,8 @@ def prepare(
 
     loaded = load(study, overrides, quick)
     try:
+        if loaded.study.needs:
+            needs_extra(loaded.study.needs)
         variants = plan(loaded.study)
     except InputError as error:
         raise InputError(f"{loaded.origin}: {error}") from None
@@ -96,19 +104,16 @@ def prepare(
 
 
 def run_prepared(
-    studies: Iterable[Prepared], workers: int | None, quiet: bool
+    studies: Iterable[Prepared], workers: int | None, scheduler: str | None, quiet: bool
 ) -> Iterable[StudyResult]:
     """The studies share one set of workers."""
     from varscape.study.engine import Engine
-    from varscape.study.executor import Executor
     from varscape.study.store import open_store
 
-    if workers is not None:
-        checked_index(workers, MOST_WORKERS, "number of workers", start=1)
-    with closing(Executor(workers)) as executor:
+    with closing(_workers(workers, scheduler, quiet)) as pool:
         for study in studies:
             with open_store(study.folder) as store:
-                engine = Engine(study.loaded, store, executor, quiet)
+                engine = Engine(study.loaded, store, pool, quiet)
                 chosen = engine.train(study.variants)
                 folder = OutputFolder(study.folder)
                 if stored.holds_other_results(study.folder, engine.fingerprint(chosen)):
@@ -117,6 +122,21 @@ def run_prepared(
                 folder.write(results.files() | {RUNS_FILE: _runs_csv(results)})
                 result = _publish(results, folder)
             yield result
+
+
+def _workers(count: int | None, scheduler: str | None, quiet: bool) -> "Workers":
+    from varscape.study.workers import LocalWorkers
+
+    if count is not None:
+        checked_index(count, MOST_WORKERS, "number of workers", start=1)
+    if scheduler is None:
+        return LocalWorkers(count)
+    if count is not None:
+        raise InputError("Give --workers or --scheduler, not both: a cluster has its own workers.")
+    needs_extra("dask")
+    from varscape.study.cluster import ClusterWorkers
+
+    return ClusterWorkers(scheduler, quiet)
 
 
 def plot(path: str | Path) -> Path:

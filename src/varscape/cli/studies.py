@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from varscape.cli.app import Assignments, app, assigned
-from varscape.core.errors import InputError
+from varscape.core.errors import InputError, has_extra
 from varscape.core.progress import tell
 
 MOST_FAILURES_TOLD = 5
@@ -20,21 +20,21 @@ def run(
     quick: Annotated[bool, Option("--quick", help="Shrink each study to seconds.")] = False,
     assignments: Assignments = None,
     workers: Annotated[int | None, Option(help="Processes.  [default: one per core]")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
 ) -> None:
     """Run studies and write their reports."""
     from varscape.api.studies import prepare, run_prepared
-    from varscape.study import catalogue
 
-    names = [
-        name for given in studies for name in (catalogue.names() if given == "all" else [given])
-    ]
+    names = [name for given in studies for name in (_runnable() if given == "all" else [given])]
     overrides = assigned(assignments)
     prepared = [prepare(name, out, quick, overrides) for name in dict.fromkeys(names)]
     if len({study.folder for study in prepared}) < len(prepared):
         raise InputError("Two of these studies would share a folder. Rename one file.")
     reports, failures = [], []
     try:
-        for result in run_prepared(prepared, workers, quiet=False):
+        for result in run_prepared(prepared, workers, scheduler, quiet=False):
             print(f"{result.results.name}{' (quick run)' * quick}: {result.finding}\n", flush=True)
             reports.append(result.report)
             failures += result.failures
@@ -46,6 +46,18 @@ def run(
     tell(f"{len(failures):,} runs failed. The report lists them.", quiet=not failures)
     print(*reports, sep="\n")
     raise typer.Exit(1 if failures else 0)
+
+
+def _runnable() -> list[str]:
+    from varscape.study import catalogue
+
+    names = []
+    for name in catalogue.names():
+        if (extra := catalogue.header(name).get("needs")) and not has_extra(extra):
+            tell(f"Skipping {name}: it needs the `{extra}` extra.")
+        else:
+            names.append(name)
+    return names
 
 
 @app.command("list")

@@ -16,6 +16,11 @@ def jitable(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
+def subroutine(function: Function) -> Function:
+    """The same for a long function, which compiles once however many places call it."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
+
+
 def compiled(function: Function, extra_digest: str = "", **options: Any) -> Function:
     """Compile `function` and cache it on disk.
 

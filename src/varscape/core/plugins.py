@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from varscape.core.errors import InputError
+from varscape.core.shipping import local_path
 from varscape.core.source import digest
 
 
@@ -16,7 +17,7 @@ def is_plugin(name: str) -> bool:
 
 def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
     """The file as a module. Its digest covers the neighbouring files that it imports."""
-    path = Path(name).resolve()
+    path = Path(local_path(name)).resolve()
     if not path.is_file():
         raise InputError(f"{name} does not exist.")
     try:
@@ -29,11 +30,19 @@ def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
     return module
 
 
+def plugin_files(name: str) -> list[Path]:
+    return list(_modules(Path(name).resolve()).values())
+
+
 def _sources(path: Path) -> tuple[tuple[str, bytes], ...]:
+    return tuple((name, file.read_bytes()) for name, file in _modules(path).items())
+
+
+def _modules(path: Path) -> dict[str, Path]:
     finder = modulefinder.ModuleFinder([str(path.parent)], excludes=["varscape"])
     finder.run_script(str(path))
     files = {name: getattr(module, "__file__", None) for name, module in finder.modules.items()}
-    return tuple((name, Path(file).read_bytes()) for name, file in sorted(files.items()) if file)
+    return {name: Path(file) for name, file in sorted(files.items()) if file}
 
 
 @cache

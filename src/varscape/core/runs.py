@@ -20,6 +20,7 @@ class Budget:
     log_interval: int = 1
     checkpoints: tuple[int, ...] = ()
     measures: tuple[str, ...] = ()
+    evaluation_episodes: int | None = None
 
     @property
     def interval(self) -> int:

@@ -139,7 +139,9 @@ class NeuralAgent:
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralAgent":
         """It goes on exploring as it did at the end of its ε schedule."""
-        interface = Interface._make(tuple(x) if isinstance(x, list) else x for x in about["interface"])
+        interface = Interface._make(
+            tuple(x) if isinstance(x, list) else x for x in about["interface"]
+        )
         settings = about["settings"]
         if isinstance(settings.get("epsilon"), dict):
             settings["epsilon"] = settings["epsilon"]["end"]

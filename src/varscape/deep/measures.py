@@ -19,9 +19,12 @@ STATES_AT_ONCE = 1_000
 PROBED_STEPS = 1_000
 
 
-def measure(agent: NeuralAgent, task: Task, tally: Tally) -> Snapshot:
+def measure(agent: NeuralAgent, task: Task, tally: Tally, episodes: int | None) -> Snapshot:
     found = Snapshot(tally.metrics(), tally.maps())
-    (_finite if task.is_finite else _sampled)(agent, task, found)
+    if task.is_finite:
+        _finite(agent, task, found)
+    else:
+        _sampled(agent, task, found, episodes or EVALUATION_EPISODES)
     return found
 
 
@@ -43,9 +46,9 @@ def _finite(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
         found.metrics["noise_error"] = _relative_error(std[known], truth[known] ** 0.5)
 
 
-def _sampled(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
+def _sampled(agent: NeuralAgent, task: Task, found: Snapshot, episodes: int) -> None:
     rng = np.random.default_rng([agent.seed, 3])
-    returns = episode_returns(task.without_noise(), agent.best_actions, EVALUATION_EPISODES, rng)
+    returns = episode_returns(task.without_noise(), agent.best_actions, episodes, rng)
     found.metrics["greedy_return"] = float(returns.mean())
     stored = min(agent.steps - agent.h.n_step + 1, agent.h.buffer_size)
     if task.control and task.reward_noise and hasattr(agent.module, "reward_std") and stored > 0:

@@ -25,6 +25,10 @@ def settings_function(name: str) -> Callable[..., Any]:
     return model
 
 
+def task_defaults(name: str, task: Task) -> Settings:
+    return {}
+
+
 def code_digest(name: str) -> str:
     return ""
 
@@ -67,7 +71,7 @@ def train_together(
             seconds += (time.perf_counter() - started) / len(agents)
             playing.hand_back()
             for agent, tally, result in zip(agents, tallies, results, strict=True):
-                found = measures.measure(agent, task, tally)
+                found = measures.measure(agent, task, tally, budget.evaluation_episodes)
                 result.metrics, result.tables = {**found.metrics, "seconds": seconds}, found.tables
                 if stop in budget.checkpoints:
                     saved = {SAVED_FILE: np.frombuffer(agent.packed(), np.uint8)}

@@ -30,7 +30,9 @@ def heteroskedastic_bandit(
     return bandit(means, stds)
 
 
-Family = Literal["unequal", "noisy_best", "quiet_best", "equal", "heavy_tails", "clicks", "two_arms"]
+Family = Literal[
+    "unequal", "noisy_best", "quiet_best", "equal", "heavy_tails", "clicks", "two_arms"
+]
 
 
 def random_bandit(
@@ -48,6 +50,10 @@ def random_bandit(
         return bandit(rng.uniform(0, 0.015, n_arms), noise=BERNOULLI)
     means, stds = rng.normal(size=n_arms), np.exp(rng.uniform(np.log(0.1), np.log(5), n_arms))
     best = means == means.max()
-    special = {"noisy_best": np.where(best, 5, 0.1), "quiet_best": np.where(best, 0.1, 5), "equal": 1.0}
+    special = {
+        "noisy_best": np.where(best, 5, 0.1),
+        "quiet_best": np.where(best, 0.1, 5),
+        "equal": 1.0,
+    }
     noise = LOGNORMAL if family == "heavy_tails" else GAUSSIAN
     return bandit(means, np.asarray(special.get(family, stds)), noise)

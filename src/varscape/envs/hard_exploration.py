@@ -35,7 +35,7 @@ def deep_sea(
 
 
 def river_swim(*, n_states: AtLeastTwo = 6, max_steps: Horizon = 20) -> FiniteMDP:
-    """Swim against the current to a large reward, or drift to a small one (Strehl and Littman 2008).
+    """Swim upstream to a large reward, or drift to a small one (Strehl and Littman 2008).
 
     Drifting at the first state pays 0.005. Holding on at the last pays 1.
     """

@@ -78,7 +78,12 @@ def random_gridworld(
         )
         for _ in range(n_zones)
     ]
-    return noisy_gridworld(grid_size=grid_size, zones=zones, success_probability=success_probability, max_steps=max_steps)
+    return noisy_gridworld(
+        grid_size=grid_size,
+        zones=zones,
+        success_probability=success_probability,
+        max_steps=max_steps,
+    )
 
 
 def noisy_frozen_lake(

@@ -1,32 +1,42 @@
 """Numbering the elements of a discrete Gymnasium space."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import gymnasium
 
 from varscape.core.checks import checked_index
-from varscape.core.errors import InputError
+from varscape.core.errors import InputError, suggest
 
 
 class Numbering:
-    """Maps a Discrete or MultiDiscrete space, or a Tuple of Discrete ones, to 0..size−1."""
+    """Maps labels, a Discrete or MultiDiscrete space, or a Tuple of Discrete ones, to 0..size−1."""
 
-    def __init__(self, space: gymnasium.Space[Any] | int, what: str) -> None:
-        self._what = what
+    def __init__(self, space: Any, what: str) -> None:
+        self._what, self._labels = what, list(space) if isinstance(space, list | tuple) else []
+        self._positions = {label: number for number, label in enumerate(self._labels)}
+        is_plain = all(isinstance(label, str | int | float) for label in self._labels)
+        if len(self._positions) < len(self._labels) or not is_plain:
+            raise InputError(f"The {what}s must be distinct strings or numbers.")
         if not isinstance(space, gymnasium.Space):
+            count = len(self._labels) or space
             space = gymnasium.spaces.Discrete(
-                checked_index(space, 10**12, f"number of {what}s", start=1) + 1
+                checked_index(count, 10**12, f"number of {what}s", 1) + 1
             )
         self._parts = discrete_parts(space)
         if not self._parts:
             raise InputError(f"This agent needs discrete {what}s, but their space is {space}.")
-        self._is_single = not isinstance(
-            space, gymnasium.spaces.Tuple | gymnasium.spaces.MultiDiscrete
-        )
+        self._is_single = isinstance(space, gymnasium.spaces.Discrete)
         self.size = math.prod(size for size, _ in self._parts)
 
     def number(self, element: Any) -> int:
+        if self._labels:
+            if not isinstance(element, Hashable) or element not in self._positions:
+                raise InputError(
+                    f"Unknown {self._what} {element!r}. {suggest(element, self._labels)}"
+                )
+            return self._positions[element]
         if self._is_single:
             return checked_index(element, self.size, self._what, self._parts[0][1])
         if not hasattr(element, "__len__") or len(element) != len(self._parts):
@@ -37,11 +47,24 @@ class Numbering:
         return number
 
     def element(self, number: int) -> Any:
+        if self._is_single:
+            return self._labels[number] if self._labels else number + self._parts[0][1]
         values = []
         for size, start in reversed(self._parts):
             number, position = divmod(number, size)
             values.append(position + start)
-        return values[0] if self._is_single else tuple(reversed(values))
+        return tuple(reversed(values))
+
+    def described(self) -> dict[str, Any]:
+        """As JSON, for `space_from`."""
+        return {"labels": self._labels, "parts": self._parts, "is_single": self._is_single}
+
+
+def space_from(described: dict[str, Any]) -> Any:
+    parts = [gymnasium.spaces.Discrete(size, start=start) for size, start in described["parts"]]
+    return described["labels"] or (
+        parts[0] if described["is_single"] else gymnasium.spaces.Tuple(parts)
+    )
 
 
 def discrete_parts(space: Any) -> list[tuple[int, int]]:

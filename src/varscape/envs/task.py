@@ -2,13 +2,12 @@
 
 import json
 import pkgutil
-import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from varscape.core.errors import InputError, needs_extra, suggest
+from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin, load_plugin, plugin_digest
 from varscape.core.settings import (
     Model,
@@ -28,8 +27,6 @@ from varscape.envs.open_bandit import with_counts
 if TYPE_CHECKING:
     import gymnasium
 
-DEFAULT_STEP_CAP = 10_000  # for a Gymnasium environment that states no limit of its own
-
 
 @dataclass(frozen=True)
 class Task:
@@ -37,7 +34,8 @@ class Task:
 
     name: str
     settings_json: str = "{}"
-    code: str = ""
+    code: str = ""  # a digest of a user's code
+    spec: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def named(cls, name: str, settings: Mapping[str, Any], where: str = "") -> "Task":
@@ -45,12 +43,15 @@ class Task:
         if name in NOISY_CONTROL:
             name, settings = NOISY_CONTROL[name], {"reward_noise": 1.0, **settings}
         if not _is_finite(name):
+            from varscape.envs.registered import users_spec
+
             own = {key: settings[key] for key in _OwnSettings.model_fields if key in settings}
             settings = {
                 **settings,
                 **validate(_OwnSettings, own, where).model_dump(include=set(own)),
             }
-            return cls(name, json.dumps(settings, sort_keys=True, default=str))
+            spec, code = users_spec(name)
+            return cls(name, json.dumps(settings, sort_keys=True, default=str), code, spec)
         resolved = resolve(builder(name), settings, where)
         if name == "OBPBandit":
             resolved = with_counts(resolved)
@@ -104,40 +105,17 @@ class Task:
 
     def make(self) -> "gymnasium.Env[Any, Any]":
         """A Gymnasium environment whose episodes always end."""
-        import gymnasium
-
+        from varscape.envs import registered
         from varscape.envs.finite_env import FiniteEnv
 
         if self.is_finite:
             return FiniteEnv(self.mdp())
         settings = dict(self.settings)
-        cap = settings.pop("max_steps", None)
         noisy = {plain: f"varscape/{name}-v0" for name, plain in NOISY_CONTROL.items()}
         name = noisy[self.name] if self.reward_noise else self.name
         if name in CONTROL:
             settings.pop("reward_noise", None)
-        if "envs.mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
-            _route_mujoco_warnings()
-        try:
-            env = gymnasium.make(name, max_episode_steps=cap, **settings)
-        except gymnasium.error.UnregisteredEnv:
-            known = [*FINITE, *NOISY_CONTROL, *(id for id in gymnasium.registry if "/" not in id)]
-            raise InputError(
-                f"Unknown environment '{self.name}'. {suggest(self.name, known)}"
-            ) from None
-        except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
-            raise InputError(f"Gymnasium cannot make {self.name}: {error}") from None
-        if env.spec and env.spec.max_episode_steps:
-            return env
-        return gymnasium.wrappers.TimeLimit(env, DEFAULT_STEP_CAP)
-
-
-def _route_mujoco_warnings() -> None:
-    """MuJoCo would print each warning every time, and write a log into the working folder."""
-    needs_extra("mujoco")
-    import mujoco
-
-    mujoco.set_mju_user_warning(lambda text: warnings.warn(text, DeprecationWarning if "deprecated" in text else UserWarning, 1))
+        return registered.make(name, self.spec, settings.pop("max_steps", None), settings)
 
 
 class _OwnSettings(Model):
@@ -172,6 +150,8 @@ def _is_finite(name: str) -> bool:
 
 @lru_cache(maxsize=2)
 def _build(task: Task) -> FiniteMDP:
+    if is_plugin(task.name) and plugin_digest(load_plugin(task.name, ())) != task.code:
+        raise InputError(f"{task.name} was edited while the study ran.")
     mdp = call(builder(task.name), task.settings, task.name)
     if not isinstance(mdp, FiniteMDP):
         raise InputError(f"build() in {task.name} must return a varscape.FiniteMDP.")

@@ -8,8 +8,9 @@ from varscape.analysis.intervals import Estimate, mean_interval, number
 from varscape.core.errors import InputError
 from varscape.envs.finite_env import horizon_of
 from varscape.envs.interface import interface_of
+from varscape.envs.registered import DEFAULT_STEP_CAP
 from varscape.envs.rollout import episode_returns
-from varscape.envs.task import DEFAULT_STEP_CAP, Task
+from varscape.envs.task import Task
 from varscape.offline.playing import check_fit, environment_policy
 from varscape.offline.policy import Policy
 

@@ -12,6 +12,7 @@ from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
 from varscape.offline import fqe
 from varscape.offline.acting import best_action
+from varscape.offline.agents import defaults
 from varscape.offline.learning import fit_model, start_learning, updates_for
 from varscape.offline.policy import LEAST_NOISE, Policy
 from varscape.offline.support import Support
@@ -39,10 +40,11 @@ def held_out_rows(data: Dataset, seed: int) -> Array:
     return held
 
 
-def default_lookahead(data: Dataset) -> dict[str, int]:
+def default_settings(agent: str, data: Dataset) -> Settings:
     """Several steps steady learning, but follow the log's mistakes. Repeated states need none."""
     sample = data.observations[:: -(-len(data) // 20_000)]
-    return {"n_step": 1} if len(np.unique(sample, axis=0)) < len(sample) / 5 else {}
+    repeats = len(np.unique(sample, axis=0)) < len(sample) / 5
+    return defaults(agent, not data.action_space.labels) | ({"n_step": 1} if repeats else {})
 
 
 def fit(
@@ -54,7 +56,7 @@ def fit(
     seen = data.subset(~held_out) if is_split else data
     if data.is_one_step:
         updates = updates or updates_for(len(seen), settings["batch_size"], UPDATES[0])
-    updates = updates or int(np.clip(2 * len(data) // settings["batch_size"], *UPDATES))
+    updates = updates or int(np.clip(len(data) // 10, *UPDATES))
     losses = {}
     with progress_bar(f"Fitting {agent}", updates, 0, quiet) as advance:
         loop, encoding, (h,) = start_learning(agent, [(settings, seed)], seen, updates)

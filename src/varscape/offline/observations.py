@@ -36,7 +36,9 @@ def read_observations(source: Any, encoding: Encoding, keep: Any) -> tuple[Array
     observations = np.empty((len(frame), len(names)))
     for i, (_, categories) in enumerate(encoding.features):
         cells = frame[f"o{i}"]
-        observations[:, i] = pd.Index(categories).get_indexer(pd.Index(cells)) if categories else cells
+        observations[:, i] = (
+            pd.Index(categories).get_indexer(pd.Index(cells)) if categories else cells
+        )
     if isinstance(source, pd.DataFrame):
         return observations, source.iloc[:, [table.position(name) for name in keep]]
     return observations, frame[list(texts)].set_axis(keep, axis=1)

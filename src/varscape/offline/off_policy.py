@@ -7,7 +7,7 @@ import numpy as np
 
 from varscape.analysis.intervals import Difference, Estimate
 from varscape.analysis.means import weighted_mean
-from varscape.core.arrays import Array, Floats, in_chunks
+from varscape.core.arrays import Array, Floats, Tensor, in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset
 from varscape.offline import behaviour_model, fqe
@@ -183,7 +183,7 @@ def _risk(
     """The value of a task that pays 1, and ends, when the policy takes an untried action."""
     nets, h = fit_model(behaviour_model, data, encoding, seed)
 
-    def untried(observations: Array, actions: Array) -> Array:
+    def untried(observations: Array, actions: Array) -> Tensor:
         return behaviour_model.is_untried(nets["actor"], encoding.states(observations), actions, h)
 
     starts = fqe.episode_starts(data)

@@ -9,8 +9,9 @@ from typing import Any
 
 from varscape.core.errors import InputError
 from varscape.core.files import cache_folder, file_name
+from varscape.core.plugins import is_plugin
 from varscape.core.settings import Number, validate
-from varscape.core.shipping import local_path
+from varscape.core.shipping import files_of, local_path
 from varscape.core.source import digest
 from varscape.data.dataset import Dataset
 from varscape.data.loading import load_dataset, located
@@ -44,15 +45,21 @@ class OfflineTask(Task):
                 source = source.model_copy(update={"path": str(located(source.path))})
             about = _loaded(source.path, _stamp(source.path)).about if source.path else {}
             given = source.environment or about.get("environment")
+            if not source.environment and (is_plugin(str(given)) or ":" in str(given)):
+                given = None  # a dataset must not choose code to run
             if not given:
                 raise InputError("name the `environment` that policies are to be scored in.")
             own = (
                 {"name": given, **about.get("settings", {})}
+                if given == about.get("environment")
+                else {"name": given}
                 if isinstance(given, str)
                 else dict(given)
             )
             task = Task.named(str(own.pop("name", "")), own).for_seed(0)
-            offline = cls(task.name, task.settings_json, task.code, source.model_dump_json())
+            offline = cls(
+                task.name, task.settings_json, task.code, task.spec, source.model_dump_json()
+            )
             interface = interface_of(task)
             if source.path:
                 data = offline.dataset()
@@ -67,7 +74,7 @@ class OfflineTask(Task):
 
     @property
     def environment(self) -> Task:
-        return Task(self.name, self.settings_json, self.code)
+        return Task(self.name, self.settings_json, self.code, self.spec)
 
     @property
     def label(self) -> str:
@@ -116,7 +123,9 @@ class OfflineTask(Task):
         stated = self.dataset().about | self.source.model_dump(exclude_none=True)
         ends = [stated.get(f"{end}_return") for end in ("random", "expert")]
         known = references_of(self.environment) if None in ends else ends
-        references = References._make(b if a is None else a for a, b in zip(ends, known, strict=True))
+        references = References._make(
+            b if a is None else a for a, b in zip(ends, known, strict=True)
+        )
         if references.expert is None:
             raise InputError(f"{self.label}: a normalised score needs `expert_return`.")
         return references
@@ -131,8 +140,7 @@ class OfflineTask(Task):
 
 
 def _stamp(path: str) -> tuple[tuple[int, int], ...]:
-    files = sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)]
-    return tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    return tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files_of(Path(path)))
 
 
 @lru_cache(maxsize=1)

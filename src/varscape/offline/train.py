@@ -11,10 +11,11 @@ from varscape.core.errors import InputError, RunError
 from varscape.core.runs import Budget, RunResult, Snapshot
 from varscape.core.settings import Settings
 from varscape.deep.runtime import Hyper
+from varscape.envs.interface import interface_of
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
 from varscape.offline import diagnostics
-from varscape.offline.agents import load_learner
+from varscape.offline.agents import defaults, load_learner
 from varscape.offline.learning import start_learning
 from varscape.offline.playing import environment_policy
 from varscape.offline.sources import OfflineTask
@@ -30,6 +31,10 @@ COMPILED_EPISODES, STEPPED_EPISODES = 50, 10
 def settings_function(name: str) -> Callable[..., Any]:
     model: Callable[..., Any] = load_learner(name).Settings
     return model
+
+
+def task_defaults(name: str, task: Task) -> Settings:
+    return defaults(name, interface_of(task).continuous)
 
 
 def code_digest(name: str) -> str:
@@ -67,7 +72,8 @@ def train_together(
         raise RunError(f"{task.path} changed while the study ran.")
     loop, encoding, hypers = start_learning(name, members, data, budget.total)
     environment = task.environment.without_noise()
-    episodes = COMPILED_EPISODES if environment.is_compiled else STEPPED_EPISODES
+    usual = COMPILED_EPISODES if environment.is_compiled else STEPPED_EPISODES
+    episodes = budget.evaluation_episodes or usual
     returns: list[dict[int, float]] = [{} for _ in members]
     seconds = 0.0
     for stop in sorted({*budget.stops, *budget.marks.tolist()}):

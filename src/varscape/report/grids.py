@@ -8,6 +8,7 @@ from varscape.analysis import vocabulary
 from varscape.analysis.comparison import Comparison
 from varscape.analysis.intervals import Estimate, mean_interval, number
 from varscape.analysis.ranks import Ranking
+from varscape.analysis.ratios import MeasuredRatio
 from varscape.analysis.verdicts import Verdict
 from varscape.report.page import Grid
 from varscape.study.plan import described
@@ -68,6 +69,16 @@ def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     )
 
 
+def ratio_grid(ratios: Sequence[MeasuredRatio]) -> Grid:
+    return Grid(
+        "",
+        ["Comparison", "Worst task", "Geometric mean", "On the worst task"],
+        [[r.text, r.worst, r.geometric_mean, r.by_environment[r.worst]] for r in ratios],
+        "Ratios of means, so below 1 is better. Brackets hold 95% bootstrap intervals over seeds.",
+        text_columns=2,
+    )
+
+
 def metric_grid(groups: Sequence[Group], title: str, folded: bool = False) -> Grid:
     found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
     metrics = [name for name in found if name not in _BOOKKEEPING]
@@ -106,6 +117,7 @@ def as_text(statistics: Statistics) -> str:
         ranks = sorted(overall.mean_ranks.items(), key=lambda item: item[1])
         blocks += [Grid("", ["Over all environments", "Mean rank"], ranks).as_text()]
         blocks += [ranking_sentence(overall, "environment")]
+    blocks += [ratio_grid(statistics.ratios).as_text()] if statistics.ratios else []
     if statistics.verdicts:
         lines = (f"{v.verdict:9}  {v.claim} {v.effect or v.test}" for v in statistics.verdicts)
         blocks.append("\n".join(lines))

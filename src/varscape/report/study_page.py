@@ -49,9 +49,13 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         page.sections.append(
             Section("Failed runs", grids=[Grid("", columns, rows, "", len(columns))])
         )
+    if statistics.ratios:
+        page.sections.append(Section("Ratios", grids=[grids.ratio_grid(statistics.ratios)]))
     if statistics.verdicts:
         page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
-    colours = style.Colours(results.agents)
+    colours = style.Colours(
+        results.agents, [{g.agent for g in c.groups} for c in results.conditions]
+    )
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
     with style.house_style():
         for position, condition in enumerate(results.conditions):
@@ -74,6 +78,8 @@ def study_page(results: Results, statistics: Statistics) -> Page:
 
 def finding(statistics: Statistics) -> str:
     sentences = [statistics.finding(first.environment) for first in statistics.comparisons[:1]]
+    if statistics.ratios:
+        sentences = [f"{r.text}: a ratio of {r.geometric_mean}." for r in statistics.ratios[:4]]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
         tallies = ", ".join(
             f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")

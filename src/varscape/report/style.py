@@ -21,11 +21,11 @@ RED, PINK, SKY, BLACK, GREY = "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#9999
 INDIGO, WINE, SAND = "#332288", "#882255", "#DDCC77"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, INDIGO, WINE, SAND, GREY)
 USUAL_COLOURS = {
-    **dict.fromkeys(("q_learning", "sarsa", "dqn", "cql"), BLUE),
-    **dict.fromkeys(("ucbv", "expected_sarsa", "c51", "td3_bc"), ORANGE),
-    **dict.fromkeys(("vlm_q", "double_sarsa", "vlm_dqn", "cql_u"), GREEN),
+    **dict.fromkeys(("q_learning", "epsilon_greedy", "sarsa", "dqn", "cql"), BLUE),
+    **dict.fromkeys(("ucbv", "ucbv_bandit", "expected_sarsa", "c51", "td3_bc"), ORANGE),
+    **dict.fromkeys(("vlm_q", "vlm_q_bandit", "double_sarsa", "vlm_dqn", "cql_u"), GREEN),
     **dict.fromkeys(("vlm_plus", "double_expected_sarsa", "sac"), BLACK),
-    **dict.fromkeys(("thompson", "iql"), PINK),
+    **dict.fromkeys(("thompson", "thompson_clicks", "iql"), PINK),
     **dict.fromkeys(("psrl", "edac"), SKY),
     **dict.fromkeys(("uniform", "bc"), GREY),
 }
@@ -42,13 +42,16 @@ _RC: Any = {
 
 
 class Colours:
-    """One colour per agent. Past the palette's end, dashes tell agents apart."""
+    """One colour per agent. Past the palette's end, dashes tell agents apart.
 
-    def __init__(self, agents: Sequence[str]) -> None:
+    Agents that never meet in one of `companies` may share their usual colour.
+    """
+
+    def __init__(self, agents: Sequence[str], companies: Sequence[set[str]]) -> None:
         self._looks: dict[str, tuple[str, str]] = {}
-        for agent in agents:
-            look = USUAL_COLOURS.get(agent, ""), "-"
-            if look[0] and look not in self._looks.values():
+        for agent in (agent for agent in agents if agent in USUAL_COLOURS):
+            met = {other for company in companies if agent in company for other in company}
+            if (look := (USUAL_COLOURS[agent], "-")) not in map(self._looks.get, met):
                 self._looks[agent] = look
         spare = [(colour, dash) for dash in ("-", "--", ":", "-.") for colour in PALETTE]
         unused = itertools.cycle([look for look in spare if look not in self._looks.values()])

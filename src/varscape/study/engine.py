@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any, cast
 
 from varscape.analysis import vocabulary
 from varscape.core.files import OutputFolder, strict_json
-from varscape.core.progress import progress_bar
+from varscape.core.progress import progress_bar, tell
 from varscape.core.runs import RunResult
 from varscape.core.source import digest
 from varscape.study import gather
-from varscape.study.executor import Executor
+from varscape.study.executor import execute
+from varscape.study.forecast import forecast
 from varscape.study.loading import Loaded
 from varscape.study.plan import Condition, Variant, metrics_of
 from varscape.study.results import ConditionResults, Results
 from varscape.study.runs import Run, versions
 from varscape.study.schema import Tune
 from varscape.study.store import Store
+from varscape.study.workers import Workers
 
 if TYPE_CHECKING:
     from varscape.offline.sources import OfflineTask
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 class Engine:
     loaded: Loaded
     store: Store
-    executor: Executor
+    workers: Workers
     quiet: bool
     _causes: dict[str, str] = field(default_factory=dict)
     _tuning: dict[Condition, list[dict[str, Any]]] = field(default_factory=dict)
@@ -36,10 +38,14 @@ class Engine:
     def train(self, variants: Sequence[Variant]) -> list[Variant]:
         """Returns the variants to report on, which after tuning are each agent's best."""
         study = self.loaded.study
+        if not self.quiet and (
+            outlook := forecast(variants, study.experiment.n_seeds, self.workers)
+        ):
+            tell(outlook)
         for condition in dict.fromkeys(v.condition for v in variants if v.condition.is_offline):
             cast("OfflineTask", condition.task).gather(self.quiet)
         chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
-        self._fill(chosen, study.experiment.seeds, self.loaded.name)
+        self._fill(chosen, self.loaded.name, tuning=False)
         return chosen
 
     def fingerprint(self, variants: Sequence[Variant]) -> str:
@@ -52,7 +58,7 @@ class Engine:
         for condition, grouped in itertools.groupby(variants, lambda v: v.condition):
             members, groups = list(grouped), []
             for variant in members:
-                done, failed = self._outcomes(variant, study.experiment.seeds)
+                done, failed = self._outcomes(variant, tuning=False)
                 groups.append(gather.group_of(variant, done, failed))
                 folder.write(gather.checkpoint_files(variant, done, not conditions))
             conditions.append(
@@ -83,7 +89,7 @@ class Engine:
     def _tuned(self, variants: Sequence[Variant], tune: Tune) -> list[Variant]:
         rivals = [list(g) for _, g in itertools.groupby(variants, lambda v: (v.condition, v.agent))]
         contests = [options for options in rivals if len(options) > 1 and not options[0].ablation]
-        self._fill([*itertools.chain(*contests)], tune.seeds, f"{self.loaded.name}, tuning")
+        self._fill([*itertools.chain(*contests)], f"{self.loaded.name}, tuning", tuning=True)
         winners = {options[0]: [self._winner(options, tune)] for options in contests}
         return [variant for options in rivals for variant in winners.get(options[0], options)]
 
@@ -91,7 +97,7 @@ class Engine:
         """A setting that fails on any seed cannot win, unless all do."""
         means: dict[Variant, float] = {}
         for variant in options:
-            done, failed = self._outcomes(variant, tune.seeds)
+            done, failed = self._outcomes(variant, tuning=True)
             if not failed and all(tune.metric in result.metrics for result in done.values()):
                 means[variant] = fmean(result.metrics[tune.metric] for result in done.values())
         sign = vocabulary.metric(tune.metric).sign
@@ -102,23 +108,30 @@ class Engine:
         )
         return winner
 
-    def _fill(self, variants: Sequence[Variant], seeds: range, title: str) -> None:
-        wanted: dict[str, Run] = {run.key: run for v in variants for run in v.runs(seeds)}
+    def _fill(self, variants: Sequence[Variant], title: str, tuning: bool) -> None:
+        wanted: dict[str, Run] = {run.key: run for v in variants for run in self._runs(v, tuning)}
         stored = self.store.keys()
         missing = [run for key, run in wanted.items() if key not in stored]
         if not wanted:
             return
         with progress_bar(title, len(wanted), len(wanted) - len(missing), self.quiet) as advance:
-            for batch in self.executor.execute(missing):
+            for batch in execute(missing, self.workers):
                 self.store.put((key, result) for key, result, _ in batch if result)
                 self._causes |= {key: cause for key, result, cause in batch if not result}
                 advance(len(batch))
 
+    def _runs(self, variant: Variant, tuning: bool) -> list[Run]:
+        study = self.loaded.study
+        seeds = study.experiment.seeds(variant.condition.n_seeds)
+        if tuning and study.tune:
+            seeds = study.tune.seeds(len(seeds) / study.experiment.n_seeds)
+        return variant.runs(seeds)
+
     def _outcomes(
-        self, variant: Variant, seeds: range
+        self, variant: Variant, tuning: bool
     ) -> tuple[dict[int, RunResult], dict[int, str]]:
         done, failed = {}, {}
-        for run in variant.runs(seeds):
+        for run in self._runs(variant, tuning):
             if result := self.store.get(run.key):
                 done[run.seed] = result
             else:

@@ -1,80 +1,75 @@
-"""Carrying out runs, here or on one process per core."""
+"""Handing runs to workers, in batches, and surviving their loss."""
 
 import os
-import signal
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any
 
-import loky
-
+from varscape.core.checks import checked_index
+from varscape.study import teams
 from varscape.study.families import family_name
 from varscape.study.runs import Finished, Run, carry_out
+from varscape.study.workers import LocalWorkers, Workers
 
 BATCH_RUNS = 128
 BATCH_SECONDS = 0.25
 # Starting workers takes about a second, which a study this short would not win back.
 STEPS_WITHOUT_WORKERS = 30_000_000
 STEPS_PER_SET_UP = 30_000
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
-)
+PLANNING_COST = {"vlm_plus": 20, "thompson": 20, "psrl": 200}  # in steps of Q-learning
+LOST = "Its worker process died twice, perhaps for lack of memory."
 
 
-class Executor:
-    """Each worker is a pool of its own, so a crash is traced to its runs and costs no others."""
+def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
+    """Yields runs as they finish, in any order."""
+    workers.prepare({run.recipe for run in runs})
+    neural = [run for run in runs if family_name(run.recipe.agent) != "tabular"]
+    if neural and (size := _team_size(workers)):
+        for team in teams.form(neural, size):
+            yield _on_first_worker(team, size, workers)
+        runs = [run for run in runs if family_name(run.recipe.agent) == "tabular"]
+    queue = deque(runs)
+    if isinstance(workers, LocalWorkers) and _is_short(runs):
+        while queue:
+            batch = _take(queue, set(), 1)
+            finished = work_through(batch)
+            queue.extendleft(reversed(batch[len(finished) :]))
+            yield finished
+    yield from _spread(queue, workers)
 
-    def __init__(self, workers: int | None) -> None:
-        self._size = workers or loky.cpu_count()
-        self._pools: dict[int, Any] = {}
 
-    def close(self) -> None:
-        while self._pools:
-            self._pools.popitem()[1].shutdown(kill_workers=True)
+def _spread(queue: deque[Run], workers: Workers) -> Iterator[list[Finished]]:
+    suspects: set[str] = set()
+    busy: dict[Any, tuple[int, list[Run]]] = {}
+    ready: list[list[Finished]] = []
+    while queue or busy:
+        size = workers.size
+        for slot in set(range(size)) - {slot for slot, _ in busy.values()}:
+            if batch := _take(queue, suspects, size):
+                busy[workers.submit(slot, work_through, batch)] = slot, batch
+        while ready:  # stored while the workers are busy again
+            yield ready.pop()
+        for job in workers.first_done(busy):
+            slot, batch = busy.pop(job)
+            try:
+                finished = job.result()
+            except workers.lost:
+                workers.replace(slot)
+                finished = [Finished(run.key, None, LOST) for run in batch if run.key in suspects]
+                suspects.update(run.key for run in batch)
+            queue.extendleft(reversed(batch[len(finished) :]))
+            ready.append(finished)
+    yield from ready
 
-    def execute(self, runs: Sequence[Run]) -> Iterator[list[Finished]]:
-        queue = deque(runs)
-        if not self._pools and _is_short(runs):
-            while queue:
-                batch = self._take(queue, set())
-                finished = work_through(batch)
-                queue.extendleft(reversed(batch[len(finished) :]))
-                yield finished
-        suspects: set[str] = set()
-        busy: dict[Future[list[Finished]], tuple[int, list[Run]]] = {}
-        while queue or busy:
-            for slot in set(range(self._size)) - {slot for slot, _ in busy.values()}:
-                if batch := self._take(queue, suspects):
-                    busy[self._pool(slot).submit(work_through, batch)] = slot, batch
-            for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                slot, batch = busy.pop(future)
-                try:
-                    finished = future.result()
-                except BrokenExecutor:
-                    self._pools.pop(slot).shutdown(kill_workers=True)
-                    lost = "Its worker process died twice, perhaps for lack of memory."
-                    finished = [Finished(r.key, None, lost) for r in batch if r.key in suspects]
-                    suspects.update(run.key for run in batch)
-                queue.extendleft(reversed(batch[len(finished) :]))
-                yield finished
 
-    def _take(self, queue: deque[Run], suspects: set[str]) -> list[Run]:
-        """A run whose worker died goes alone, to learn whether it was the cause."""
-        size = min(BATCH_RUNS, -(-len(queue) // (2 * self._size)))
-        batch = [queue.popleft()] if queue else []
-        while 0 < len(batch) < size and not {batch[0].key, queue[0].key} & suspects:
-            batch.append(queue.popleft())
-        return batch
-
-    def _pool(self, slot: int) -> Any:
-        if slot not in self._pools:
-            self._pools[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
-            )
-        return self._pools[slot]
+def _take(queue: deque[Run], suspects: set[str], n_workers: int) -> list[Run]:
+    """A run whose worker died goes alone, to learn whether it was the cause."""
+    size = min(BATCH_RUNS, -(-len(queue) // (2 * n_workers)))
+    batch = [queue.popleft()] if queue else []
+    while 0 < len(batch) < size and not {batch[0].key, queue[0].key} & suspects:
+        batch.append(queue.popleft())
+    return batch
 
 
 def work_through(batch: Sequence[Run]) -> list[Finished]:
@@ -87,6 +82,21 @@ def work_through(batch: Sequence[Run]) -> list[Finished]:
     return finished
 
 
+def _team_size(workers: Workers) -> int:
+    if given := os.environ.get("VARSCAPE_TEAM_SIZE"):
+        return checked_index(int(given) if given.isdigit() else given, 4_097, "VARSCAPE_TEAM_SIZE")
+    return teams.DEFAULT_SIZE if workers.has_accelerator() else 0
+
+
+def _on_first_worker(team: list[Run], size: int, workers: Workers) -> list[Finished]:
+    for _ in range(2):
+        try:
+            return list(workers.submit(0, teams.carry_out_together, team, size).result())
+        except workers.lost:
+            workers.replace(0)
+    return [Finished(run.key, None, LOST) for run in team]
+
+
 def _is_short(runs: Sequence[Run]) -> bool:
     """Users' own code always goes to a worker, where a crash cannot take the study with it."""
     recipes = Counter(run.recipe for run in runs)
@@ -95,15 +105,8 @@ def _is_short(runs: Sequence[Run]) -> bool:
     steps = 0
     for recipe, count in recipes.items():
         per_unit = recipe.task.mdp().horizon if recipe.budget.unit == "episodes" else 1
+        per_unit *= PLANNING_COST.get(recipe.agent, 1)
         steps += count * (recipe.budget.total * per_unit + STEPS_PER_SET_UP)
-    return steps <= STEPS_WITHOUT_WORKERS
-
-
-def _start_worker(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+        if steps > STEPS_WITHOUT_WORKERS:
+            return False
+    return True

@@ -37,6 +37,7 @@ def load(source: StudySource, overrides: Overrides, quick: bool) -> Loaded:
             _anchor_paths(raw, Path(origin).parent)
         if quick:
             shrink(raw)
+            apply_overrides(raw, own if isinstance(own := raw.get("quick"), dict) else {})
         apply_overrides(raw, overrides)
         return Loaded(name, origin, quick, validate(Study, _normalised(raw), ""))
     except InputError as error:

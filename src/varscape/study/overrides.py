@@ -9,6 +9,8 @@ from varscape.study.schema import EnvironmentEntry
 
 Overrides = Mapping[str, Any]
 QUICK_LIMITS = {"n_seeds": 3, "n_episodes": 200, "n_steps": 2_000}
+QUICK_OFFLINE_LIMITS = {"n_seeds": 2, "n_steps": 200, "steps": 5_000}
+QUICK_EVALUATION_EPISODES = 3
 _OTHER_UNIT = {"n_episodes": "n_steps", "n_steps": "n_episodes"}
 
 
@@ -80,22 +82,29 @@ def _pin(raw: dict[str, Any], path: list[str], value: Any) -> None:
 
 def shrink(raw: dict[str, Any]) -> None:
     """The same study in seconds: fewer seeds, shorter runs, and each sweep's ends and middle."""
-    agents = raw.get("agents")
-    sections = [raw, raw["experiment"], raw.get("tune"), *raw.get("environments", [])]
-    sections += raw.get("datasets", [])
+    limits, most_values = (QUICK_OFFLINE_LIMITS, 2) if "datasets" in raw else (QUICK_LIMITS, 3)
+    agents, datasets = raw.get("agents"), raw.get("datasets", [])
+    sections = [raw, raw["experiment"], raw.get("tune"), *raw.get("environments", []), *datasets]
     sections += agents.values() if isinstance(agents, dict) else []
-    if isinstance(raw["experiment"], dict):
-        raw["experiment"].setdefault("n_seeds", QUICK_LIMITS["n_seeds"])
+    if isinstance(experiment := raw["experiment"], dict):
+        experiment.setdefault("n_seeds", limits["n_seeds"])
+        experiment.setdefault("evaluation_episodes", QUICK_EVALUATION_EPISODES)
+    for dataset in (d for d in datasets if isinstance(d, dict) and "path" not in d):
+        dataset.setdefault("steps", limits["steps"])
     for section in (section for section in sections if isinstance(section, dict)):
-        for key, limit in QUICK_LIMITS.items():
+        for key, limit in limits.items():
             if isinstance(full := section.get(key), int | float) and full > limit:
                 section[key] = limit
-                if key != "n_seeds":
+                if key in _OTHER_UNIT:
                     _rescale(section, limit / full)
     for sweep in _sweeps(sections):
         for key, values in sweep.items():
-            if isinstance(values, list) and len(values) > 3:
-                sweep[key] = [values[0], values[len(values) // 2], values[-1]]
+            if isinstance(values, list) and len(values) > most_values:
+                sweep[key] = [
+                    values[0],
+                    *[values[len(values) // 2]] * (most_values - 2),
+                    values[-1],
+                ]
 
 
 def _rescale(section: dict[str, Any], factor: float) -> None:

@@ -38,6 +38,7 @@ class Condition:
     budget: Budget
     is_bandit: bool
     is_offline: bool = False
+    n_seeds: int | None = None
 
     @property
     def label(self) -> str:
@@ -111,7 +112,10 @@ def _conditions(
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         label = entry.label or canonical_name(entry.name)
-        yield Condition(label, _shown(point), task, budget, is_bandit), for_agents
+        yield (
+            Condition(label, _shown(point), task, budget, is_bandit, n_seeds=entry.n_seeds),
+            for_agents,
+        )
 
 
 def _dataset_conditions(
@@ -140,8 +144,9 @@ def _variants(
     imposed = {key: value for key, value in for_agents.items() if key in takes}
     sweep = {k: v for k, v in study.sweep.items() if k in takes and k not in imposed} | entry.sweep
     code = family.code_digest(name)
+    given = family.task_defaults(name, condition.task) | entry.settings | imposed
     for point in _grid(sweep, f"{where}.sweep" if entry.sweep else "sweep"):
-        settings = resolve(family.settings_function(name), entry.settings | imposed | point, where)
+        settings = resolve(family.settings_function(name), given | point, where)
         try:
             family.check(name, settings, condition.task, condition.budget)
         except InputError as error:
@@ -207,7 +212,11 @@ def _check_sizes(study: Study) -> None:
         takes = _agent_settings(label, entry)
         variants += points({k: v for k, v in study.sweep.items() if k in takes} | entry.sweep)
     variants *= sum(points(entry.sweep) for entry in study.places)
-    runs = variants * max(study.experiment.n_seeds, study.tune.n_seeds if study.tune else 0)
+    runs = variants * max(
+        study.experiment.n_seeds,
+        study.tune.n_seeds if study.tune else 0,
+        *(entry.n_seeds or 0 for entry in study.environments),
+    )
     if runs > MAX_RUNS:
         raise InputError(f"{runs:,} runs is past the limit of {MAX_RUNS:,}. Split the study.")
 
@@ -236,6 +245,13 @@ def _check_metrics(study: Study, variants: list[Variant]) -> None:
         uses += [(where, key, columns) for side in claim.selections for key in side]
         named = [claim.metric, *(side["metric"] for side in claim.selections if "metric" in side)]
         uses += [(f"{where}.metric", name, [*anywhere, *METRICS]) for name in named]
+    places = list(dict.fromkeys(variant.condition.environment for variant in variants))
+    for number, ratio in enumerate(study.ratios):
+        uses += [
+            (f"ratios.{number}", name, list(study.agents)) for name in (ratio.agent, *ratio.against)
+        ]
+        uses += [(f"ratios.{number}", name, places) for name in ratio.environments or []]
+        uses.append((f"ratios.{number}", ratio.metric, anywhere))
     for where, name, valid in uses:
         if name not in valid:
             raise InputError(f"{where}: this study has no '{name}'. {suggest(name, valid)}")

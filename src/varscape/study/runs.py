@@ -2,13 +2,13 @@
 
 import json
 import traceback
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from typing import NamedTuple
 
 from varscape.core.errors import InputError, RunError
-from varscape.core.runs import Budget
+from varscape.core.runs import Budget, RunResult
 from varscape.core.settings import Settings
 from varscape.core.source import digest, package_digest
 from varscape.envs.task import Task
@@ -36,9 +36,14 @@ class Recipe:
 
     @cached_property
     def key(self) -> str:
+        data = getattr(self.task, "data_digest", "")
         parts = (
-            *astuple(self),
-            getattr(self.task, "data_digest", ""),
+            self.agent,
+            self.settings,
+            self.code,
+            repr(self.task),
+            repr(self.budget),
+            data,
             package_digest(),
             versions(),
         )
@@ -71,10 +76,18 @@ def carry_out(run: Run) -> Finished:
             raise RunError(f"{recipe.agent} was edited while the study ran.")
         task = recipe.task.for_seed(run.seed)
         result = family.train(recipe.agent, recipe.settings, task, recipe.budget, run.seed)
-    except (InputError, RunError) as error:
-        return Finished(run.key, None, str(error))
     except Exception as error:  # a user's agent or environment may raise anything
-        return Finished(run.key, None, "".join(traceback.format_exception_only(error)).strip())
+        return failure(run, error)
+    return success(run, result)
+
+
+def success(run: Run, result: RunResult) -> Finished:
     if not run.keeps_tables:
         result.tables = {}
     return Finished(run.key, encode(result))
+
+
+def failure(run: Run, error: Exception) -> Finished:
+    is_ours = isinstance(error, InputError | RunError)
+    cause = str(error) if is_ours else "".join(traceback.format_exception_only(error)).strip()
+    return Finished(run.key, None, cause)

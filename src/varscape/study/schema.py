@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from varscape.analysis.claims import Claim
+from varscape.analysis.ratios import Ratio
 from varscape.core.runs import Budget
 from varscape.core.settings import Count, Index, Model, Settings
 
@@ -45,6 +46,7 @@ class AgentEntry(Entry):
 class EnvironmentEntry(Entry, Length):
     model_config = ConfigDict(extra="allow")
     name: str
+    n_seeds: SeedCount | None = None  # tuning seeds grow in proportion
     label: str | None = None
     agents: list[str] | None = None
 
@@ -63,11 +65,11 @@ class Experiment(Length):
     measures: list[Literal["q_variance", "arm_errors", "targets", "density"]] = Field(
         default_factory=list
     )
+    evaluation_episodes: Annotated[Count, Field(le=100_000)] | None = None
     output_dir: str | None = None
 
-    @property
-    def seeds(self) -> range:
-        return range(self.first_seed, self.first_seed + self.n_seeds)
+    def seeds(self, own: int | None) -> range:
+        return range(self.first_seed, self.first_seed + (own or self.n_seeds))
 
     def budget(self, own: Length) -> Budget | None:
         """An environment's own length wins. Checkpoints past the end are never reached."""
@@ -81,6 +83,7 @@ class Experiment(Length):
             self.log_interval,
             tuple(sorted({step for step in self.checkpoint_steps if step <= total})),
             tuple(sorted(set(self.measures))),
+            self.evaluation_episodes,
         )
 
 
@@ -88,9 +91,8 @@ class Tune(Model):
     metric: str = "regret"
     n_seeds: SeedCount = 5
 
-    @property
-    def seeds(self) -> range:
-        return range(TUNING_SEEDS_START, TUNING_SEEDS_START + self.n_seeds)
+    def seeds(self, factor: float) -> range:
+        return range(TUNING_SEEDS_START, TUNING_SEEDS_START + max(1, round(factor * self.n_seeds)))
 
 
 class Study(Model):
@@ -111,6 +113,8 @@ class Study(Model):
     experiment: Experiment
     metric: str | None = None  # what agents are ranked by
     plot: list[str] = Field(default_factory=list)  # more metrics to draw against swept settings
+    quick: dict[str, Any] = Field(default_factory=dict)  # what `--quick` also sets
+    ratios: list[Ratio] = Field(default_factory=list)
     claims: list[Claim] = Field(default_factory=list)
 
     @property

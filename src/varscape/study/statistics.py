@@ -7,6 +7,7 @@ from statistics import fmean
 from varscape.analysis import vocabulary
 from varscape.analysis.comparison import Comparison, Scores, compare
 from varscape.analysis.ranks import Ranking, rank
+from varscape.analysis.ratios import MeasuredRatio, Ratio, measure
 from varscape.analysis.verdicts import Verdict, judge
 from varscape.core.errors import InputError, suggest
 from varscape.study.plan import described
@@ -21,6 +22,7 @@ class Statistics:
     overall: Ranking | None = None
     verdicts: list[Verdict] = field(default_factory=list)
     regret: list[Comparison] = field(default_factory=list)
+    ratios: list[MeasuredRatio] = field(default_factory=list)
 
     def finding(self, environment: str) -> str:
         """Who ends best is not always who lost least on the way, so both are said."""
@@ -46,7 +48,8 @@ def of_study(results: Results, metric: str | None = None, sign: int | None = Non
             regret += _compared(condition, "regret", None)
     pairs = [pair for comparison in comparisons + regret for pair in comparison.pairs]
     verdicts = judge(results.claims, rows, pairs)
-    return Statistics(comparisons, _overall(comparisons), verdicts, regret)
+    ratios = [measure(Ratio(**ratio), rows) for ratio in results.study.get("ratios", [])]
+    return Statistics(comparisons, _overall(comparisons), verdicts, regret, [*filter(None, ratios)])
 
 
 def _compared(condition: ConditionResults, metric: str, sign: int | None) -> list[Comparison]:

@@ -1,28 +1,40 @@
 """The same compiled agents, one step at a time from Python."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
+import numpy as np
 from numba.typed import List
 
+from varscape.core import weights
 from varscape.core.arrays import Floats
 from varscape.core.checks import checked_index, checked_number
+from varscape.core.errors import InputError
 from varscape.core.runs import generators
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
-from varscape.envs.spaces import Numbering
+from varscape.envs.spaces import Numbering, space_from
 from varscape.tabular.agents import load_agent
 from varscape.tabular.loop import compile_for
 from varscape.tabular.parts import Problem, Step
+from varscape.tabular.saving import named_arrays, restore
 
-Space = gymnasium.Space[Any] | int
+if TYPE_CHECKING:
+    import pandas as pd
+
+Space = gymnasium.Space[Any] | int | Sequence[Any]
+KIND = "tabular agent"
 
 
 class TabularAgent:
-    """A tabular agent for your own loop. States and actions are elements of the given spaces."""
+    """A tabular agent for your own loop. States and actions are elements of the given spaces.
+
+    A space is Gymnasium's, a count, or a list of labels.
+    """
 
     def __init__(
         self,
@@ -45,8 +57,8 @@ class TabularAgent:
         told = {"horizon": horizon, "n_episodes": n_episodes, "n_steps": n_steps}
         limits = (checked_index(value, 10**12, what) for what, value in told.items())
         self.problem = Problem(self.states.size, self.actions.size, *limits)
-        rng = generators(checked_index(seed, 2**64, "seed"), 1)[0]
-        self.state = call(module.create, settings, name, self.problem, rng)
+        self._module, self._rng = module, generators(checked_index(seed, 2**64, "seed"), 1)[0]
+        self.state = call(module.create, settings, name, self.problem, self._rng)
         self._calls = _calls_for(module)
         # Unpacking the tuple's Generator on every call is twenty times slower than this box.
         self._box = self._calls.box(self.state)
@@ -60,7 +72,11 @@ class TabularAgent:
     def act(self, observation: Any = 0, greedy: bool = False) -> Any:
         """The action to try, or with `greedy` the one that looks best."""
         state = self.states.number(observation)
-        action = self.state.q[state].argmax() if greedy else self._calls.act(self._box, state)
+        if greedy and hasattr(self._module, "beliefs"):  # an untried action has no value
+            values = self._module.beliefs(self.state, state)["value"]
+            action = np.nan_to_num(values, nan=-np.inf).argmax()
+        else:
+            action = self.state.q[state].argmax() if greedy else self._calls.act(self._box, state)  # type: ignore[assignment]
         return self.actions.element(int(action))
 
     def update(
@@ -81,6 +97,51 @@ class TabularAgent:
             bool(terminated),
             bool(truncated),
         )
+
+    def record(self, actions: Any, rewards: Any) -> None:
+        """A bandit's outcome, or many, whenever they arrive. One bad entry records none."""
+        if self.states.size > 1:
+            raise InputError("record() is for bandits. With several states, use update().")
+        if np.ndim(rewards) == 0:
+            actions, rewards = [actions], [rewards]
+        if np.ndim(actions) == 0 or len(actions) != len(rewards):
+            raise InputError("Give one action for each reward.")
+        outcomes = zip(
+            map(self.actions.number, actions),
+            (checked_number(r, "reward") for r in rewards),
+            strict=True,
+        )
+        for action, reward in list(outcomes):
+            self._calls.update(self._box, 0, action, reward, 0, True, False)
+
+    def beliefs(self, observation: Any = 0) -> "pd.DataFrame":
+        """Each action's value. `vlm_plus` adds its tries, noise, ignorance and bonus."""
+        import pandas as pd
+
+        state, own = self.states.number(observation), getattr(self._module, "beliefs", None)
+        columns = own(self.state, state) if own else {"value": self.state.q[state]}
+        actions = [self.actions.element(number) for number in range(self.actions.size)]
+        return pd.DataFrame({"action": actions, **columns})
+
+    def save(self, path: str | Path) -> Path:
+        """All of it, so that `load_agent` goes on exactly as this one would."""
+        about = {
+            "name": self.name,
+            "settings": self.settings,
+            "spaces": [self.states.described(), self.actions.described()],
+            "told": {key: getattr(self.problem, key) for key in Problem._fields[2:]},
+            "rng": self._rng.bit_generator.state,
+        }
+        return weights.write(path, weights.pack(KIND, about, dict(named_arrays(self.state))))
+
+    @classmethod
+    def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "TabularAgent":
+        states, actions = map(space_from, about["spaces"])
+        agent = cls(about["name"], states, actions, **about["told"], **about["settings"])
+        if not restore(agent.state, arrays):
+            raise InputError(f"The saved arrays do not fit {about['name']} as it is now.")
+        agent._rng.bit_generator.state = about["rng"]
+        return agent
 
 
 class _Calls(NamedTuple):

@@ -37,6 +37,10 @@ def settings_function(name: str) -> Callable[..., Any]:
     return function
 
 
+def task_defaults(name: str, task: Task) -> Settings:
+    return {}
+
+
 def code_digest(name: str) -> str:
     return plugin_digest(load_agent(name))
 

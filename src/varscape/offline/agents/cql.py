@@ -30,6 +30,9 @@ class Settings(parts.Critics):
     temperature: Positive = 0.01
 
 
+CONTINUOUS = {"conservatism": 0.3}
+
+
 def create(rng: Generator, h: Hyper) -> dict[str, Net]:
     return parts.create_soft_nets(rng, h)
 

@@ -24,7 +24,7 @@ class Settings(parts.Critics):
     n_critics: Members = 3
     conservatism: NonNegative = 0.01
     uncertainty_weight: NonNegative = 0.5
-    bc_weight: NonNegative = 0.1
+    bc_weight: NonNegative = 0.25
     pessimism: NonNegative = 0.0  # κ: act on mean − κ·std
     actor: bool = False  # continuous actions always have one
     calibration_quantile: Fraction | None = None  # divides β by that quantile of in-data variance

@@ -27,6 +27,9 @@ class Settings(parts.Critics):
     inverse_temperature: NonNegative = 30.0
 
 
+CONTINUOUS = {"inverse_temperature": 20.0}
+
+
 def create(rng: Generator, h: Hyper) -> dict[str, Net]:
     return {
         "critic": parts.create_critics(rng, h),

@@ -17,9 +17,12 @@ from varscape.offline import parts
 
 
 class Settings(parts.Critics):
-    bc_weight: NonNegative = 0.4
+    bc_weight: NonNegative = 0.02
     target_noise: NonNegative = 0.2
     policy_delay: Period = 2
+
+
+CONTINUOUS = {"bc_weight": 0.4}
 
 
 def create(rng: Generator, h: Hyper) -> dict[str, Net]:

@@ -17,12 +17,18 @@ agents:
     k: 20.0
     variance_window: 30
     variance_stability_threshold: 0.02
+  vlm_plus: {}
   uniform: {}
 experiment:
   n_steps: 10000
   n_seeds: 20
   log_interval: 200
 claims:
+  - text: VLM+ has less regret than ε-greedy.
+    metric: regret
+    of: {agent: vlm_plus}
+    expect: lower
+    against: {agent: q_learning}
   - text: VLM-Q ranks the items by variance, passing ρ = 0.5.
     metric: spearman
     of: {agent: vlm_q}

@@ -42,6 +42,7 @@ tune: {metric: score, n_seeds: 2}
 experiment:
   n_steps: 12000
   n_seeds: 4
+quick: {experiment.log_interval: 100, tune.n_seeds: 1}
 claims:
   - text: With the uncertainty penalty, CQL scores higher than without.
     metric: score

@@ -7,7 +7,7 @@ datasets:
   - {environment: MountainCar-v0, quality: medium}
   - {environment: Acrobot-v1, quality: medium}
 agents:
-  td3_bc: {bc_weight: 0.02}
+  td3_bc: {}
   cql: {}
   cql_u: {}
   cql_u_published:
@@ -17,6 +17,7 @@ experiment:
   n_seeds: 4
   log_interval: 12500
   checkpoint_steps: [25000, 50000, 100000]
+quick: {experiment.log_interval: 100}
 claims:
   - text: The penalty steadies the score over checkpoints, against CQL.
     metric: checkpoint_std

@@ -8,7 +8,7 @@ datasets:
   - {environment: Acrobot-v1, sweep: *qualities}
 agents:
   bc: {}
-  td3_bc: {bc_weight: 0.02}
+  td3_bc: {}
   cql: {}
   iql: {}
   cql_u: {}
@@ -21,6 +21,7 @@ agents:
 experiment:
   n_steps: 12000
   n_seeds: 4
+quick: {experiment.log_interval: 100}
 claims:
   - text: On expert data, IQL scores higher than the conservative learners.
     metric: score

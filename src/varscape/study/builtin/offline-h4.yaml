@@ -21,6 +21,7 @@ experiment:
   n_seeds: 4
   measures: [density]
 plot: [spearman]
+quick: {experiment.log_interval: 100}
 claims:
   - text: The critics disagree more where the data is sparse.
     metric: spearman

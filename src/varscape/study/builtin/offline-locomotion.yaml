@@ -9,9 +9,9 @@ datasets:
   - {label: Hopper, environment: Hopper-v5, quality: medium, steps: 1000000}
   - {label: Walker2d, environment: Walker2d-v5, quality: medium, steps: 1000000}
 agents:
-  bc: &size {hidden: [256, 256], batch_size: 256, learning_rate: 0.0003}
+  bc: &size {hidden: [256, 256], batch_size: 256, learning_rate: 0.0003, tau: 0.005}
   td3_bc: {<<: *size}
-  cql: {<<: *size, conservatism: 0.3, n_action_samples: 10}
+  cql: {<<: *size, n_action_samples: 10}
   iql: {<<: *size}
   edac: {<<: *size, n_critics: 10, diversity: 1.0}
   cql_u: {<<: *size}
@@ -20,6 +20,9 @@ experiment:
   n_seeds: 4
   log_interval: 125000
   checkpoint_steps: [250000, 500000, 1000000]
+quick:
+  dataset.quality: random
+  experiment: {n_steps: 10, n_seeds: 2, log_interval: 5, evaluation_episodes: 1}
 claims:
   - text: With the uncertainty penalty, CQL scores higher than without.
     metric: score

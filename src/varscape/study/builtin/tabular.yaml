@@ -3,7 +3,7 @@ description: >-
   VLM-Q learns each action's reward variance and scales its exploration by it. Here it meets
   ε-greedy Q-learning and UCB-V, on a grid with a quiet path and a noisy shortcut, and on a slippery
   lake with sparse reward. vlm_q_literal has the gate as first published, n ≥ k/σ², and
-  vlm_q_ungated has none; they are shown, but not ranked.
+  vlm_q_ungated has none; they are shown, but not ranked. vlm_plus is our own explorer.
 environments:
   - name: NoisyGridworld
     grid_size: 10
@@ -13,6 +13,7 @@ agents:
   q_learning: {}
   ucbv: {}
   vlm_q: {c1: 1.0, c2: 0.5, k: 50, variance_window: 50, variance_stability_threshold: 0.05}
+  vlm_plus: {}
   vlm_q_literal: {agent: vlm_q, gate: inverse, ablation: true}
   vlm_q_ungated: {agent: vlm_q, gate: none, ablation: true}
   greedy: {agent: q_learning, epsilon: 0.0}

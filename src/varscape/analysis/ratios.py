@@ -1,0 +1,61 @@
+"""One agent's mean over its best rival's, as a geometric mean across environments."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from varscape.analysis.intervals import LEVEL, RESAMPLES, Estimate
+from varscape.core.settings import Model
+
+
+class Ratio(Model):
+    """In each environment, the rival is whichever of `against` has the lowest mean."""
+
+    text: str
+    agent: str
+    against: list[str]
+    environments: list[str] | None = None
+    metric: str = "regret"
+
+
+@dataclass(frozen=True)
+class MeasuredRatio:
+    text: str
+    geometric_mean: Estimate
+    by_environment: dict[str, float]
+
+    @property
+    def worst(self) -> str:
+        return max(self.by_environment, key=self.by_environment.__getitem__)
+
+
+def measure(ratio: Ratio, rows: Sequence[Mapping[str, Any]]) -> MeasuredRatio | None:
+    """The interval resamples each environment's seeds, the same ones for every agent."""
+    scores: dict[str, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for row in rows:
+        if row.get(ratio.metric) is not None and row["environment"] in (
+            ratio.environments or [row["environment"]]
+        ):
+            scores[row["environment"]][row["seed"]][row["agent"]] = row[ratio.metric]
+    rng, logs = np.random.default_rng(0), {}
+    for environment, seeds in scores.items():
+        rivals = [name for name in ratio.against if any(name in found for found in seeds.values())]
+        agents = [ratio.agent, *rivals]
+        table = np.array([[s[a] for a in agents] for s in seeds.values() if set(agents) <= set(s)])
+        if rivals and len(table) and (table.mean(axis=0) > 0).all():
+            shares = rng.dirichlet(np.ones(len(table)), RESAMPLES)
+            means = np.vstack([table.mean(axis=0), shares @ table]).clip(1e-300)
+            logs[environment] = np.log(means[:, 0] / means[:, 1:].min(axis=1))
+    if not logs:
+        return None
+    value, *resampled = np.exp(np.mean(list(logs.values()), axis=0))
+    low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2])
+    estimate = Estimate(
+        float(value), *((float(low), float(high)) if high > low * (1 + 1e-9) else ())
+    )
+    return MeasuredRatio(
+        ratio.text, estimate, {name: float(np.exp(x[0])) for name, x in logs.items()}
+    )

@@ -1,0 +1,66 @@
+"""Making a Gymnasium environment by its id, in any process."""
+
+import importlib
+import inspect
+import pkgutil
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import gymnasium
+
+from varscape.core.errors import InputError, needs_extra, suggest
+from varscape.core.source import digest
+from varscape.envs.names import FINITE, NOISY_CONTROL
+
+DEFAULT_STEP_CAP = 10_000  # for an environment that states no limit of its own
+
+
+def users_spec(name: str) -> tuple[Any, str]:
+    """A user's own environment's registration, to take to workers, and a digest of its code."""
+    module, _, env_id = name.rpartition(":")
+    try:
+        if module:
+            importlib.import_module(module)
+        spec = gymnasium.registry.get(env_id)
+        if spec is None or str(spec.entry_point).startswith(("gymnasium.", "varscape.")):
+            return None, ""
+        maker: Any = spec.entry_point
+        maker = pkgutil.resolve_name(maker) if isinstance(maker, str) else maker
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Gymnasium cannot make {name}: {error}") from None
+    stated = repr((spec.kwargs, spec.max_episode_steps)).encode()
+    with suppress(OSError, TypeError):  # code typed into a notebook has no file
+        return spec, digest(stated, Path(inspect.getfile(maker)).read_bytes())
+    return spec, digest(stated, cloudpickle.dumps(maker))
+
+
+def make(
+    name: str, spec: Any, max_steps: int | None, settings: dict[str, Any]
+) -> gymnasium.Env[Any, Any]:
+    """Its episodes always end."""
+    if "envs.mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
+        _route_mujoco_warnings()
+    try:
+        env = gymnasium.make(spec or name, max_episode_steps=max_steps, **settings)
+    except gymnasium.error.UnregisteredEnv:
+        known = [*FINITE, *NOISY_CONTROL, *(key for key in gymnasium.registry if "/" not in key)]
+        raise InputError(f"Unknown environment '{name}'. {suggest(name, known)}") from None
+    except (gymnasium.error.Error, ImportError, TypeError, KeyError, ValueError) as error:
+        raise InputError(f"Gymnasium cannot make {name}: {error}") from None
+    if env.spec and env.spec.max_episode_steps:
+        return env
+    return gymnasium.wrappers.TimeLimit(env, DEFAULT_STEP_CAP)
+
+
+def _route_mujoco_warnings() -> None:
+    """MuJoCo would print each warning every time, and write a log into the working folder."""
+    needs_extra("mujoco")
+    import mujoco
+
+    def warn(text: str) -> None:
+        warnings.warn(text, DeprecationWarning if "deprecated" in text else UserWarning, 1)
+
+    mujoco.set_mju_user_warning(warn)

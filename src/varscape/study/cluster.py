@@ -1,0 +1,107 @@
+"""Workers of a Dask scheduler. They need the same varscape, and none of the study's files."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from varscape.core import shipping
+from varscape.core.errors import InputError
+from varscape.core.plugins import is_plugin, plugin_files
+from varscape.core.progress import tell
+from varscape.core.source import package_digest
+from varscape.study.runs import Recipe, versions
+from varscape.study.workers import ONE_THREAD
+
+CONNECT_SECONDS = 10
+JOBS_PER_THREAD = 2  # one runs while the next is on its way
+
+
+class ClusterWorkers:
+    """The scheduler itself reruns the jobs of a worker that it loses."""
+
+    lost: type[BaseException] = distributed.KilledWorker
+
+    def __init__(self, address: str, quiet: bool) -> None:
+        try:
+            self._client = distributed.Client(
+                address, timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
+            ) from None
+        self._parcels: dict[str, Any] = {}
+        tell(
+            f"Waiting for a worker: start one with `dask worker {address}`",
+            quiet or bool(self._client.nthreads()),
+        )
+
+    @property
+    def size(self) -> int:
+        return JOBS_PER_THREAD * max(1, int(sum(self._client.nthreads().values())))
+
+    def prepare(self, recipes: Iterable[Recipe]) -> None:
+        """A parcel is a task's result, so the scheduler can hand it to any worker at any time."""
+        names = {name for r in recipes for name in (r.agent, r.task.name) if is_plugin(name)}
+        files = {name: plugin_files(name) for name in names}
+        for path in {getattr(recipe.task, "path", "") for recipe in recipes} - {""}:
+            files[path] = shipping.files_of(Path(path).resolve())
+        self._parcels = {
+            name: self._client.submit(_as_is, shipping.parcel(name, paths), pure=False)
+            for name, paths in files.items()
+        }
+
+    def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any:
+        job = _Job(package_digest(), versions(), function, arguments)
+        return self._client.submit(_run, job, *self._parcels.values(), pure=False)
+
+    def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]:
+        done: Iterable[Any] = distributed.wait(list(jobs), return_when="FIRST_COMPLETED").done
+        return done
+
+    def replace(self, slot: int) -> None:
+        """A worker's nanny restarts it."""
+
+    def has_accelerator(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Job:
+    """An object, so that Dask does not search the arguments for tasks."""
+
+    def __init__(
+        self, code: str, libraries: dict[str, str], function: Callable[..., Any], arguments: Any
+    ) -> None:
+        self.code, self.libraries, self.function, self.arguments = (
+            code,
+            libraries,
+            function,
+            arguments,
+        )
+
+
+def _as_is(parcel: shipping.Parcel) -> shipping.Parcel:
+    return parcel
+
+
+def _run(job: _Job, *parcels: shipping.Parcel) -> Any:
+    worker = distributed.get_worker()
+    differing = [
+        name for name, version in versions().items() if job.libraries.get(name, version) != version
+    ]
+    if differing or job.code != package_digest():
+        raise InputError(
+            f"The worker at {worker.address} has another version of "
+            f"{', '.join(differing) or 'varscape'}, "
+            "which could change the numbers. Install the same versions there, and restart it."
+        )
+    os.environ.setdefault("PJRT_NPROC", ONE_THREAD["PJRT_NPROC"])
+    for parcel in parcels:
+        shipping.receive(parcel, Path(worker.local_directory))
+    return job.function(*job.arguments)

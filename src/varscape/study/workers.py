@@ -1,0 +1,94 @@
+"""Worker processes on this machine."""
+
+import importlib.util
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent import futures
+from typing import Any, Protocol
+
+import loky
+
+from varscape.study.runs import Recipe
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
+)
+
+
+class Workers(Protocol):
+    """A slot runs one job at a time. Jobs are futures."""
+
+    lost: type[BaseException]  # what a job raises when its worker has died
+
+    @property
+    def size(self) -> int: ...
+
+    def prepare(self, recipes: Iterable[Recipe]) -> None: ...
+
+    def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]: ...
+
+    def replace(self, slot: int) -> None: ...
+
+    def has_accelerator(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class LocalWorkers:
+    """Each worker is a pool of its own, so a crash is traced to its runs and costs no others."""
+
+    lost: type[BaseException] = futures.BrokenExecutor
+
+    def __init__(self, size: int | None) -> None:
+        self.size: int = size or loky.cpu_count()
+        self._pools: dict[int, Any] = {}
+
+    def prepare(self, recipes: Iterable[Recipe]) -> None:
+        """These workers see the same files as the study."""
+
+    def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any:
+        if slot not in self._pools:
+            self._pools[slot] = loky.ProcessPoolExecutor(
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+        try:
+            return self._pools[slot].submit(function, *arguments)
+        except futures.BrokenExecutor:  # it died while idle
+            self.replace(slot)
+            return self.submit(slot, function, *arguments)
+
+    def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]:
+        return futures.wait(jobs, return_when=futures.FIRST_COMPLETED).done
+
+    def replace(self, slot: int) -> None:
+        self._pools.pop(slot).shutdown(kill_workers=True)
+
+    def has_accelerator(self) -> bool:
+        """The first worker is asked, because whoever asks takes hold of the device."""
+        has_plugin = importlib.util.find_spec("jax_plugins") is not None
+        return has_plugin and self.submit(0, _backend).result() != "cpu"
+
+    def close(self) -> None:
+        for slot in list(self._pools):
+            self.replace(slot)
+
+
+def _backend() -> str:
+    import jax
+
+    return jax.default_backend()
+
+
+def _start_worker(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
+    threading.Thread(target=leave_with_parent, daemon=True).start()
