@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).parent
 TORCH = "torch==2.13.0"
@@ -29,6 +30,7 @@ PEERS = {
     "obp": Peer(("obp==0.4.1 matplotlib<3.9 numpy<2",), python="python3.10"),
     "sb3": Peer((f"{TORCH} stable-baselines3 gymnasium[mujoco]",)),
     "rejax": Peer(("rejax==0.1.3 gymnax==0.0.9",)),
+    "rejax_gpu": Peer(("rejax==0.1.3 gymnax==0.0.9 jax[cuda12]",)),
     "d3rlpy": Peer((TORCH, "d3rlpy==2.8.1")),
 }
 
@@ -49,8 +51,12 @@ def interpreter(name: str) -> Path:
     return python
 
 
-def measure(name: str, *arguments: object) -> dict[str, float]:
+def measure(name: str, *arguments: object) -> Any:
     """Run `peers/<name>_peer.py`, which prints its figures as a last line of JSON."""
-    command = [interpreter(name), HERE / "peers" / f"{name}_peer.py", *map(str, arguments)]
+    command = [
+        interpreter(name),
+        HERE / "peers" / f"{name.removesuffix('_gpu')}_peer.py",
+        *map(str, arguments),
+    ]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])

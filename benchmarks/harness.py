@@ -30,7 +30,8 @@ class Row:
 
     @property
     def is_met(self) -> bool:
-        return (self.at_least or -float("inf")) <= self.value <= (self.at_most or float("inf"))
+        is_enough = self.at_least is None or self.value >= self.at_least
+        return is_enough and (self.at_most is None or self.value <= self.at_most)
 
 
 def against_peer(name: str, ours: float, theirs: float, at_least: float) -> Row:
@@ -89,7 +90,9 @@ def one_run(
     from varscape.study.families import family_of
 
     family = family_of(agent)
-    resolved = resolve(family.settings_function(agent), settings, agent)
+    resolved = resolve(
+        family.settings_function(agent), family.task_defaults(agent, task) | settings, agent
+    )
     return family.train(agent, resolved, task, Budget(unit, total, total), seed).metrics
 
 

@@ -28,7 +28,7 @@ class Means(NamedTuple):
         z, t = -special.ndtri(tail), -special.stdtrit(n - 1, tail)
         # Student's, widened towards the long tail by twice Cornish and Fisher's term: a sample
         # that missed the tail also understates its skewness.
-        width, extra = t * (1 + 0.7 / np.sqrt(n)), (2 * z**2 + 1) / 3
+        width, extra = t * (1 + 0.55 / np.sqrt(n)), (2 * z**2 + 1) / 3
         low = self.mean - self.error * (width + extra * np.maximum(-self.lean, 0))
         high = self.mean + self.error * (width + extra * np.maximum(self.lean, 0))
         # Where no spread has shown yet, this share of values may still lie anywhere in the range.

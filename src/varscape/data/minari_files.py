@@ -37,7 +37,7 @@ def read_minari(folder: Path) -> Dataset:
                 f"Minari would find them "
                 "by running the code that env_spec names, so it is refused. Add both."
             )
-        storage = MinariStorage.read(data)
+        storage = MinariStorage.read(data.resolve())
         stored = storage.get_episodes(range(storage.total_episodes))
         episodes = [_episode(episode, folder) for episode in stored]
         about = _about(metadata)
@@ -110,7 +110,7 @@ def write_minari(
 ) -> None:
     check_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as draft:
+    with tempfile.TemporaryDirectory(dir=folder.resolve(), prefix=".draft") as draft:
         storage = MinariStorage.new(draft, env.observation_space, env.action_space, env.spec)
         storage.update_episodes(_buffer(episode, env) for episode in episodes)
         name = re.sub(r"\W+", "-", f"{about['environment']}-{about['quality']}".lower())

@@ -39,7 +39,7 @@ def _pendulum(observations: Tensor, flawed: bool) -> Tensor:
     cos, sin, spin = observations.T
     swing = (15 * (1 - cos) - spin**2 / 2) * np.where(spin >= 0, 1, -1)
     torque = np.where(cos > 0.85, -10 * np.arctan2(sin, cos) - 2 * spin, swing)
-    limit = 0.55 if flawed else 2.0
+    limit = 0.5 if flawed else 2.0
     return torque.clip(-limit, limit)[:, None]
 
 

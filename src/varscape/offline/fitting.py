@@ -20,7 +20,7 @@ from varscape.offline.support import Support
 UPDATES = (20_000, 100_000)  # the default lies in this range, and grows with the log
 HELD_OUT_SHARE = 0.2
 FEWEST_TO_SPLIT = 100  # rows of a one-step log
-MOST_SUPPORT_VALUES = 4_000_000
+MOST_SUPPORT_ROWS, MOST_SUPPORT_VALUES = 100_000, 4_000_000
 LOSS_POINTS = 40
 
 
@@ -33,10 +33,10 @@ class Fit:
 
 
 def held_out_rows(data: Dataset, seed: int) -> Array:
-    """A fifth of the episodes. A log with under ten is split into stretches instead."""
-    units = data.episode if data.n_episodes >= 10 else np.arange(len(data)) * 50 // len(data)
-    order = np.random.default_rng([seed, 9]).permutation(units[-1] + 1)
-    held: Array = (order < int(HELD_OUT_SHARE * len(order)))[units]
+    """A fifth of a one-step log."""
+    held: Array = np.random.default_rng([seed, 9]).permutation(len(data)) < HELD_OUT_SHARE * len(
+        data
+    )
     return held
 
 
@@ -51,9 +51,8 @@ def fit(
     data: Dataset, agent: str, settings: Settings, updates: int | None, seed: int, quiet: bool
 ) -> Fit:
     """A one-step policy never sees the held-out rows, so that they can judge it fairly."""
-    held_out = held_out_rows(data, seed)
     is_split = data.is_one_step and len(data) >= FEWEST_TO_SPLIT
-    seen = data.subset(~held_out) if is_split else data
+    seen = data.subset(~held_out_rows(data, seed)) if is_split else data
     if data.is_one_step:
         updates = updates or updates_for(len(seen), settings["batch_size"], UPDATES[0])
     updates = updates or int(np.clip(len(data) // 10, *UPDATES))
@@ -76,16 +75,10 @@ def fit(
     reward_std = float(seen.rewards.std())
     standard = encoding._replace(reward_centre=seen.rewards.mean(), reward_scale=reward_std or 1.0)
     noise = fit_model(noise_model, seen, standard, seed, min_std=LEAST_NOISE)[0]["noise"]
-    rng = np.random.default_rng([seed, 10])
-
-    def states(among: Array, most: int) -> Array:
-        rows = rng.permutation(np.flatnonzero(among))[
-            : min(most, MOST_SUPPORT_VALUES // h.n_inputs)
-        ]
-        return encoding.states(data.observations[rows])
-
-    trial = states(held_out if held_out.any() else ~held_out, 5_000)
-    support = Support.of(states(~held_out, 100_000), trial, rng)
+    rows = np.random.default_rng([seed, 10]).permutation(len(data))
+    rows = rows[: min(MOST_SUPPORT_ROWS, MOST_SUPPORT_VALUES // h.n_inputs)]
+    units = data.episode[rows] if data.n_episodes >= 10 else rows * 50 // len(data)  # stretches
+    support, distances = Support.of(encoding.states(data.observations[rows]), units)
     facts = {
         "agent": agent,
         "settings": settings,
@@ -99,4 +92,4 @@ def fit(
         "reward_range": float(np.ptp(data.rewards)),
     }
     policy = Policy(encoding, nets, values.critics, noise, support, facts)
-    return Fit(policy, values, losses, support.distance(trial))
+    return Fit(policy, values, losses, distances)

@@ -124,6 +124,6 @@ def _has_settled(history: list[float], values: Floats, gamma: float, scale: floa
     """A cycle looks about 200 steps further, so with γ near 1 a small change hides much more."""
     if len(history) < 3:
         return False
-    noise = values.mean(axis=1).std(ddof=1) / 2
+    noise = values.mean(axis=1).std(ddof=1) / 3
     allowed = TOLERANCE * max(abs(history[-1]), scale / 2) * max(1 - gamma**200, 0.1)
     return bool(abs(history[-1] - history[-2]) <= max(allowed, noise))

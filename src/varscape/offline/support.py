@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, in_chunks
 
-LANDMARKS = 1_024
+LANDMARKS, TRIALS = 1_024, 10_000
 MOST_DISTINCT_STATES = 8_192  # a log with no more than these keeps them all
 SUPPORTED_SHARE = 0.95
 MOST_WHITENED = 256
@@ -24,26 +23,40 @@ class Support(NamedTuple):
     threshold: Array
 
     @classmethod
-    def of(cls, states: Array, held_out: Array, rng: Generator) -> "Support":
-        """The threshold takes in 95% of `held_out`, which gave no landmark."""
+    def of(cls, states: Array, episodes: Array) -> tuple["Support", Array]:
+        """From states in random order. Also returns the distances that set the threshold.
+
+        Each is measured to other episodes' landmarks alone, as if its own had been held out.
+        """
         centre, whitening = states.mean(axis=0), np.ones((), np.float32)
         if states.shape[1] <= MOST_WHITENED:
             variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(states.T, ddof=0)))
             whitening = (axes / np.maximum(variances, LEAST_VARIANCE) ** 0.5).astype(np.float32)
-        distinct = np.unique(states, axis=0)
-        if len(distinct) > min(MOST_DISTINCT_STATES, max(LANDMARKS, len(states) / 2)):
-            distinct = states[rng.permutation(len(states))[:LANDMARKS]]
-        points = np.dot(distinct - centre, whitening)
-        landmarks = np.vstack([-2 * points.T, (points**2).sum(axis=1)])
-        support = cls(centre, whitening, landmarks, np.zeros(()))
-        threshold = np.quantile(support.distance(held_out), SUPPORTED_SHARE)
-        return support._replace(
-            threshold=np.array(max(float(threshold), SAME * states.shape[1] ** 0.25))
+        _, chosen, which = np.unique(states, axis=0, return_index=True, return_inverse=True)
+        is_shared = np.bincount(which, episodes != episodes[chosen][which])[which] > 0
+        if len(chosen) > min(MOST_DISTINCT_STATES, max(LANDMARKS, len(states) / 2)):
+            chosen = np.arange(LANDMARKS)
+        points = np.dot(states[chosen] - centre, whitening)
+        support = cls(
+            centre, whitening, np.vstack([-2 * points.T, (points**2).sum(axis=1)]), np.zeros(())
         )
+        owners = np.where(is_shared, -1, episodes)[chosen]
+        distances = in_chunks(
+            lambda rows, own: support.distance(rows, own[:, None] == owners),
+            states[-TRIALS:],
+            episodes[-TRIALS:],
+        )
+        threshold = max(
+            float(np.quantile(distances, SUPPORTED_SHARE)), SAME * states.shape[1] ** 0.25
+        )
+        return support._replace(threshold=np.array(threshold)), distances
 
-    def distance(self, states: Array) -> Array:
+    def distance(self, states: Array, barred: Array | None = None) -> Array:
         points = np.ones((len(states), states.shape[1] + 1), np.float32)
         points[:, :-1] = np.dot(states - self.centre, self.whitening)
-        nearest = self.landmarks[:-1, (points @ self.landmarks).argmin(axis=1)].T / -2
+        farness = points @ self.landmarks
+        if barred is not None:
+            farness[barred] = np.inf
+        nearest = self.landmarks[:-1, farness.argmin(axis=1)].T / -2
         distances: Array = np.sqrt(((points[:, :-1] - nearest) ** 2).sum(axis=1))
         return distances

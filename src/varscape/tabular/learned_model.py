@@ -154,7 +154,7 @@ def transition_ignorance(model: Model, index: int, values: Floats, gamma: float)
 
 @jitable
 def chance_of_discovery(model: Model, index: int) -> float:
-    """That the next try leads to a new state, or pays like nothing so far, after Good and Turing."""
+    """That the next try finds a new state, or pays like nothing so far, after Good and Turing."""
     totals, outcomes = model.totals[0], model.successors.links[0]["next"] + 1
     unmet = 1 - (totals["n_met"] + totals["n_final"]) / len(model.met)
     unlike = (min(1.0, 20 / outcomes) + unmet * totals["n_met"]) / outcomes

@@ -76,7 +76,7 @@ class TabularAgent:
             values = self._module.beliefs(self.state, state)["value"]
             action = np.nan_to_num(values, nan=-np.inf).argmax()
         else:
-            action = self.state.q[state].argmax() if greedy else self._calls.act(self._box, state)  # type: ignore[assignment]
+            action = self.state.q[state].argmax() if greedy else self._calls.act(self._box, state)
         return self.actions.element(int(action))
 
     def update(

@@ -23,6 +23,7 @@ from varscape.tabular.parts import Problem, Step
 PATIENCE = 3  # H over the episodes left: learning can stop early, which a doubling leaves out
 OPEN_PATIENCE = 8  # H over the episodes so far, where the budget is not known
 CARRIED = 0.15  # of a bonus, to the states that lead to it; a whole path's would add up too high
+ON_ROUTE = 0.25  # of the episodes left, those that will pass a given state
 DISCOVERY = 0.4  # of a state's value
 UNTRIED = 10  # in reward scales a step
 FITTED_PAIRS = 1_000  # more would not sharpen the priors
@@ -163,12 +164,12 @@ def refit(agent: VLMPlus) -> None:
     hope = last + (rate + UNTRIED * scale) / (1 - agent.planner.gamma)
     agent.planner.status[0]["untried"] = -1e30 if is_late(agent) else hope
     usual = min(steps // 3, max(steps // 20, 2 * len(tried)))
-    agent.next_refit[0] = steps + max(1, usual, 8 * (len(tried) - FITTED_PAIRS))
+    agent.next_refit[0] = steps + max(1, usual, 15 * (len(tried) - FITTED_PAIRS))
 
 
 @subroutine
 def appraise(agent: VLMPlus, index: int) -> None:
-    """A pair's reward, ignorance and bonus. They are due again when it has a sixteenth more tries."""
+    """A pair's reward, ignorance and bonus. They are due again after a sixteenth more tries."""
     model, plan, pair = agent.model, agent.planner, agent.model.pairs[index]
     n, main = pair["n"], ENDS if model.rewards[ENDS, index]["n"] > pair["n"] / 2 else GOES_ON
     pair["reward"] = extra = discovery = 0.0
@@ -188,6 +189,7 @@ def appraise(agent: VLMPlus, index: int) -> None:
         )
         odds = learned_model.chance_of_discovery(model, index) * uses / n
         discovery = DISCOVERY * size * (math.sqrt(1 + odds) - 1)  # as if sizes were heavy-tailed
+        uses *= ON_ROUTE
     pair["ignorance"] = share**2 * cell["ignorance"] + extra
     # The prior counts as tries too, and so must be matched by new ones.
     odds = uses / (n + (cell["noise"] / prior["spread2"] / 2 if prior["spread2"] else 0.0))

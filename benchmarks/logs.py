@@ -1,0 +1,127 @@
+"""`map`, `fit` and `predict` on large logs."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+from harness import Row, against_peer, command, fastest, python
+
+import varscape
+
+CLICK_ROWS, TRANSITIONS = 27_000_000, 5_000_000
+PANDAS = (
+    "import pandas as pd; pd.read_csv('clicks.csv', usecols=['item_id', 'position', 'click'])"
+    ".groupby(['position', 'item_id'])['click'].agg(['size', 'mean', 'var'])"
+)
+
+
+def write(query: str, path: Path) -> None:
+    """The logs are made up, in the shape of real ones."""
+    duckdb.sql("SET enable_progress_bar = false")
+    duckdb.sql(query).write_csv(str(path))
+
+
+def mapping(folder: Path) -> Iterator[Row]:
+    write(
+        f"""SELECT range AS id, TIMESTAMP '2020-01-01' + to_seconds(range) AS timestamp,
+        hash(range) % 80 AS item_id, 1 + range % 3 AS position, (random() < 0.005)::INT AS click,
+        round(random(), 6) + 1e-6 AS propensity_score FROM range({CLICK_ROWS})""",
+        folder / "clicks.csv",
+    )
+    arguments = [
+        "map",
+        "clicks.csv",
+        "--action",
+        "item_id",
+        "--reward",
+        "click",
+        "--state",
+        "position",
+        "--out",
+        "map",
+    ]
+    ours, theirs = (
+        min(work(*given, folder=folder) for _ in range(2))
+        for work, given in [(command, arguments), (python, ("-c", PANDAS))]
+    )
+    yield against_peer(
+        "map, rows / pandas", CLICK_ROWS / ours.seconds, CLICK_ROWS / theirs.seconds, 2
+    )
+    yield Row("map, GB for 27 million rows", ours.gigabytes, at_most=1)
+    (folder / "clicks.csv").unlink()
+
+
+def fitting(folder: Path) -> Iterator[Row]:
+    costs = {}
+    for rows in (TRANSITIONS // 10, TRANSITIONS):
+        observations = ", ".join(f"round(random(), 5) AS obs_{i}" for i in range(6))
+        write(
+            f"""SELECT range // 200 AS episode, {observations}, hash(range) % 3 AS action,
+            round(random(), 3) AS reward, range % 200 = 199 AS terminated FROM range({rows})""",
+            folder / "large.csv",
+        )
+        costs[rows] = command("fit", "large.csv", "--out", "large", folder=folder)
+    small, large = costs.values()
+    yield Row(
+        "fit, GB for 5 million transitions",
+        large.gigabytes,
+        at_most=3,
+        detail=f"{large.seconds:.0f} s",
+    )
+    yield Row("fit, time at ten times the rows", large.seconds / small.seconds, at_most=10)
+
+
+def deciding(folder: Path) -> Iterator[Row]:
+    data = varscape.collect("CartPole-v1", seed=3, quiet=True)
+    states = pd.DataFrame(data.observations).add_prefix("obs_")
+    log = states.assign(
+        episode=data.episode, action=data.actions, reward=1, terminated=data.terminated
+    )
+    log.to_csv(folder / "log.csv", index=False)
+    cold = command(
+        "fit", "log.csv", "--out", "policy", folder=folder, VARSCAPE_CACHE=folder / "empty"
+    )
+    yield Row("fit, seconds for 50,000 rows with compilation", cold.seconds, at_most=30)
+    policy = varscape.load_policy(folder / "policy")
+    yield Row(
+        "Its return on CartPole", varscape.evaluate(policy, "CartPole-v1").value, at_least=475
+    )
+    many = pd.concat([states] * 40)
+    many.to_csv(folder / "states.csv", index=False)
+    seconds = command("predict", "policy", "states.csv", folder=folder).seconds
+    yield Row("predict, rows a second from the shell", len(many) / seconds, at_least=200_000)
+    yield Row(
+        "predict, rows a second from Python",
+        len(states) / fastest(lambda: policy.predict(states)),
+        at_least=200_000,
+    )
+    for call in (policy.act, policy.decide):
+        seconds = (
+            fastest(lambda call=call: [call(row) for row in data.observations[:2_000]]) / 2_000
+        )
+        yield Row(f"Policy.{call.__name__}, µs", seconds * 1e6, at_most=200)
+
+
+def locomotion(folder: Path) -> Iterator[Row]:
+    varscape.collect("HalfCheetah-v5", "random", 1_000_000, folder / "cheetah", quiet=True)
+    yield Row(
+        "Seconds to load a million locomotion steps",
+        fastest(lambda: varscape.load_dataset(folder / "cheetah"), 1),
+        at_most=5,
+    )
+    (folder / "s.yaml").write_text(
+        "{dataset: cheetah, agents: [cql_u], experiment: {n_steps: 500, n_seeds: 1}}"
+    )
+    yield Row(
+        "GB a worker, training on them",
+        command("run", "s.yaml", folder=folder).gigabytes,
+        at_most=2,
+    )
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for part in (mapping, deciding, fitting, locomotion):
+            yield from part(Path(folder))

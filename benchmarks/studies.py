@@ -1,0 +1,127 @@
+"""Whole studies from the shell: start-up, workers, overhead and growth."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import Cost, Row, command
+
+import varscape
+
+
+def study(folder: Path, *flags: object, agent: str = "vlm_q", **experiment: int) -> Cost:
+    shutil.rmtree(folder / "results", ignore_errors=True)
+    content = {"environment": "NoisyGridworld", "agents": [agent], "experiment": experiment}
+    (folder / "s.yaml").write_text(json.dumps(content))
+    return command("run", "s.yaml", *flags, folder=folder)
+
+
+@contextmanager
+def cluster(folder: Path, workers: int) -> Iterator[str]:
+    import distributed
+
+    file = folder / f"scheduler-{workers}.json"
+    local = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        file,
+    ]
+    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *role, *local], stderr=subprocess.DEVNULL)
+        for role in roles
+    ]
+    try:
+        with distributed.Client(scheduler_file=file) as client:
+            client.wait_for_workers(workers)
+            yield client.scheduler.address
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def start_up(folder: Path) -> Iterator[Row]:
+    yield Row(
+        "varscape --help, seconds",
+        min(command("--help", folder=folder) for _ in range(5)).seconds,
+        at_most=0.3,
+    )
+    for title, out, target in [("first", "cold", 30), ("compiled", "warm", 15)]:
+        cost = command(
+            "run",
+            "tabular",
+            "obp-agents",
+            "--out",
+            out,
+            folder=folder,
+            NUMBA_CACHE_DIR=folder / "numba",
+        )
+        yield Row(
+            f"make run, {title}, seconds",
+            cost.seconds,
+            at_most=target,
+            detail=f"{cost.gigabytes:.2f} GB",
+        )
+    small = min(study(folder, n_episodes=500, n_seeds=5) for _ in range(2))
+    yield Row("A small study to its report, seconds", small.seconds, at_most=3)
+
+
+def scaling(folder: Path) -> Iterator[Row]:
+    size = {"n_episodes": 500_000, "n_seeds": 100}
+    one, two = (study(folder, "--workers", n, **size).seconds for n in (1, 2))
+    yield Row(
+        "Two local workers / one",
+        one / two,
+        at_least=1.8,
+        detail=f"{two:.0f} s against {one:.0f} s",
+    )
+    seconds = []
+    for workers in (1, 2):
+        with cluster(folder, workers) as address:
+            seconds.append(study(folder, "--scheduler", address, **size).seconds)
+    yield Row("Two Dask workers / one", seconds[0] / seconds[1], at_least=1.6)
+    sweep = f"sweep.alpha={[i / 100 for i in range(1, 101)]}"
+    tiny = study(folder, "--workers", 1, "--set", sweep, n_episodes=1, n_seeds=200)
+    yield Row("Overhead of each of 20,000 tiny runs, ms", tiny.seconds / 20, at_most=2)
+    base = study(folder, n_episodes=50_000, n_seeds=20)
+    for what, (episodes, seeds) in {"seeds": (50_000, 200), "episodes": (500_000, 20)}.items():
+        grown = study(folder, n_episodes=episodes, n_seeds=seeds)
+        detail = f"memory × {grown.gigabytes / base.gigabytes:.1f}"
+        yield Row(
+            f"Time at ten times the {what}", grown.seconds / base.seconds, at_most=10, detail=detail
+        )
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        yield from start_up(Path(name))
+        yield from scaling(Path(name))
+
+
+def quick() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        costs = [command("run", "all", "--quick", "--out", out, folder=Path(name)) for out in "ab"]
+    yield Row("run all --quick, compiled, seconds", costs[1].seconds, at_most=120)
+
+
+def full() -> Iterator[Row]:
+    """The long studies at full size: about an hour on two cores."""
+    offline = [name for name in varscape.available()["studies"] if name.startswith("offline-h")]
+    with tempfile.TemporaryDirectory() as name:
+        for title, names, minutes, gigabytes in [
+            ("sarsa", ["sarsa"], 6, 1),
+            ("neural", ["neural"], 20, 2),
+            ("H1 to H4", offline, 45, 2),
+        ]:
+            cost = command("run", *names, "--workers", 2, folder=Path(name))
+            yield Row(f"{title}, minutes on two cores", cost.seconds / 60, at_most=minutes)
+            yield Row(f"{title}, GB a process", cost.gigabytes, at_most=gigabytes)

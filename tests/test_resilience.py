@@ -1,0 +1,149 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from helpers import numbers, small_study
+
+import varscape
+
+COMMAND = [sys.executable, "-m", "varscape", "run", "s.yaml"]
+
+
+def write_study(folder, **experiment):
+    study = small_study(environment="NoisyGridworld", experiment=experiment)
+    (folder / "s.yaml").write_text(json.dumps(study))
+
+
+def stored_numbers(folder):
+    return pd.read_csv(folder / "s" / "runs.csv").drop(columns="seconds")
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def are_gone(processes):
+    try:
+        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
+    write_study(tmp_path, n_episodes=4000, n_seeds=400, checkpoint_steps=[100])
+    started = time.monotonic()
+    cli("run", "s.yaml", "--out", "whole")
+    whole = time.monotonic() - started
+    for share in np.random.default_rng(0).uniform(0.05, 0.6, 20):
+        with subprocess.Popen(
+            COMMAND, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as process:
+            time.sleep(min(whole, 6) * share)
+            workers = psutil.Process(process.pid).children()
+            process.kill()
+        wait_until(lambda workers=workers: are_gone(workers), 20)
+    cli("run", "s.yaml")
+    assert stored_numbers(tmp_path / "results").equals(stored_numbers(tmp_path / "whole"))
+
+
+def test_a_hundred_seeds_and_a_hundred_more(tmp_path):
+    def run(folder, n_seeds):
+        return varscape.run(
+            small_study(), tmp_path / folder, overrides={"experiment.n_seeds": n_seeds}, quiet=True
+        )
+
+    run("twice", 100)
+    assert numbers(run("twice", 200)).equals(numbers(run("once", 200)))
+
+
+def test_ctrl_c_stops_promptly_and_says_how_to_go_on(tmp_path):
+    write_study(tmp_path, n_episodes=10**9, n_seeds=4)
+    with subprocess.Popen(
+        COMMAND,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        wait_until(
+            lambda: any(p.cpu_times().user > 2 for p in psutil.Process(process.pid).children())
+        )
+        workers = psutil.Process(process.pid).children()
+        os.killpg(process.pid, signal.SIGINT)
+        message = process.communicate(timeout=10)[1]
+    assert process.returncode == 130
+    assert "run the same command again" in message
+    assert "Traceback" not in message
+    wait_until(lambda: are_gone(workers), 10)
+
+
+def test_a_run_that_kills_its_worker_costs_no_other(tmp_path, cli):
+    (tmp_path / "fatal.py").write_text(
+        "import os\nfrom varscape.tabular.agents import uniform\n"
+        "act, update = uniform.act, uniform.update\n"
+        "def create(problem, rng, *, fatal: bool = False):\n"
+        "    return os._exit(9) if fatal else uniform.create(problem, rng)\n"
+    )
+    agents = {"mine": {"agent": "fatal.py", "sweep": {"fatal": [True, False]}}, "ucbv": {}}
+    (tmp_path / "s.yaml").write_text(
+        json.dumps(small_study(agents=agents, experiment={"n_episodes": 9, "n_seeds": 1}))
+    )
+    assert "worker process died" in cli("run", "s.yaml", status=1).stderr
+    assert stored_numbers(tmp_path / "results")["agent"].tolist() == ["mine", "ucbv"]
+
+
+def test_a_full_disk_loses_nothing_stored(tmp_path, cli):
+    write_study(tmp_path, n_episodes=500, n_seeds=3)
+    cli("run", "s.yaml")
+    before = pd.read_csv(tmp_path / "results/s/runs.csv")
+    full = subprocess.run(
+        [*COMMAND, "--set", "experiment.n_seeds=100"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)),
+    )
+    assert full.returncode == 2
+    assert "free space" in full.stderr
+    assert "Traceback" not in full.stderr
+    cli("run", "s.yaml")
+    assert pd.read_csv(tmp_path / "results/s/runs.csv").equals(before)
+
+
+@pytest.mark.parametrize(
+    ("place", "agent"),
+    [
+        ({"environment": "NoisyCartPole"}, "vlm_dqn"),
+        ({"dataset": {"environment": "CartPole-v1", "steps": 2000}}, "iql"),
+    ],
+)
+def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, agent):
+    study = place | {
+        "agents": [agent],
+        "sweep": {"learning_rate": [1e-3, 3e-3, 1e38]},
+        "experiment": {"n_steps": 600, "n_seeds": 2},
+    }
+    alone = varscape.run(study, tmp_path / "alone", quiet=True, workers=1)
+    monkeypatch.setenv("VARSCAPE_TEAM_SIZE", "3")
+    together = varscape.run(study, tmp_path / "together", quiet=True, workers=1)
+    assert len(together.failures) == len(alone.failures) == 2
+    metric = "entropy" if agent == "iql" else "noise_error"
+    assert together.runs[metric].tolist() == pytest.approx(alone.runs[metric].tolist(), rel=0.02)
+    assert together.runs["seconds"].nunique() < len(together.runs)
+    fewer = varscape.run(
+        study | {"sweep": {"learning_rate": [3e-3]}}, tmp_path / "fewer", quiet=True, workers=1
+    )
+    assert fewer.runs[metric].tolist() == together.runs[metric].tolist()[2:]
