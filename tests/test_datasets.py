@@ -106,6 +106,7 @@ def test_a_bad_cell_is_named_and_dropping_it_bridges_nothing(column, value):
         (LOG.assign(step=0), "rows 1 and 2 have the same episode and step"),
         (LOG.rename(columns={"terminated": "done"}), "--terminated done"),
         (LOG.rename(columns={"obs": "speed"}), "--obs, from: speed"),
+        (LOG.assign(action=["Left", "left", "right"] * 2), "both 'Left' and 'left'"),
         (LOG.assign(propensity=0), "a probability above 0"),
         (
             pd.DataFrame({"obs": [f"u{i}" for i in range(10_001)], "action": 0, "reward": 0}),

@@ -30,6 +30,7 @@ def file(tmp_path):
     "content",
     [
         CLEAN,
+        CLEAN.replace("-0.25", "(0.25)"),
         CLEAN.replace(",", "\t"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "agent;score\nleft;1234,5\nright;-0,25\n",

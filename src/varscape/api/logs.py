@@ -39,6 +39,7 @@ def landscape(
     bins: int | None = None,
     propensity: str | None = None,
     drop_invalid: bool = False,
+    exact_labels: bool = False,
     out: str | Path | None = None,
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best."""
@@ -50,7 +51,9 @@ def landscape(
     if bins is not None:
         checked_index(bins, MAX_BINS, "number of bins", start=1)
     states = split_names(state or ())
-    moments = read_moments(log, action, reward, states, bins, propensity, drop_invalid)
+    moments = read_moments(
+        log, action, reward, states, bins, propensity, drop_invalid, exact_labels
+    )
     labels, (table, means) = moments.labels, describe(moments.sums, moments.shift, bool(propensity))
     numbers = (
         labels.groupby(list(labels)[:-1], sort=False).ngroup().to_numpy()

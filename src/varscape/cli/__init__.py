@@ -1,5 +1,6 @@
 """The command line: parse arguments, call the Python API, print."""
 
+import io
 import sys
 
 from varscape.cli import logs, studies
@@ -10,6 +11,8 @@ __all__ = ["app", "logs", "main", "studies"]
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack ρ or a user's label
     try:
         app(prog_name="varscape")
     except (InputError, RunError) as error:

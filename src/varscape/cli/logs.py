@@ -12,6 +12,7 @@ from varscape.core.progress import tell
 
 Policy = Annotated[Path, Argument(help="The folder that `fit` wrote, or its policy file.")]
 DropInvalid = Annotated[bool, Option("--drop-invalid", help="Drop and count rows with a bad cell.")]
+ExactLabels = Annotated[bool, Option("--exact-labels", help="Let labels differ by case alone.")]
 Propensity = Annotated[str | None, Option(metavar="COL", help="The logged action's probability.")]
 Seed = Annotated[int, Option(help="The random seed.")]
 
@@ -30,6 +31,7 @@ def map_log(
     bins: Annotated[int | None, Option(help="Group numeric states into N quantiles.")] = None,
     propensity: Propensity = None,
     drop_invalid: DropInvalid = False,
+    exact_labels: ExactLabels = False,
 ) -> None:
     """Map a log's noise and ignorance, and say which action is best."""
     found = varscape.landscape(
@@ -40,6 +42,7 @@ def map_log(
         bins=bins,
         propensity=propensity,
         drop_invalid=drop_invalid,
+        exact_labels=exact_labels,
         out=out,
     )
     print(found.finding, *found.notes, found.report, sep="\n")
@@ -99,6 +102,7 @@ def fit(
     truncated: Annotated[str | None, _column("It was cut short.  [default: truncated]")] = None,
     propensity: Propensity = None,
     drop_invalid: DropInvalid = False,
+    exact_labels: ExactLabels = False,
 ) -> None:
     """Learn a policy from a log."""
     given = locals().copy()

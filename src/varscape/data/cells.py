@@ -1,21 +1,24 @@
 """SQL that turns a table's cells into numbers, flags and labels. An unusable cell is NULL."""
 
+import unicodedata
+from collections.abc import Iterable
 from typing import Literal
 
 from varscape.core.settings import LARGEST_NUMBER
 
-Kind = Literal["number", "flag", "label", "probability", "time", "text"]
+Kind = Literal["number", "flag", "label", "id", "probability", "time", "text"]
 NEEDS = {
     "number": "a finite number within ±1e100",
     "flag": "0, 1, true or false",
     "label": "a value",
+    "id": "a value",
     "probability": "a probability above 0, and at most 1",
     "time": "a number, or a date and time such as 2027-01-31 09:30:00",
 }
-TEXTUAL = ("label", "time", "text")
+TEXTUAL = ("label", "id", "time", "text")
 FLAG_WORDS = "true|false|yes|no"
 # Cells that are meant as numbers, even if a unit or a stray mark will have them refused.
-NUMERIC = r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \x{00A0}\x{202F}]*([eE][-+]?\d+)?[%$€£)]?"
+NUMERIC = r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \x{00A0}\x{202F}]*([eE][-+]?\d+)?[-%$€£)]?"
 _GAP = r"[ \x{00A0}\x{202F}''’]"
 # Spellings that settle which mark is the decimal one, and those that fit both readings.
 _SETTLES = r"[-+]?(\d*M(\d{1,2}|\d{4,})|(0|\d{4,})?M\d+|\d+(G\d{3})+M\d+|\d+(G\d{3}){2,})([eE].+)?"
@@ -31,12 +34,13 @@ def text(cell: str) -> str:
 def digits(cell: str) -> str:
     """The cell with a plain minus sign, and no spaces between its groups of digits."""
     plain = f"replace({text(cell)}, '−', '-')"
+    plain = rf"regexp_replace({plain}, '^\((.+)\)$|^(.+)-$', '-\1\2')"  # as accounts write it
     return rf"regexp_replace({plain}, '{_GAP}(\d{{3}})\b', '\1', 'g')"
 
 
 def plain(cell: str, kind: Kind) -> str:
     """The quick reading, for cells as programs write them."""
-    if kind == "label":
+    if kind in ("label", "id"):  # ids may differ by letter case alone
         return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
     if kind == "text":
         return f"coalesce({cell}::VARCHAR, '')"
@@ -66,3 +70,13 @@ def _checked(number: str, kind: Kind) -> str:
     if kind == "probability":
         return f"CASE WHEN {number} BETWEEN 1e-100 AND 1 THEN {number} END"
     return f"CASE WHEN abs({number}) <= {LARGEST_NUMBER} THEN {number} END"
+
+
+def lookalikes(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Two labels that are probably one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        bare = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(". \0")
+        if (other := seen.setdefault(bare or label, label)) != label:
+            return other, label
+    return None

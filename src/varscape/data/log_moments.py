@@ -1,5 +1,6 @@
 """The moments of the reward in each state and action of a log, in one streaming pass."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,9 +35,10 @@ def read_moments(
     bins: int | None,
     propensity: str | None,
     drop_invalid: bool,
+    exact_labels: bool,
 ) -> LogMoments:
     names = [*states, action]
-    table = Table(source, [*names, reward], drop_invalid)
+    table = Table(source, [*names, reward], drop_invalid, exact_labels)
     if len({table.position(name) for name in [*names, reward]}) <= len(names):
         raise InputError("The state, action and reward columns must all differ.")
     columns = {
@@ -104,6 +106,10 @@ def _labels(values: "pd.Series[float]", edges: list[float] | None) -> object:
         shown = [
             number(edge, gaps[gaps > 0].min() / 10).replace("−", "-").replace(",", "")
             for edge in edges
+        ]
+        shown = [
+            re.sub(r"(\.\d*?)0+$", r"\1", text).rstrip(".") if "e" not in text else text
+            for text in shown
         ]
         names = [f"{'(' if i else '['}{shown[i]}, {shown[i + 1]}]" for i in range(len(gaps))]
         return np.array(names, object)[np.asarray(values, int)]

@@ -53,11 +53,12 @@ class LogColumns(Model):
     propensity: str | None = None
     action_type: ActionType | None = None
     drop_invalid: bool = False
+    exact_labels: bool = False
 
 
 def read_log(source: TableSource, given: LogColumns) -> Dataset:
     expected = [*(given.action or ["action"]), given.reward or "reward", *(given.obs or [])]
-    table = Table(source, expected, given.drop_invalid)
+    table = Table(source, expected, given.drop_invalid, given.exact_labels)
     names = _found(table, given)
     columns = _columns(table, names)
     frame = table.read(columns, keep_holes=True)
@@ -146,7 +147,7 @@ def _columns(table: Table, names: LogColumns) -> dict[str, Column]:
         columns[f"a{i}"] = Column(
             name, "number" if is_numeric else table.kind_of(name, flags="label")
         )
-    kinds: Any = {"episode": "label", "propensity": "probability"}
+    kinds: Any = {"episode": "id", "propensity": "probability"}
     for key in OPTIONAL:
         if name := getattr(names, key):
             is_time = key == "step" and table.kind_of(name) == "label"

@@ -15,6 +15,7 @@ from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from varscape.core.errors import InputError
+from varscape.core.files import check_version
 from varscape.data.dataset import Dataset
 from varscape.data.episodes import Episode
 from varscape.data.from_episodes import from_episodes
@@ -41,6 +42,7 @@ def read_minari(folder: Path) -> Dataset:
         stored = storage.get_episodes(range(storage.total_episodes))
         episodes = [_episode(episode, folder) for episode in stored]
         about = _about(metadata)
+        check_version(about.get("format_version", 1), FORMAT_VERSION, data / METADATA)
         return from_episodes(
             str(folder), episodes, storage.observation_space, storage.action_space, about
         )

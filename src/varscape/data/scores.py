@@ -13,7 +13,8 @@ def read_scores(source: TableSource, metric: str) -> dict[str, dict[str, dict[st
         if name != "environment" or table.has(name)
     ]
     rows = table.read(
-        {key: Column(key, "label") for key in keys} | {"score": Column(metric, "number")}
+        {key: Column(key, "id" if key == "seed" else "label") for key in keys}
+        | {"score": Column(metric, "number")}
     )
     scores: dict[str, dict[str, dict[str, float]]] = {}
     for row in rows.to_dict("records"):

@@ -32,10 +32,14 @@ class Table:
     """
 
     def __init__(
-        self, source: TableSource, expected: Sequence[str], drop_invalid: bool = False
+        self,
+        source: TableSource,
+        expected: Sequence[str],
+        drop_invalid: bool = False,
+        exact_labels: bool | None = None,
     ) -> None:
         self.dropped = 0
-        self._drop_invalid = drop_invalid
+        self._drop_invalid, self._exact_labels = drop_invalid, exact_labels
         self._db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
         self._db.execute("SET enable_progress_bar = false")
         self._separator = ""
@@ -101,6 +105,13 @@ class Table:
             raise self._unreadable(error) from None
         if result.empty:
             raise InputError(f"{self.title} has no {'valid ' * bool(self.dropped)}rows.")
+        for alias in (a for a in result if a in columns and columns[str(a)].kind == "label"):
+            if not self._exact_labels and (pair := cells.lookalikes(result[alias].unique())):
+                mend = "rename one" if self._exact_labels is None else "give --exact-labels"
+                raise InputError(
+                    f"{self.title}, column '{columns[str(alias)].name}' has both {pair[0]!r} and "
+                    f"{pair[1]!r}. Spell them alike or, if they differ, {mend}."
+                )
         return result
 
     def _open(self, source: TableSource, expected: Sequence[str]) -> list[str]:

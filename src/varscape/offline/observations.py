@@ -28,7 +28,7 @@ def read_observations(source: Any, encoding: Encoding, keep: Any) -> tuple[Array
             source.columns = pd.Index(names)
     table = Table(source, [*names, *keep])
     columns = {
-        f"o{i}": Column(name, "label" if categories else "number")
+        f"o{i}": Column(name, "id" if categories else "number")
         for i, (name, categories) in enumerate(encoding.features)
     }
     texts = {f"k{i}": Column(name, "text") for i, name in enumerate(keep)}

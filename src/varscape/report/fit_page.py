@@ -1,5 +1,6 @@
 """The report of `varscape fit`."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,20 @@ SAMPLED_ROWS = 20_000
 
 def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
     facts = fit.policy.facts
-    page = Page(f"A policy from {data.title}", evaluation.finding, warnings=evaluation.notes)
+    page = Page(
+        f"A policy from {Path(data.title).name}", evaluation.finding, warnings=evaluation.notes
+    )
     with style.house_style():
         page.sections = [
-            Section("What was read", notes=[line.strip() for line in data.summary().splitlines()]),
+            Section(
+                "What was read",
+                notes=[
+                    line.strip()
+                    for line in data.summary()
+                    .replace(data.title, Path(data.title).name, 1)
+                    .splitlines()
+                ],
+            ),
             Section("What the policy does", pictures=[_actions(fit, data), _support(fit)]),
             Section("How the fit went", pictures=[_losses(fit), *_convergence(fit, evaluation)]),
         ]

@@ -1,5 +1,7 @@
 """The report of `varscape map`."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,14 +18,14 @@ LOOKS = {"best": style.GREEN, "undecided": style.BLUE, "beaten": style.GREY}
 
 
 def landscape_page(text: LandscapeText, title: str, notes: list[str]) -> Page:
-    page = Page(f"Variance landscape of {title}", text.finding(), warnings=notes)
+    page = Page(f"Variance landscape of {Path(title).name}", text.finding(), warnings=notes)
     page.description = (
         f"{text.table['n'].sum():,} rows, in {len(text.table):,} states and actions. Noise is how "
         "much rewards vary, which more data will not remove. Ignorance is how unsure the mean "
-        "is, which more data will."
+        "is, which more data will. Actions are compared by their own row's reward alone."
     )
     with style.house_style():
-        intervals = [_intervals(text, state) for state in text.by_size[:MOST_DRAWN_STATES]]
+        intervals = [_intervals(text, state) for state in np.sort(text.by_size[:MOST_DRAWN_STATES])]
         maps = _maps(text) if text.has_states else []
     page.sections = [
         Section("Which action is best", pictures=intervals, grids=[text.verdicts()]),
@@ -88,7 +90,12 @@ def _maps(text: LandscapeText) -> list[Picture]:
         )
         names = [style.brief(actions[column], 12) for column in columns]
         axes.set_xticks(range(len(names)), names, size=8, rotation=90 * (sum(map(len, names)) > 28))
-        axes.set_yticks(range(len(states)), [style.brief(text.name(s), 32) for s in states], size=8)
+        axes.set_yticks(
+            range(len(states)),
+            [style.brief(text.name(s, with_columns=False), 30) for s in states],
+            size=8,
+        )
+        axes.set_ylabel(style.brief(", ".join(text.labels.columns[:-1]), 22))
         axes.set_xlabel(style.brief(text.labels.columns[-1], 30))
         bar = figure.colorbar(
             image, label=f"{name.capitalize()} (std)", format=FuncFormatter(style.tick_label)

@@ -1,10 +1,13 @@
 """A log's landscape, in words and tables."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from varscape.analysis.intervals import Estimate
 from varscape.analysis.landscape import Contests
+from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array
 from varscape.report.page import Grid
 
@@ -28,10 +31,18 @@ class LandscapeText:
             (self.contests.leader[0], self.contests.rival[0]),
         )
         if len(best) > 1:
-            return f"The best action is clear in {best.sum():,} of {len(best):,} states" + (
-                "."
-                if best.all()
-                else f". In the other {(~best).sum():,}, the data cannot tell yet."
+            wins = Counter(self.actions[self.contests.leader[best]]).most_common()
+            named = (
+                f": {listing([f'{action!r} in {count:,}' for action, count in wins], 4)}"
+                if wins
+                else ""
+            )
+            rest = (
+                f" In {'the other' if wins else 'all'} {(~best).sum():,}, the data cannot tell yet."
+            )
+            return (
+                f"The best action is clear in {best.sum():,} of {len(best):,} "
+                f"states{named}.{rest * int(not best.all())}"
             )
         lead = f"'{self.actions[leader]}', with a mean reward of {self._estimate(leader)}"
         if rival < 0:
@@ -49,9 +60,12 @@ class LandscapeText:
             *(float(self.table[name].iloc[cell]) for name in ("mean", "ci_low", "ci_high"))
         )
 
-    def name(self, state: int) -> str:
+    def name(self, state: int, with_columns: bool = True) -> str:
         row = self.labels.iloc[[self.contests.leader[state]], :-1]
-        return ", ".join(f"{name} = {column.iloc[0]}" for name, column in row.items()) or "all rows"
+        return (
+            ", ".join(f"{name} = " * with_columns + str(cell.iloc[0]) for name, cell in row.items())
+            or "any"
+        )
 
     def verdicts(self) -> Grid:
         found, rows = self.contests, []

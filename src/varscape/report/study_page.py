@@ -78,6 +78,9 @@ def study_page(results: Results, statistics: Statistics) -> Page:
 
 def finding(statistics: Statistics) -> str:
     sentences = [statistics.finding(first.environment) for first in statistics.comparisons[:1]]
+    tested = [verdict for verdict in statistics.verdicts if verdict.effect]
+    if tested and len(statistics.comparisons) > 2:  # no one environment speaks for the study
+        sentences = [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
     if statistics.ratios:
         sentences = [f"{r.text}: a ratio of {r.geometric_mean}." for r in statistics.ratios[:4]]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):

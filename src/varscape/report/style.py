@@ -27,6 +27,8 @@ USUAL_COLOURS = {
     **dict.fromkeys(("vlm_plus", "double_expected_sarsa", "sac"), BLACK),
     **dict.fromkeys(("thompson", "thompson_clicks", "iql"), PINK),
     **dict.fromkeys(("psrl", "edac"), SKY),
+    "cql_u_published": RED,
+    "no_penalty": WINE,
     **dict.fromkeys(("uniform", "bc"), GREY),
 }
 _RC: Any = {

@@ -16,6 +16,7 @@ from varscape.study.runs import Recipe
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
 )
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # loky would take a dataset for a leak
 
 
 class Workers(Protocol):
@@ -54,7 +55,7 @@ class LocalWorkers:
     def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any:
         if slot not in self._pools:
             self._pools[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS
             )
         try:
             return self._pools[slot].submit(function, *arguments)

@@ -23,7 +23,6 @@ from varscape.tabular.parts import Problem, Step
 PATIENCE = 3  # H over the episodes left: learning can stop early, which a doubling leaves out
 OPEN_PATIENCE = 8  # H over the episodes so far, where the budget is not known
 CARRIED = 0.15  # of a bonus, to the states that lead to it; a whole path's would add up too high
-ON_ROUTE = 0.25  # of the episodes left, those that will pass a given state
 DISCOVERY = 0.4  # of a state's value
 UNTRIED = 10  # in reward scales a step
 FITTED_PAIRS = 1_000  # more would not sharpen the priors
@@ -189,7 +188,6 @@ def appraise(agent: VLMPlus, index: int) -> None:
         )
         odds = learned_model.chance_of_discovery(model, index) * uses / n
         discovery = DISCOVERY * size * (math.sqrt(1 + odds) - 1)  # as if sizes were heavy-tailed
-        uses *= ON_ROUTE
     pair["ignorance"] = share**2 * cell["ignorance"] + extra
     # The prior counts as tries too, and so must be matched by new ones.
     odds = uses / (n + (cell["noise"] / prior["spread2"] / 2 if prior["spread2"] else 0.0))

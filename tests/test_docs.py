@@ -1,0 +1,72 @@
+"""The manual's commands and code, run as written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import varscape
+from varscape.api.studies import prepare
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def follow(page, folder):
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    variables = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    printed = ""
+    for language, command in [("sh", ["bash", "-ec"]), ("python", [sys.executable, "-c"])]:
+        code = "\n".join(blocks(ROOT / "docs" / page, language))
+        done = subprocess.run(
+            [*command, code], cwd=folder, env=variables, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+    return printed
+
+
+def test_the_guide_from_a_csv_to_a_deployed_policy(tmp_path):
+    printed = follow("logs.md", tmp_path)
+    assert "'run' in 8" in printed
+    assert "which is lower" in printed
+    assert re.search(r"1,run,.*true\n2,service,.*true\n3,.*false", printed)
+
+
+def test_the_python_page(tmp_path):
+    assert "vlm_plus has the lowest regret" in follow("python.md", tmp_path)
+
+
+def test_an_agent_and_an_environment_of_your_own(tmp_path):
+    follow("agents.md", tmp_path)
+    (comparison,) = varscape.compare(tmp_path / "results" / "own_study").comparisons
+    regrets = {summary.agent: summary.mean.value for summary in comparison.agents}
+    assert regrets["vlm_plus"] < regrets["softmax"]
+
+
+@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "yaml")], ids=len)
+def test_study_files_in_the_manual_are_valid(text, tmp_path):
+    (tmp_path / "s.yaml").write_text(text)
+    assert prepare(tmp_path / "s.yaml", tmp_path, False, {}).variants
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+
+
+def test_every_agent_and_environment_is_in_the_manual():
+    for kind in ("agents", "environments"):
+        page = (ROOT / "docs" / f"{kind}.md").read_text()
+        assert [name for name in varscape.available()[kind] if f"`{name}`" not in page] == []

@@ -1,0 +1,89 @@
+"""Files that released versions wrote must open whole. Add to `stored/`, and never change it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import varscape
+from varscape import InputError
+from varscape.core import weights
+from varscape.study.store import open_store
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "stored" / "v1", tmp_path / "v1")
+
+
+@pytest.fixture
+def expected(stored):
+    return json.loads((stored / "expected.json").read_text())
+
+
+def test_results_and_runs(stored):
+    runs = pd.read_csv(stored / "study" / "runs.csv")
+    (comparison,) = varscape.compare(stored / "study", "regret").comparisons
+    means = {summary.agent: summary.mean.value for summary in comparison.agents}
+    assert means == pytest.approx(runs.groupby("agent")["regret"].mean().to_dict())
+    assert "Cumulative regret" in varscape.plot(stored / "study").read_text()
+    with open_store(stored / "study") as store:
+        found = [store.get(key) for key in store.keys()]  # noqa: SIM118
+    assert sorted(run.metrics["regret"] for run in found) == pytest.approx(sorted(runs["regret"]))
+    checkpoint = json.loads((stored / "study/checkpoints/ucbv/seed0_ep5.json").read_text())
+    assert any(np.array_equal(run.checkpoints[5].tables["q"], checkpoint["q"]) for run in found)
+
+
+def test_agents_policies_and_datasets(stored, expected):
+    seen = expected["observation"]
+    assert varscape.load_policy(stored / "policy.safetensors").decide(seen) == pytest.approx(
+        expected["decision"], rel=1e-3
+    )
+    assert varscape.load_agent(stored / "vlm_dqn.safetensors").reward_std(0) == pytest.approx(
+        expected["reward_std"], rel=1e-3
+    )
+    bandit = varscape.load_agent(stored / "vlm_plus.safetensors")
+    assert bandit.beliefs()["value"].tolist() == pytest.approx(expected["values"])
+    assert [bandit.act() for _ in range(5)] == expected["choices"]
+    data = varscape.load_dataset(stored / "dataset")
+    assert (data.fingerprint, data.about["quality"]) == (expected["fingerprint"], "random")
+
+
+def test_newer_files_ask_for_an_upgrade(stored, monkeypatch):
+    results = stored / "study" / "study_results.json"
+    results.write_text(results.read_text().replace('"format_version":1', '"format_version":99'))
+    metadata = stored / "dataset" / "data" / "metadata.json"
+    metadata.write_text(metadata.read_text().replace('"format_version": 1', '"format_version": 99'))
+    with closing(sqlite3.connect(stored / "study" / "runs.sqlite")) as db:
+        db.execute("PRAGMA user_version = 99")
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "FORMAT_VERSION", 99)
+        (stored / "new").write_bytes(weights.pack("policy", {}, {}))
+    for opening in (
+        lambda: varscape.compare(results),
+        lambda: open_store(stored / "study").__enter__(),
+        lambda: varscape.load_policy(stored / "new"),
+        lambda: varscape.load_dataset(stored / "dataset"),
+    ):
+        with pytest.raises(InputError, match="Upgrade varscape"):
+            opening()
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"garbage!!"])
+@pytest.mark.parametrize(
+    ("name", "opening"),
+    [
+        ("policy.safetensors", varscape.load_policy),
+        ("vlm_plus.safetensors", varscape.load_agent),
+        ("study/learning_curves.json", varscape.plot),
+    ],
+)
+def test_damaged_files_say_so(stored, name, opening, damage):
+    (stored / name).write_bytes(damage((stored / name).read_bytes()))
+    with pytest.raises(InputError, match="damaged"):
+        opening(stored / name)
