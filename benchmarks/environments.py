@@ -51,12 +51,9 @@ def interpreter(name: str) -> Path:
     return python
 
 
-def measure(name: str, *arguments: object) -> Any:
-    """Run `peers/<name>_peer.py`, which prints its figures as a last line of JSON."""
-    command = [
-        interpreter(name),
-        HERE / "peers" / f"{name.removesuffix('_gpu')}_peer.py",
-        *map(str, arguments),
-    ]
+def measure(name: str, *arguments: object, script: str = "") -> Any:
+    """Runs `peers/<name>_peer.py`, which prints its figures as a last line of JSON."""
+    path = HERE / "peers" / f"{script or name + '_peer'}.py"
+    command = [interpreter(name), path, *map(str, arguments)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])

@@ -1,8 +1,11 @@
 """Values estimated from logs alone, against the true values of the same policies."""
 
+import tempfile
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
+from environments import interpreter, measure
 from harness import Row
 
 import varscape
@@ -64,3 +67,30 @@ def run() -> Iterator[Row]:
         covered.append(found.value is not None and found.low <= truth <= found.high)
     yield Row(f"Median error of {len(errors)} estimates from logs", np.median(errors), at_most=0.1)
     yield Row("Share of their intervals that cover the truth", np.mean(covered), at_least=0.8)
+
+
+def against_obp() -> Iterator[Row]:
+    """On the click log that obp itself ships, with the same policy and reward model."""
+    (path,) = interpreter("obp").parents[1].rglob("obd/random/men/men.csv")
+    log, columns = (
+        pd.read_csv(path),
+        {"action": "item_id", "reward": "click", "propensity": "propensity_score"},
+    )
+    policy = varscape.fit(log, obs="position", quiet=True, **columns)
+    ours, chosen = varscape.evaluate(policy, data=log), policy.predict(log, all_actions=True)
+    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(
+            file.name,
+            action=log["item_id"],
+            reward=log["click"],
+            pscore=log["propensity_score"],
+            action_dist=np.eye(34)[chosen["action"]][..., None],
+            estimated_rewards_by_reg_model=chosen.filter(like="value_").to_numpy()[..., None],
+        )
+        theirs = measure("obp", file.name, script="obp_estimates")
+    for name, value in theirs.items():
+        yield Row(
+            f"{name} estimate, relative gap to obp's",
+            abs(getattr(ours, name).value / value - 1),
+            at_most=1e-6,
+        )

@@ -73,5 +73,5 @@ def gpu() -> Iterator[Row]:
     settings = resolve(train.settings_function("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
     members, budget = [(settings, seed) for seed in range(32)], Budget("steps", 50_000)
     metrics = train.train_together("dqn", members, Task.named("CartPole-v1", {}), budget)[0].metrics
-    theirs = measure("rejax_gpu", 50_000, 32, 50_000)["rate"]
+    theirs = measure("rejax_gpu", 50_000, 32, 50_000, script="rejax_peer")["rate"]
     yield against_peer("dqn on a GPU / rejax", metrics["steps"] / metrics["seconds"], theirs, 1)

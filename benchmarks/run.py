@@ -20,12 +20,14 @@ USUAL = {
     "studies": "studies:run",
     "quick": "studies:quick",
     "estimates": "estimates:run",
+    "propensities": "estimates:against_obp",
+    "control": "control:run",
     "sac-learning": "neural:learning",
     "offline-scores": "offline:scores",
     "gpu": "neural:gpu",
 }
 BENCHMARKS = USUAL | {"full-studies": "studies:full"}
-PINNED = ("tabular", "neural", "offline", "sac-learning", "offline-scores")
+PINNED = ("control", "estimates", "tabular", "neural", "offline", "sac-learning", "offline-scores")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"
 

@@ -73,6 +73,10 @@ def start_up(folder: Path) -> Iterator[Row]:
         )
     small = min(study(folder, n_episodes=500, n_seeds=5) for _ in range(2))
     yield Row("A small study to its report, seconds", small.seconds, at_most=3)
+    for words in ("list", "show tabular", "stats warm/tabular", "plot warm/tabular"):
+        yield Row(
+            f"varscape {words.split()[0]}, seconds", command(*words.split(), folder=folder).seconds
+        )
 
 
 def scaling(folder: Path) -> Iterator[Row]:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
     from varscape.data.table import TableSource
     from varscape.study.loading import Loaded, StudySource
-    from varscape.study.plan import Variant
     from varscape.study.statistics import Statistics
+    from varscape.study.variants import Variant
     from varscape.study.workers import Workers
 
 RUNS_FILE = "runs.csv"

@@ -11,8 +11,8 @@ from varscape.analysis.intervals import half_width
 from varscape.report import style
 from varscape.report.page import Picture
 from varscape.report.scene import Scene
-from varscape.study.plan import described
 from varscape.study.results import Curve
+from varscape.study.variants import described
 
 
 def band(axes: Axes, x: Sequence[float], curve: Curve, n: int, **look: object) -> Line2D:

@@ -11,9 +11,9 @@ from varscape.analysis.ranks import Ranking
 from varscape.analysis.ratios import MeasuredRatio
 from varscape.analysis.verdicts import Verdict
 from varscape.report.page import Grid
-from varscape.study.plan import described
 from varscape.study.results import ConditionResults, Group
 from varscape.study.statistics import Statistics
+from varscape.study.variants import described
 
 _BOOKKEEPING = ("seed", "steps", "episodes", "seconds")
 

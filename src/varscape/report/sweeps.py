@@ -13,9 +13,9 @@ from varscape.report import style
 from varscape.report.grids import estimate
 from varscape.report.page import Picture
 from varscape.report.scene import Scene
-from varscape.study.plan import described
 from varscape.study.results import Group, Results
 from varscape.study.statistics import featured
+from varscape.study.variants import described
 
 MOST_SURFACE_CELLS = 150
 

@@ -15,11 +15,11 @@ from varscape.study import gather
 from varscape.study.executor import execute
 from varscape.study.forecast import forecast
 from varscape.study.loading import Loaded
-from varscape.study.plan import Condition, Variant, metrics_of
 from varscape.study.results import ConditionResults, Results
 from varscape.study.runs import Run, versions
 from varscape.study.schema import Tune
 from varscape.study.store import Store
+from varscape.study.variants import Condition, Variant, metrics_of
 from varscape.study.workers import Workers
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from varscape.study.plan import Variant
+from varscape.study.variants import Variant
 from varscape.study.workers import Workers
 
 LONG_RUN = 100_000  # updates

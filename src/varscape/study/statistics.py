@@ -10,8 +10,8 @@ from varscape.analysis.ranks import Ranking, rank
 from varscape.analysis.ratios import MeasuredRatio, Ratio, measure
 from varscape.analysis.verdicts import Verdict, judge
 from varscape.core.errors import InputError, suggest
-from varscape.study.plan import described
 from varscape.study.results import ConditionResults, Group, Results
+from varscape.study.variants import described
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from varscape.tabular.parts import Problem, Step
 
 GOES_ON, ENDS = range(2)  # rewards that end an episode are often of another kind than the others
 UNMET, MET, FINAL = range(3)
-EARLY_TRIES = 4
+EARLY_TRIES, FEW_OUTCOMES = 4, 20
 PAIR = np.dtype([(name, "f8") for name in ("n", "reward", "ignorance")])
 _COUNTS = ("steps", "episodes", "clock", "n_tried", "n_met", "n_final")
 _TOTALS = np.dtype(
@@ -157,6 +157,7 @@ def chance_of_discovery(model: Model, index: int) -> float:
     """That the next try finds a new state, or pays like nothing so far, after Good and Turing."""
     totals, outcomes = model.totals[0], model.successors.links[0]["next"] + 1
     unmet = 1 - (totals["n_met"] + totals["n_final"]) / len(model.met)
-    unlike = (min(1.0, 20 / outcomes) + unmet * totals["n_met"]) / outcomes
+    naivety = min(1.0, FEW_OUTCOMES / outcomes)  # after many outcomes, one more changes little
+    unlike = naivety * (naivety + unmet * totals["n_met"]) / outcomes
     chance: float = unlike * novelty(model) / (model.pairs[index]["n"] + novelty(model))
     return chance

@@ -15,6 +15,7 @@ from varscape.tabular.parts import Problem
 
 UNKNOWN_HORIZON = 100
 LAST_STEPS = 4  # before a time limit, which get values of their own
+ROUGH, THOROUGH = 4, 40  # sweeps after starting afresh
 LARGE_MODEL = 300  # states
 BACKUPS = 8  # a step; nine times as many at first, when the model changes most
 
@@ -64,7 +65,8 @@ def sweep(planner: Planner, model: Model, state: int, others: int) -> None:
                     max(value, plain),
                 )
             planner.hoped[s, a], hope = hoped, max(hope, hoped)
-        planner.values[s], planner.hopes[s] = value if value > -np.inf else 0.0, hope
+        planner.values[s] = value if value > -np.inf else 0.0
+        planner.hopes[s] = hope if hope > -np.inf else 0.0
 
 
 @jitable

@@ -71,6 +71,7 @@ metric: regret
 experiment:
   n_episodes: 1000
   n_seeds: 20
+  first_seed: 1000
 quick: {tune.n_seeds: 1, experiment.n_episodes: 30}
 ratios:
   - text: On MDPs, against tuned PSRL

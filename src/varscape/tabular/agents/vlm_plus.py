@@ -86,27 +86,20 @@ def act(agent: VLMPlus, state: int) -> int:
 @jitable
 def update(agent: VLMPlus, step: Step) -> None:
     model, plan, totals = agent.model, agent.planner, agent.model.totals[0]
-    index, was_seeking, n_met = (
-        step.state * model.n_actions + step.action,
-        is_seeking(agent),
-        totals["n_met"],
-    )
+    index = step.state * model.n_actions + step.action
+    was_seeking, n_met = is_seeking(agent), totals["n_met"]
     is_outdated, choice = learned_model.observe(model, step), agent.choices[index]
     choice["pending"] = max(choice["pending"] - 1, 0.0)
-    if (
-        is_outdated
-        or totals["steps"] >= agent.next_refit[0]
-        or (was_seeking != is_seeking(agent) and is_late(agent))
-    ):
+    if is_outdated or totals["steps"] >= agent.next_refit[0] or (was_seeking and is_late(agent)):
         refit(agent)
     elif model.pairs[index]["n"] >= choice["due"]:
         appraise(agent, index)
     for state in model.met[n_met : totals["n_met"]]:
-        plan.hopes[state] = plan.status[0]["untried"]
+        plan.hopes[state] = max(plan.status[0]["untried"], 0.0)
     if was_seeking and not is_seeking(agent):
-        planner.start_afresh(plan, model, 40)
+        planner.start_afresh(plan, model, planner.THOROUGH)
     elif was_seeking and planner.hopes_are_stale(plan, model):
-        planner.start_afresh(plan, model, 4)
+        planner.start_afresh(plan, model, planner.ROUGH)
     planner.sweep(plan, model, step.state, 0)
     if agent.problem.horizon > planner.LAST_STEPS:
         planner.back_up_closing(plan, model, step.state)
@@ -131,14 +124,11 @@ def is_seeking(agent: VLMPlus) -> bool:
 @jitable
 def horizon_of_use(agent: VLMPlus) -> float:
     """H."""
-    told, steps, episodes = (
-        agent.problem,
-        int(agent.model.totals[0]["steps"]),
-        int(agent.model.totals[0]["episodes"]),
-    )
+    told, totals = agent.problem, agent.model.totals[0]
+    steps, episodes = int(totals["steps"]), int(totals["episodes"])
     if episodes < told.n_episodes:
         return PATIENCE * float(told.n_episodes - episodes)
-    if steps < told.n_steps:
+    if steps < told.n_steps:  # where episodes never end, a thousand steps count as one
         return PATIENCE * (told.n_steps - steps) * (episodes + 1 + steps / 1_000) / (steps + 1)
     return OPEN_PATIENCE * (episodes + 100 + steps / 1_000)
 
@@ -149,11 +139,8 @@ def refit(agent: VLMPlus) -> None:
     model, steps = agent.model, agent.model.totals[0]["steps"]
     tried, scale, rate, last = model.tried[: model.totals[0]["n_tried"]], 0.0, 0.0, 0.0
     for kind in range(2):
-        population.refit(
-            model.populations[kind],
-            model.rewards[kind],
-            tried[:: 1 + len(tried) // FITTED_PAIRS * (kind == GOES_ON)],
-        )
+        stride = 1 + len(tried) // FITTED_PAIRS if kind == GOES_ON else 1
+        population.refit(model.populations[kind], model.rewards[kind], tried[::stride])
         scale = max(scale, model.populations[kind].prior[0]["scale"])
     for index in tried:
         appraise(agent, index)
@@ -161,7 +148,7 @@ def refit(agent: VLMPlus) -> None:
         last = max(last, model.rewards[ENDS, index]["estimate"])
     scale = max(scale, abs(model.populations[GOES_ON].prior[0]["centre"])) or 1.0
     hope = last + (rate + UNTRIED * scale) / (1 - agent.planner.gamma)
-    agent.planner.status[0]["untried"] = -1e30 if is_late(agent) else hope
+    agent.planner.status[0]["untried"] = -np.inf if is_late(agent) else hope
     usual = min(steps // 3, max(steps // 20, 2 * len(tried)))
     agent.next_refit[0] = steps + max(1, usual, 15 * (len(tried) - FITTED_PAIRS))
 
