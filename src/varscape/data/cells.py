@@ -46,7 +46,8 @@ def plain(cell: str, kind: Kind) -> str:
         return f"coalesce({cell}::VARCHAR, '')"
     if kind == "time":
         return f"epoch(try_cast({text(cell)} AS TIMESTAMP))"
-    return _checked(f"try_cast({cell} AS DOUBLE)", kind)
+    word = f"CASE lower({cell}::VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+    return _checked(f"coalesce(try_cast({cell} AS DOUBLE), {word})", kind)
 
 
 def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
