@@ -87,9 +87,11 @@ def one_run(
     """A run's metrics, as a study would get them. Its `seconds` leave out compilation."""
     from varscape.core.runs import Budget
     from varscape.core.settings import resolve
-    from varscape.study.families import family_of
+    from varscape.study.families import family_name, family_of
 
     family = family_of(agent)
+    if family_name(agent) == "offline":
+        task.gather(quiet=True)
     resolved = resolve(
         family.settings_function(agent), family.task_defaults(agent, task) | settings, agent
     )

@@ -22,12 +22,13 @@ USUAL = {
     "estimates": "estimates:run",
     "propensities": "estimates:against_obp",
     "control": "control:run",
+    "offline-defaults": "control:offline_defaults",
     "sac-learning": "neural:learning",
     "offline-scores": "offline:scores",
     "gpu": "neural:gpu",
 }
 BENCHMARKS = USUAL | {"full-studies": "studies:full"}
-PINNED = ("control", "estimates", "tabular", "neural", "offline", "sac-learning", "offline-scores")
+ON_ALL_CORES = ("logs", "studies", "quick", "gpu", "full-studies")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"
 
@@ -70,7 +71,7 @@ def main(names: list[str]) -> None:
     RESULTS.mkdir(parents=True, exist_ok=True)
     for name in names or USUAL:
         print(f"\n{name}", flush=True)
-        variables = os.environ | (ONE_THREAD if name in PINNED else {})
+        variables = os.environ | ({} if name in ON_ALL_CORES else ONE_THREAD)
         subprocess.run([sys.executable, __file__, "--measure", name], env=variables, check=True)
     files = [file for name in BENCHMARKS if (file := RESULTS / f"{name}.json").exists()]
     rows = [Row(**row) for file in files for row in json.loads(file.read_text())]

@@ -109,7 +109,7 @@ def _finding(agents: list[Summary], pairs: list[Pair], metric: str, sign: int, p
         ],
         "cannot be tested against {}": [p.second for p in rivals if p.holm_p_value is None],
     }
-    verdict = ", but ".join(
+    verdict = ", and ".join(
         text.format(listing(names)) for text, names in outcomes.items() if names
     )
     extreme = ("joint " if agents[1].mean.value == best.mean.value else "") + (

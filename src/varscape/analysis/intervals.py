@@ -70,7 +70,7 @@ def number(value: float, precision: float = 0.0) -> str:
         text = text.rstrip("0").rstrip(".") if "." in text and not precision else text
     else:
         text = f"{value:.{max(1, size - last)}e}"
-    return text.replace("-", "−")
+    return text.replace("-", "−" if text.strip("-0.") else "")
 
 
 def spread(values: Floats) -> float:

@@ -44,7 +44,7 @@ def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
     for group in groups:
         look = scene.colours.line(group.agent)
         line = band(axes, condition.marks, group.curves[curve], len(group.runs), **look)
-        entries.append((line, described(group.agent, group.point)))
+        entries.append((line, described(group.agent, {} if condition.tuning else group.point)))
     if curve == "return" and "optimal_return" in condition.facts and not scene.is_random:
         line = axes.axhline(condition.facts["optimal_return"], color="#555", ls=":", lw=1)
         entries.append((line, "optimal"))

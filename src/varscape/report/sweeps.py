@@ -89,7 +89,7 @@ def _surface(scene: Scene, groups: Sequence[Group], across: str, up: str) -> Pic
     title = vocabulary.metric(metric).title
     figure.colorbar(image, label=style.capitalised(title))
     name = scene.name(file_name(f"{metric}_surface_{agent}"))
-    return style.picture(figure, name, f"The {title} of {agent} over {across} and {up}.")
+    return style.picture(figure, name, f"“{agent}”: the {title} over {across} and {up}.")
 
 
 def _lines(
