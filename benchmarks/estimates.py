@@ -63,7 +63,8 @@ def run() -> Iterator[Row]:
     errors, covered = [], []
     for name, truth, found in pairs(seed=7):
         print(f"  {name}: true {truth:.4g}. {found.finding}", flush=True)
-        errors.append(np.inf if found.value is None else abs(found.value / truth - 1))
+        error = np.inf if found.value is None else abs(found.value - truth)
+        errors.append(error / max(abs(truth), 1e-9))
         covered.append(found.value is not None and found.low <= truth <= found.high)
     yield Row(f"Median error of {len(errors)} estimates from logs", np.median(errors), at_most=0.1)
     yield Row("Share of their intervals that cover the truth", np.mean(covered), at_least=0.8)

@@ -19,6 +19,7 @@ from varscape.offline.agents import NAMES, defaults, load_learner
 from varscape.offline.learning import start_learning
 from varscape.offline.sources import OfflineTask
 
+LIKE_THE_PEER = {"hidden": 64, "batch_size": 64, "final_rate_share": 1.0, "layer_norm": False}
 SHARED = {"CartPole-v1": ("bc", "cql"), "Pendulum-v1": ("bc", "td3_bc", "cql", "iql")}
 
 
@@ -114,19 +115,19 @@ def run() -> Iterator[Row]:
 
 
 def scores() -> Iterator[Row]:
-    """Three seeds of 8,000 updates, with 64×64 networks."""
+    """Three seeds of 8,000 updates, with 64×64 networks. Each `cql` has its own defaults."""
     with tempfile.TemporaryDirectory() as folder, one_core():
-        for env, name in [("CartPole-v1", "cql"), ("Pendulum-v1", "td3_bc")]:
+        for env, name, own in [
+            ("CartPole-v1", "cql", {}),
+            ("Pendulum-v1", "td3_bc", LIKE_THE_PEER),
+        ]:
             task, seeds = OfflineTask.of({"environment": env}, env), range(3)
             orders = json.dumps([(name, 64, 8_000, seed) for seed in seeds])
             theirs = [
                 task.references.score(x["return"])
                 for x in measure("d3rlpy", saved(env, folder)[1], orders, env)
             ]
-            ours = [
-                one_run(name, task, 8_000, seed=seed, hidden=64, batch_size=64)["score"]
-                for seed in seeds
-            ]
+            ours = [one_run(name, task, 8_000, seed=seed, **own)["score"] for seed in seeds]
             noise = 2 * np.sqrt((np.var(ours, ddof=1) + np.var(theirs, ddof=1)) / len(seeds))
             detail = f"{np.round(ours)} against {np.round(theirs)}"
             yield Row(

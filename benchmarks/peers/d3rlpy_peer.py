@@ -27,7 +27,7 @@ def configured(name, width):
     }
     if is_discrete:
         config = algos.DiscreteBCConfig if name == "bc" else algos.DiscreteCQLConfig
-        own = {} if name == "bc" else {"n_critics": 2, "alpha": 0.1, "target_update_interval": 50}
+        own = {} if name == "bc" else {"n_critics": 2, "target_update_interval": 200}
         return config(encoder_factory=net, learning_rate=1e-3, **shared, **own)
     shared["action_scaler"] = d3rlpy.preprocessing.MinMaxActionScaler()
     if name == "bc":
