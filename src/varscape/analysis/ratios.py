@@ -24,6 +24,7 @@ class Ratio(Model):
 @dataclass(frozen=True)
 class MeasuredRatio:
     text: str
+    subject: str
     geometric_mean: Estimate
     by_environment: dict[str, float]
 
@@ -57,5 +58,8 @@ def measure(ratio: Ratio, rows: Sequence[Mapping[str, Any]]) -> MeasuredRatio | 
         float(value), *((float(low), float(high)) if high > low * (1 + 1e-9) else ())
     )
     return MeasuredRatio(
-        ratio.text, estimate, {name: float(np.exp(x[0])) for name, x in logs.items()}
+        ratio.text,
+        f"the {ratio.metric} of {ratio.agent}",
+        estimate,
+        {name: float(np.exp(x[0])) for name, x in logs.items()},
     )

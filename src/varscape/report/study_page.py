@@ -82,7 +82,10 @@ def finding(statistics: Statistics) -> str:
     if tested and len(statistics.comparisons) > 2:  # no one environment speaks for the study
         sentences = [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
     if statistics.ratios:
-        sentences = [f"{r.text}: a ratio of {r.geometric_mean}." for r in statistics.ratios[:4]]
+        sentences = [
+            f"{r.text}, {r.subject} is {r.geometric_mean} times as large."
+            for r in statistics.ratios[:4]
+        ]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
         tallies = ", ".join(
             f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")
