@@ -80,7 +80,7 @@ def start_up(folder: Path) -> Iterator[Row]:
 
 
 def scaling(folder: Path) -> Iterator[Row]:
-    size = {"n_episodes": 500_000, "n_seeds": 100}
+    size = {"n_episodes": 500_000, "n_seeds": 160}
     one, two = (study(folder, "--workers", n, **size).seconds for n in (1, 2))
     yield Row(
         "Two local workers / one",

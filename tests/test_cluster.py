@@ -46,7 +46,7 @@ def cluster(tmp_path):
         for _ in range(2)
     ]
     try:
-        with distributed.Client(scheduler_file=file, timeout=60) as client:
+        with distributed.Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
             yield json.loads(file.read_text())["address"], client, processes[1:]
     finally:

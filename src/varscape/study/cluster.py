@@ -26,9 +26,7 @@ class ClusterWorkers:
 
     def __init__(self, address: str, quiet: bool) -> None:
         try:
-            self._client = distributed.Client(
-                address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
