@@ -74,7 +74,7 @@ def fitting(folder: Path) -> Iterator[Row]:
 
 
 def deciding(folder: Path) -> Iterator[Row]:
-    data = varscape.collect("CartPole-v1", seed=3, quiet=True)
+    data = varscape.collect("CartPole-v1", seed=8, quiet=True)
     states = pd.DataFrame(data.observations).add_prefix("obs_")
     log = states.assign(
         episode=data.episode, action=data.actions, reward=1, terminated=data.terminated

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
-CHUNK_ROWS = 512
+CHUNK_ROWS = 96
 Tensor = Any  # a NumPy or JAX array
 
 

@@ -38,7 +38,7 @@ def digits(cell: str) -> str:
     return rf"regexp_replace({plain}, '{_GAP}(\d{{3}})\b', '\1', 'g')"
 
 
-def plain(cell: str, kind: Kind) -> str:
+def plain(cell: str, kind: Kind, is_parsed: bool = False) -> str:
     """The quick reading, for cells as programs write them."""
     if kind in ("label", "id"):  # ids may differ by letter case alone
         return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
@@ -46,6 +46,8 @@ def plain(cell: str, kind: Kind) -> str:
         return f"coalesce({cell}::VARCHAR, '')"
     if kind == "time":
         return f"epoch(try_cast({text(cell)} AS TIMESTAMP))"
+    if is_parsed:
+        return _checked(cell, kind)
     word = f"CASE lower({cell}::VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
     return _checked(f"coalesce(try_cast({cell} AS DOUBLE), {word})", kind)
 

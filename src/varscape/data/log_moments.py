@@ -62,7 +62,7 @@ def read_moments(
     )
     frame = table.query(
         columns,
-        f"""SELECT {", ".join(keys)}, count(*) AS n, favg(r) AS mean, var_samp(r) AS variance,
+        f"""SELECT {", ".join(keys)}, count(*) AS n, avg(r) AS mean, var_samp(r) AS variance,
         min(r) AS least, max(r) AS most, count_if(r != 0 AND r != 1)::BIGINT AS others, {terms}
         FROM (SELECT {groups}, r, r - {shift!r}::DOUBLE AS x {weight} FROM rows)
         GROUP BY ALL ORDER BY {", ".join(keys)} LIMIT {MAX_CELLS + 1}""",

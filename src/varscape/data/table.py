@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Table:
         self._drop_invalid, self._exact_labels = drop_invalid, exact_labels
         self._db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
         self._db.execute("SET enable_progress_bar = false")
-        self._separator = ""
+        self._separator = self._scan = ""
         self._sample: list[list[str]] = []
         self.title = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
         try:
@@ -149,20 +150,15 @@ class Table:
         self._separator, self._sample = header.separator, header.sample
         self._db.execute("SET VARIABLE path = ?", [pattern])
         compression = "gzip" if path.suffix.lower() == ".gz" else "none"
-        for view, ids, options in [
-            ("strict", _ids(header.names), ""),
-            (
-                "lenient",
-                [*_ids(header.names), "surplus"],
-                ", null_padding = true, strict_mode = false, parallel = false",
-            ),
-        ]:
-            self._db.execute(
-                f"""CREATE VIEW {view} AS FROM read_csv(getvariable('path'), auto_detect = false,
-                header = false, hive_partitioning = false, quote = '"', escape = '"',
-                delim = '{header.separator}', skip = {header.lines}, compression = '{compression}',
-                columns = {dict.fromkeys(ids, "VARCHAR")} {options})"""
-            )
+        self._scan = f"""read_csv(getvariable('path'), auto_detect = false, header = false,
+            hive_partitioning = false, quote = '"', escape = '"', delim = '{header.separator}',
+            skip = {header.lines}, compression = '{compression}', columns = """
+        texts = dict.fromkeys(_ids(header.names), "VARCHAR")
+        self._db.execute(f"CREATE VIEW strict AS FROM {self._scan}{texts})")
+        self._db.execute(
+            f"""CREATE VIEW lenient AS FROM {self._scan}{texts | {"surplus": "VARCHAR"}},
+            null_padding = true, strict_mode = false, parallel = false)"""
+        )
         return header.names
 
     def _quick(
@@ -170,15 +166,22 @@ class Table:
     ) -> pd.DataFrame | None:
         if any(map(self._may_group_with_points, columns.values())):
             return None
-        values = ", ".join(
-            f"coalesce({cells.plain(sources[alias], column.kind)}, error('unusual')) AS {alias}"
-            for alias, column in columns.items()
-        )
-        try:
-            self._db.execute(f"CREATE OR REPLACE VIEW rows AS SELECT {values} FROM strict")
-            return self._db.execute(sql).df()
-        except duckdb.InvalidInputException:
-            return None
+        types = dict.fromkeys(_ids(self.columns), "VARCHAR")
+        types |= {
+            sources[a]: "DOUBLE" for a, c in columns.items() if c.kind in ("number", "probability")
+        }
+        types |= {sources[a]: "VARCHAR" for a, c in columns.items() if c.kind in cells.TEXTUAL}
+        # Numbers parse fastest in the scan itself, but that cannot read true and false.
+        for scan in [f"{self._scan}{types})"] * bool(self._scan) + ["strict"]:
+            parsed = {cell for cell, kind in types.items() if kind == "DOUBLE" and scan != "strict"}
+            read = {
+                a: cells.plain(sources[a], c.kind, sources[a] in parsed) for a, c in columns.items()
+            }
+            values = ", ".join(f"coalesce({x}, error('unusual')) AS {a}" for a, x in read.items())
+            with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
+                self._db.execute(f"CREATE OR REPLACE VIEW rows AS SELECT {values} FROM {scan}")
+                return self._db.execute(sql).df()
+        return None
 
     def _may_group_with_points(self, column: Column) -> bool:
         """Beside semicolons, 1.234 is often a thousand and more."""

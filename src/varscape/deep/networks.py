@@ -31,12 +31,13 @@ def forward(net: Net, x: Tensor) -> Tensor:
     """Rows in, rows out. Hidden layers are linear, then LayerNorm if it has gains, then ReLU."""
     last = sum(name[0] == "w" for name in net) - 1
     for i in range(last):
-        x = x @ net[f"w{i}"] + net[f"b{i}"]
+        x = x @ net[f"w{i}"]
+        x += net[f"b{i}"]  # in place on NumPy, where new arrays cost more than the arithmetic
         if f"gain{i}" in net:
-            x = x - x.mean(-1, keepdims=True)
-            spread = namespace(x).sqrt((x * x).mean(-1, keepdims=True) + NORM_FLOOR)
-            x = x * (1 / spread) * net[f"gain{i}"]
-        x = x * (x > 0)
+            x -= x.mean(-1, keepdims=True)
+            x *= 1 / namespace(x).sqrt((x * x).mean(-1, keepdims=True) + NORM_FLOOR)
+            x *= net[f"gain{i}"]
+        x *= x > 0
     return x @ net[f"w{last}"] + net[f"b{last}"]
 
 

@@ -41,10 +41,16 @@ def held_out_rows(data: Dataset, seed: int) -> Array:
 
 
 def default_settings(agent: str, data: Dataset) -> Settings:
-    """Several steps steady learning, but follow the log's mistakes. Repeated states need none."""
+    settings = defaults(agent, not data.action_space.labels)
     sample = data.observations[:: -(-len(data) // 20_000)]
-    repeats = len(np.unique(sample, axis=0)) < len(sample) / 5
-    return defaults(agent, not data.action_space.labels) | ({"n_step": 1} if repeats else {})
+    if len(np.unique(sample, axis=0)) < len(sample) / 5:
+        # Several steps steady learning, but follow the log's mistakes. Repeated states need none.
+        return settings | {"n_step": 1}
+    pays_to_go_on = data.rewards[~data.terminated].sum() > 0
+    if pays_to_go_on and data.action_space.labels and agent in ("cql", "cql_u"):
+        # Such a policy avoids endings, so no ending ever corrects an overestimate.
+        return settings | {"conservatism": 0.1}
+    return settings
 
 
 def fit(
