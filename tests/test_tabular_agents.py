@@ -50,10 +50,12 @@ def test_compiled_and_stepped_runs_are_the_same(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_time_limit_is_no_terminal_state(name):
-    agent = varscape.TabularAgent(name, 1, 1, gamma=0.9)
+    # The planners have no gamma: psrl looks 10 steps ahead, and vlm_plus discounts by 5/6.
+    settings = {"horizon": 10} if name in ("psrl", "vlm_plus") else {"gamma": 0.9, "alpha": 0.1}
+    agent = varscape.TabularAgent(name, 1, 1, **settings)
     for step in range(5000):
         agent.update(0, agent.act(0), 1.0, 0, False, step % 5 == 4)
-    assert agent.q[0, 0] == pytest.approx(10, rel=0.01)
+    assert agent.q[0, 0] == pytest.approx(6 if name == "vlm_plus" else 10, rel=0.01)
 
 
 class Alternating(gymnasium.Env):
@@ -74,11 +76,11 @@ class Alternating(gymnasium.Env):
         return 5 + self.clock, float(action == -1), self.clock == self.length, False, {}
 
 
-gymnasium.register("Alternating-v0", Alternating)
+gymnasium.register("ShiftedAlternating-v0", Alternating)
 
 
 def test_a_gymnasium_environment_with_shifted_spaces():
-    result = train("q_learning", "Alternating-v0", 2000, gamma=1.0, alpha=0.05)
+    result = train("q_learning", "ShiftedAlternating-v0", 2000, gamma=1.0, alpha=0.05)
     assert result.metrics["steps"] == 5000
     q = result.tables["q"]
     assert q[:3].argmax(axis=1).tolist() == [0, 0, 0]
