@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from varscape.analysis.intervals import Estimate, number
+from varscape.analysis.estimate import Estimate, number
 
 PAGE = Path(__file__).parent.parent / "docs" / "findings.md"
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from varscape.analysis import intervals, vocabulary
-from varscape.analysis.intervals import LEVEL, Estimate
+from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.analysis.ranks import Ranking, rank
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Floats

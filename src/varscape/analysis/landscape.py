@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from varscape.analysis.intervals import LEVEL
+from varscape.analysis.estimate import LEVEL
 from varscape.analysis.means import Means, standard_error
 from varscape.core.arrays import Array, Floats
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from varscape.analysis.intervals import LEVEL, Estimate
+from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.core.arrays import Floats
 
 

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from varscape.analysis.intervals import LEVEL
+from varscape.analysis.estimate import LEVEL
 
 
 @dataclass(frozen=True)

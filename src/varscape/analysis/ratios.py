@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from varscape.analysis.intervals import LEVEL, RESAMPLES, Estimate
+from varscape.analysis.estimate import LEVEL, Estimate
+from varscape.analysis.intervals import RESAMPLES
 from varscape.core.settings import Model
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from varscape.analysis import intervals, vocabulary
 from varscape.analysis.claims import Claim, Selection
 from varscape.analysis.comparison import Pair
-from varscape.analysis.intervals import LEVEL, Difference, Estimate
+from varscape.analysis.estimate import LEVEL, Estimate, number
+from varscape.analysis.intervals import Difference
 
 Row = Mapping[str, Any]
 
@@ -75,10 +76,10 @@ def _describe(claim: Claim, centre: float) -> str:
     title = vocabulary.metric(claim.metric).title
     is_difference = isinstance(claim.against, dict) or "less" in claim.of
     bound = {"higher": "above", "lower": "below"}.get(claim.expect) or (
-        f"within ±{intervals.number(claim.margin or 0)} of"
+        f"within ±{number(claim.margin or 0)} of"
     )
     subject = f"Difference in {title}" if is_difference else title[0].upper() + title[1:]
-    return f"{subject} {bound} {intervals.number(centre)}"
+    return f"{subject} {bound} {number(centre)}"
 
 
 def _per_seed(selection: Selection, rows: Sequence[Row]) -> dict[int, float]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from varscape.analysis.intervals import number
+from varscape.analysis.estimate import number
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from varscape.analysis.intervals import number
+from varscape.analysis.estimate import number
 from varscape.core.errors import InputError
 from varscape.data.table import Column, Table, TableSource
 

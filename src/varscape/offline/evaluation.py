@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from varscape.analysis.intervals import Estimate, mean_interval, number
+from varscape.analysis.estimate import Estimate, number
+from varscape.analysis.intervals import mean_interval
 from varscape.core.errors import InputError
 from varscape.envs.finite_env import horizon_of
 from varscape.envs.interface import interface_of

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from varscape.analysis.intervals import Difference, Estimate
+from varscape.analysis.estimate import Estimate
+from varscape.analysis.intervals import Difference
 from varscape.analysis.means import weighted_mean
 from varscape.core.arrays import Array, Floats, Tensor, in_chunks
 from varscape.core.errors import InputError

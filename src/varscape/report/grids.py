@@ -6,7 +6,8 @@ import numpy as np
 
 from varscape.analysis import vocabulary
 from varscape.analysis.comparison import Comparison
-from varscape.analysis.intervals import Estimate, mean_interval, number
+from varscape.analysis.estimate import Estimate, number
+from varscape.analysis.intervals import mean_interval
 from varscape.analysis.ranks import Ranking
 from varscape.analysis.ratios import MeasuredRatio
 from varscape.analysis.verdicts import Verdict

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from varscape.analysis.intervals import Estimate
+from varscape.analysis.estimate import Estimate
 from varscape.analysis.landscape import Contests
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array

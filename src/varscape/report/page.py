@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
-from varscape.analysis.intervals import number
+from varscape.analysis.estimate import number
 
 REPORT_FILE = "report.html"
 

@@ -5,7 +5,7 @@ from collections import Counter
 import yaml
 from scipy import stats
 
-from varscape.analysis.intervals import number
+from varscape.analysis.estimate import number
 from varscape.report import curves, grids, layouts, maps, probes, rankings, style, sweeps, targets
 from varscape.report.page import Grid, Page, Section
 from varscape.report.scene import Scene

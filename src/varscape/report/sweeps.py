@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varscape.analysis import vocabulary
-from varscape.analysis.intervals import Estimate, number
+from varscape.analysis.estimate import Estimate, number
 from varscape.core.files import file_name
 from varscape.report import style
 from varscape.report.grids import estimate

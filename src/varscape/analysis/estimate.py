@@ -1,0 +1,38 @@
+"""A value with its interval, and how numbers are shown. It loads no SciPy, which is slow."""
+
+import math
+from dataclasses import dataclass
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`low` and `high` are None where the data allow no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return number(self.value)
+        width = self.high - self.low
+        return (
+            f"{number(self.value, width)} [{number(self.low, width)}, {number(self.high, width)}]"
+        )
+
+
+def number(value: float, precision: float = 0.0) -> str:
+    """`value` to four digits, or to two digits of `precision` where that is given."""
+    if value == 0 or not math.isfinite(value):
+        return f"{abs(value):g}"
+    size = math.floor(math.log10(abs(value)))
+    last = math.floor(math.log10(precision)) - 1 if 0 < precision < math.inf else size - 3
+    last = max(last, size - 9)
+    if -5 < max(size, last + 1) < 10:
+        text = f"{value:,.{max(0, -last)}f}"
+        text = text.rstrip("0").rstrip(".") if "." in text and not precision else text
+    else:
+        text = f"{value:.{max(1, size - last)}e}"
+    return text.replace("-", "−" if text.strip("-0.") else "")
