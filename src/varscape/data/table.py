@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,8 +42,7 @@ class Table:
     ) -> None:
         self.dropped = 0
         self._drop_invalid, self._exact_labels = drop_invalid, exact_labels
-        self._db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
-        self._db.execute("SET enable_progress_bar = false")
+        self._frame: pd.DataFrame | None = None
         self._separator = self._scan = ""
         self._sample: list[list[str]] = []
         self.title = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
@@ -50,6 +50,15 @@ class Table:
             self.columns = self._open(source, expected)
         except duckdb.Error as error:
             raise self._unreadable(error) from None
+
+    @cached_property
+    def _db(self) -> duckdb.DuckDBPyConnection:
+        """Opened on first use: that takes longer than predicting for thousands of rows."""
+        db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
+        db.execute("SET enable_progress_bar = false")
+        if self._frame is not None:
+            _show_typed(db, db.from_df(self._frame))
+        return db
 
     def has(self, name: str) -> bool:
         return any(comparable(column) == comparable(name) for column in self.columns)
@@ -92,6 +101,8 @@ class Table:
 
     def read(self, columns: Mapping[str, Column], keep_holes: bool = False) -> pd.DataFrame:
         """With `keep_holes`, a dropped row stays in its place, with its invalid cells missing."""
+        if (ready := self._ready_numbers(columns)) is not None:
+            return ready
         frame = self.query(columns, "FROM rows")
         return self._db.execute("FROM all_rows").df() if keep_holes and self.dropped else frame
 
@@ -119,7 +130,8 @@ class Table:
         """Creates the views `strict` and `lenient`, whose columns are c0, c1, ..."""
         if isinstance(source, pd.DataFrame):
             names = [str(name) for name in source.columns]
-            return self._typed(self._db.from_df(source.set_axis(_ids(names), axis=1)), names)
+            self._frame = source.set_axis(_ids(names), axis=1)
+            return names
         if not isinstance(source, str | Path):
             raise InputError(
                 f"A table is a file's path or a DataFrame, not {type(source).__name__}."
@@ -137,13 +149,8 @@ class Table:
             relation = self._db.read_json(pattern, sample_size=-1, hive_partitioning=False)
         else:
             return self._delimited(path, pattern, expected)
-        return self._typed(relation, relation.columns)
-
-    def _typed(self, relation: duckdb.DuckDBPyRelation, names: list[str]) -> list[str]:
-        relation.create_view("source")
-        self._db.execute(f"CREATE VIEW strict({', '.join(_ids(names))}) AS FROM source")
-        self._db.execute("CREATE VIEW lenient AS SELECT *, NULL AS surplus FROM strict")
-        return names
+        _show_typed(self._db, relation)
+        return relation.columns
 
     def _delimited(self, path: Path, pattern: str, expected: Sequence[str]) -> list[str]:
         header = find_header(path, expected)
@@ -160,6 +167,17 @@ class Table:
             null_padding = true, strict_mode = false, parallel = false)"""
         )
         return header.names
+
+    def _ready_numbers(self, columns: Mapping[str, Column]) -> pd.DataFrame | None:
+        """A DataFrame's valid numbers need no query."""
+        if self._frame is None or any(column.kind != "number" for column in columns.values()):
+            return None
+        chosen = self._frame.iloc[:, [self.position(column.name) for column in columns.values()]]
+        if chosen.empty or any(dtype.kind not in "iuf" for dtype in chosen.dtypes):
+            return None
+        numbers = chosen.to_numpy(float, na_value=float("nan"))
+        is_valid = numbers.min() >= -LARGEST_NUMBER and numbers.max() <= LARGEST_NUMBER
+        return pd.DataFrame(numbers, columns=list(columns)) if is_valid else None
 
     def _quick(
         self, columns: Mapping[str, Column], sources: Mapping[str, str], sql: str
@@ -267,6 +285,12 @@ class Table:
             return InputError(f"{self.title} is not UTF-8 text. Save it as 'CSV UTF-8'.")
         reason = " ".join(str(error).split("\n\n")[0].splitlines()[:3])
         return InputError(f"{self.title} cannot be read. {reason:.400}")
+
+
+def _show_typed(db: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelation) -> None:
+    relation.create_view("source")
+    db.execute(f"CREATE VIEW strict({', '.join(_ids(relation.columns))}) AS FROM source")
+    db.execute("CREATE VIEW lenient AS SELECT *, NULL AS surplus FROM strict")
 
 
 def _ids(names: Sequence[str]) -> list[str]:

@@ -34,11 +34,18 @@ def forward(net: Net, x: Tensor) -> Tensor:
         x = x @ net[f"w{i}"]
         x += net[f"b{i}"]  # in place on NumPy, where new arrays cost more than the arithmetic
         if f"gain{i}" in net:
-            x -= x.mean(-1, keepdims=True)
-            x *= 1 / namespace(x).sqrt((x * x).mean(-1, keepdims=True) + NORM_FLOOR)
+            x -= _row_means(x, np.ones(x.shape[-1], np.float32))
+            x *= 1 / namespace(x).sqrt(_row_means(x, x) + NORM_FLOOR)
             x *= net[f"gain{i}"]
         x *= x > 0
     return x @ net[f"w{last}"] + net[f"b{last}"]
+
+
+def _row_means(x: Tensor, y: Tensor) -> Tensor:
+    """Of x·y. NumPy is three times as fast with a dot product, and XLA with a fused mean."""
+    if isinstance(x, np.ndarray):
+        return np.vecdot(x, y)[..., None] / x.shape[-1]
+    return (x * y).mean(-1, keepdims=True)
 
 
 def joined(states: Tensor, actions: Tensor) -> Tensor:

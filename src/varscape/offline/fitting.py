@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, in_chunks
+from varscape.core.arrays import Array
+from varscape.core.chunks import in_chunks
 from varscape.core.progress import progress_bar, tell
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset

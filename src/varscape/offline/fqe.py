@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats, in_chunks
+from varscape.core.arrays import Array, Floats
+from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
 from varscape.deep.batch_loop import BatchLoop
 from varscape.deep.networks import Net

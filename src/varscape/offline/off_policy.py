@@ -8,7 +8,8 @@ import numpy as np
 from varscape.analysis.estimate import Estimate
 from varscape.analysis.intervals import Difference
 from varscape.analysis.means import weighted_mean
-from varscape.core.arrays import Array, Floats, Tensor, in_chunks
+from varscape.core.arrays import Array, Floats, Tensor
+from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset
 from varscape.offline import behaviour_model, fqe

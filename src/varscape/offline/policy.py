@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from varscape.core import weights
-from varscape.core.arrays import Array, in_chunks
+from varscape.core.arrays import Array
+from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.core.settings import LARGEST_NUMBER
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array, in_chunks
+from varscape.core.arrays import Array
+from varscape.core.chunks import in_chunks
 
 LANDMARKS, TRIALS = 1_024, 10_000
 MOST_DISTINCT_STATES = 8_192  # a log with no more than these keeps them all
