@@ -15,6 +15,8 @@ from varscape.data.export import frame_as_csv
 from varscape.data.log_moments import MAX_BINS, LogMoments, read_moments
 from varscape.data.log_table import split_names
 from varscape.data.table import TableSource
+from varscape.report.landscape_page import landscape_page
+from varscape.report.landscape_text import LandscapeText
 from varscape.report.page import REPORT_FILE
 
 TABLE_FILE = "landscape.csv"
@@ -43,8 +45,6 @@ def landscape(
     out: str | Path | None = None,
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best."""
-    from varscape.report.landscape_text import LandscapeText
-
     folder = None if out is None else OutputFolder(Path(out).expanduser())
     if folder:
         folder.check([TABLE_FILE, REPORT_FILE])
@@ -72,8 +72,6 @@ def landscape(
         axis=1,
     )
     if folder:
-        from varscape.report.landscape_page import landscape_page
-
         page = landscape_page(text, moments.title, notes)
         folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
     return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)

@@ -38,7 +38,13 @@ def digits(cell: str) -> str:
     return rf"regexp_replace({plain}, '{_GAP}(\d{{3}})\b', '\1', 'g')"
 
 
-def plain(cell: str, kind: Kind, is_parsed: bool = False) -> str:
+def scanned(cell: str, kind: Kind, is_flag: bool) -> str:
+    """For cells that the scan has parsed. A cast of a flag would be pushed into it, and fail."""
+    as_number = f"CASE {cell} WHEN true THEN 1::DOUBLE WHEN false THEN 0 END"
+    return _checked(as_number if is_flag else cell, kind)
+
+
+def plain(cell: str, kind: Kind) -> str:
     """The quick reading, for cells as programs write them."""
     if kind in ("label", "id"):  # ids may differ by letter case alone
         return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
@@ -46,8 +52,6 @@ def plain(cell: str, kind: Kind, is_parsed: bool = False) -> str:
         return f"coalesce({cell}::VARCHAR, '')"
     if kind == "time":
         return f"epoch(try_cast({text(cell)} AS TIMESTAMP))"
-    if is_parsed:
-        return _checked(cell, kind)
     word = f"CASE lower({cell}::VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
     return _checked(f"coalesce(try_cast({cell} AS DOUBLE), {word})", kind)
 

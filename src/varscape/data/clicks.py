@@ -31,7 +31,7 @@ def download_counts(path: str | Path, campaign: str, behavior_policy: str) -> Cl
     )
     counts = table.query(
         {"item": Column("item_id", "label"), "click": Column("click", "flag")},
-        "SELECT count(*) AS impressions, sum(click::INT)::BIGINT AS clicks FROM rows "
+        "SELECT item, count(*) AS impressions, sum(click::INT)::BIGINT AS clicks FROM rows "
         "GROUP BY item ORDER BY try_cast(item AS DOUBLE), item",
     )
     return ClickCounts(counts["impressions"].tolist(), counts["clicks"].tolist())

@@ -107,7 +107,10 @@ class Table:
         return self._db.execute("FROM all_rows").df() if keep_holes and self.dropped else frame
 
     def query(self, columns: Mapping[str, Column], sql: str) -> pd.DataFrame:
-        """`columns` maps the names that `sql` uses to the user's, which never enter any SQL."""
+        """`columns` maps the names that `sql` uses to the user's, which never enter any SQL.
+
+        A label that `sql` uses must be in its result, where it is checked.
+        """
         sources = {alias: f"c{self.position(column.name)}" for alias, column in columns.items()}
         try:
             result = self._quick(columns, sources, sql)
@@ -185,28 +188,45 @@ class Table:
         if any(map(self._may_group_with_points, columns.values())):
             return None
         types = dict.fromkeys(_ids(self.columns), "VARCHAR")
-        types |= {
-            sources[a]: "DOUBLE" for a, c in columns.items() if c.kind in ("number", "probability")
-        }
+        types |= {sources[a]: self._scan_type(column) for a, column in columns.items()}
         types |= {sources[a]: "VARCHAR" for a, c in columns.items() if c.kind in cells.TEXTUAL}
-        # Numbers parse fastest in the scan itself, but that cannot read true and false.
-        for scan in [f"{self._scan}{types})"] * bool(self._scan) + ["strict"]:
-            parsed = {cell for cell, kind in types.items() if kind == "DOUBLE" and scan != "strict"}
-            read = {
-                a: cells.plain(sources[a], c.kind, sources[a] in parsed) for a, c in columns.items()
-            }
-            values = ", ".join(f"coalesce({x}, error('unusual')) AS {a}" for a, x in read.items())
-            with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
-                self._db.execute(f"CREATE OR REPLACE VIEW rows AS SELECT {values} FROM {scan}")
-                return self._db.execute(sql).df()
+        cleaned = {a: cells.plain(sources[a], column.kind) for a, column in columns.items()}
+        labels = [alias for alias, column in columns.items() if column.kind == "label"]
+        # Fastest of all: the scan parses the numbers, and only the distinct labels are checked.
+        hasty = cleaned | {alias: f"{sources[alias]}::VARCHAR" for alias in labels}
+        for alias, column in columns.items():
+            if self._scan and (parsed := types[sources[alias]]) != "VARCHAR":
+                hasty[alias] = cells.scanned(sources[alias], column.kind, parsed == "BOOLEAN")
+        result = self._attempt(hasty, f"{self._scan}{types})" if self._scan else "strict", sql)
+        if result is not None and all(self._are_clean(result[a]) for a in labels if a in result):
+            return result
+        return None if hasty == cleaned else self._attempt(cleaned, "strict", sql)
+
+    def _attempt(self, values: Mapping[str, str], scan: str, sql: str) -> pd.DataFrame | None:
+        chosen = ", ".join(f"coalesce({x}, error('unusual')) AS {a}" for a, x in values.items())
+        with suppress(duckdb.InvalidInputException, duckdb.ConversionException):
+            self._db.execute(f"CREATE OR REPLACE VIEW rows AS SELECT {chosen} FROM {scan}")
+            return self._db.execute(sql).df()
         return None
+
+    def _are_clean(self, labels: "pd.Series[str]") -> bool:
+        distinct = self._db.from_df(pd.DataFrame({"cell": labels.unique()}))
+        unclean = distinct.filter(f"{cells.plain('cell', 'label')} IS DISTINCT FROM cell::VARCHAR")
+        return not unclean.limit(1).fetchall()
+
+    def _scan_type(self, column: Column) -> str:
+        words = {cell.lower() for cell in self._first_cells(column)}
+        return "BOOLEAN" if words and words <= {"true", "false"} else "DOUBLE"
+
+    def _first_cells(self, column: Column) -> list[str]:
+        at = self.position(column.name)
+        return [row[at] for row in self._sample if len(row) > at]
 
     def _may_group_with_points(self, column: Column) -> bool:
         """Beside semicolons, 1.234 is often a thousand and more."""
         if self._separator != ";" or column.kind != "number":
             return False
-        at = self.position(column.name)
-        dotted = [row[at] for row in self._sample if len(row) > at and "." in row[at]]
+        dotted = [cell for cell in self._first_cells(column) if "." in cell]
         return bool(dotted) and all(re.fullmatch(cells.EITHER, cell) for cell in dotted)
 
     def _thorough(

@@ -1,6 +1,8 @@
 """A log's landscape, in words and tables."""
 
+import math
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,27 +26,15 @@ class LandscapeText:
         self.actions = labels.iloc[:, -1].astype(str).to_numpy()
         self.by_size = np.argsort(-np.bincount(state, table["n"]), kind="stable")
         self.has_states = labels.shape[1] > 1
+        # Arrays, because pandas takes a hundred times as long to fetch one cell.
+        self._columns = {name: table[name].to_numpy() for name in table}
+        self._states = {name: labels[name].to_numpy() for name in labels.columns[:-1]}
 
     def finding(self) -> str:
-        best, (leader, rival) = (
-            self.contests.is_best,
-            (self.contests.leader[0], self.contests.rival[0]),
-        )
+        best, leader, rival = self.contests.is_best, self.contests.leader[0], self.contests.rival[0]
         if len(best) > 1:
-            wins = Counter(self.actions[self.contests.leader[best]]).most_common()
-            named = (
-                f": {listing([f'{action!r} in {count:,}' for action, count in wins], 4)}"
-                if wins
-                else ""
-            )
-            rest = (
-                f" In {'the other' if wins else 'all'} {(~best).sum():,}, the data cannot tell yet."
-            )
-            return (
-                f"The best action is clear in {best.sum():,} of {len(best):,} "
-                f"states{named}.{rest * int(not best.all())}"
-            )
-        lead = f"'{self.actions[leader]}', with a mean reward of {self._estimate(leader)}"
+            return self._finding_over_states()
+        lead = f"'{self.actions[leader]}', with a mean reward of {self.estimate(leader)}"
         if rival < 0:
             return f"The log has one action: {lead}."
         if best[0]:
@@ -55,17 +45,27 @@ class LandscapeText:
             f"{others:,} more may be as good."
         )
 
-    def _estimate(self, cell: int) -> Estimate:
-        return Estimate(
-            *(float(self.table[name].iloc[cell]) for name in ("mean", "ci_low", "ci_high"))
-        )
+    def _finding_over_states(self) -> str:
+        best = self.contests.is_best
+        if not best.any():
+            return (
+                f"In none of the {len(best):,} states can the data tell yet which action is best."
+            )
+        wins = Counter(self.actions[self.contests.leader[best]]).most_common()
+        named = listing([f"{action!r} in {count:,}" for action, count in wins], 4)
+        rest = "" if best.all() else f" In the other {(~best).sum():,}, the data cannot tell yet."
+        return f"The best action is clear in {best.sum():,} of {len(best):,} states: {named}.{rest}"
+
+    def estimate(self, cell: int) -> Estimate:
+        return Estimate(*self._values(cell, "mean", "ci_low", "ci_high"))
+
+    def _values(self, cell: int, *names: str) -> list[Any]:
+        return [self._columns[name][cell].item() for name in names]
 
     def name(self, state: int, with_columns: bool = True) -> str:
-        row = self.labels.iloc[[self.contests.leader[state]], :-1]
-        return (
-            ", ".join(f"{name} = " * with_columns + str(cell.iloc[0]) for name, cell in row.items())
-            or "any"
-        )
+        cell = self.contests.leader[state]
+        parts = [f"{name} = " * with_columns + str(x[cell]) for name, x in self._states.items()]
+        return ", ".join(parts) or "any"
 
     def verdicts(self) -> Grid:
         found, rows = self.contests, []
@@ -78,14 +78,12 @@ class LandscapeText:
                 if rival < 0
                 else "cannot tell yet"
             )
-            more = (found.growth[state] - 1) * self.table["n"].iloc[[leader, rival]].sum()
-            needed = (
-                int(float(f"{more:.2g}")) + (more < 1) if rival >= 0 and 0 < more < 1e12 else None
-            )
+            more = (found.growth[state] - 1) * self._columns["n"][[leader, rival]].sum()
+            needed = math.ceil(float(f"{more:.2g}")) if rival >= 0 and 0 < more < 1e12 else None
             against = (
-                [self.actions[rival], self._estimate(leader), self._estimate(rival)]
+                [self.actions[rival], self.estimate(leader), self.estimate(rival)]
                 if rival >= 0
-                else [None, self._estimate(leader), None]
+                else [None, self.estimate(leader), None]
             )
             rows.append([self.name(state), self.actions[leader], verdict, *against, needed])
         return Grid(
@@ -109,22 +107,14 @@ class LandscapeText:
     def cells(self) -> Grid:
         table, rows = self.table, []
         for cell in np.sort(np.argsort(-table["n"].to_numpy(), kind="stable")[:MOST_ROWS]):
-            n, noise, ignorance, converged, needed = (
-                table[name].iloc[cell].item()
-                for name in (
-                    "n",
-                    "aleatoric_variance",
-                    "epistemic_variance",
-                    "converged",
-                    "samples_needed",
-                )
-            )
+            n, converged, needed = self._values(cell, "n", "converged", "samples_needed")
+            noise, ignorance = self._values(cell, "aleatoric_variance", "epistemic_variance")
             rows.append(
                 [
                     self.name(self.state[cell]),
                     self.actions[cell],
                     n,
-                    self._estimate(cell),
+                    self.estimate(cell),
                     noise**0.5,
                     ignorance**0.5,
                     converged,

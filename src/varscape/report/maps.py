@@ -13,6 +13,7 @@ from varscape.analysis.intervals import half_width
 from varscape.core.arrays import Floats
 from varscape.report import style
 from varscape.report.page import Picture
+from varscape.report.scales import Scale
 from varscape.report.scene import Scene
 
 MOST_PANELS = 8
@@ -45,11 +46,8 @@ def variance_maps(scene: Scene) -> Iterator[Picture]:
 
 
 def colour_scale(values: Floats) -> Normalize:
-    """Logarithmic where the values span more than a factor of thirty."""
-    low, high = np.nanmin(values), np.nanmax(values)
-    if low > 0 and high > 30 * low:
-        return LogNorm(low / 1.5, high * 1.5, clip=False)
-    return Normalize(0, 1.2 * high or 1)
+    low, high, is_log = Scale.of_colours(values)
+    return (LogNorm if is_log else Normalize)(low, high)
 
 
 def map_panels(

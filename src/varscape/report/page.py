@@ -3,10 +3,10 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from typing import Any
 
 from varscape.analysis.estimate import number
+from varscape.report.charts import HeatChart, IntervalChart
 
 REPORT_FILE = "report.html"
 
@@ -54,6 +54,7 @@ class Section:
     finding: str = ""
     notes: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    charts: list[IntervalChart | HeatChart] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
 
@@ -69,8 +70,8 @@ class Page:
     def html(self) -> bytes:
         import jinja2
 
-        template = files(__package__).joinpath("page.html").read_text("utf-8")
-        return str(jinja2.Template(template, autoescape=True).render(page=self)).encode()
+        templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+        return templates.get_template("page.html").render(page=self).encode()
 
     def files(self) -> dict[str, bytes]:
         pictures = {f"{p.name}.png": p.png for section in self.sections for p in section.pictures}
