@@ -3,10 +3,13 @@ import gzip
 import duckdb
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from varscape import InputError
 from varscape.data.export import rows_as_csv
 from varscape.data.table import Column, Table
+from varscape.data.thorough_pass import MARKS_COUNTED
 
 CLEAN = "agent,score\nleft,1234.5\nright,-0.25\n"
 EXPECTED = {"agent": ["left", "right"], "score": [1234.5, -0.25]}
@@ -90,3 +93,69 @@ def test_users_text_stays_text(file):
     table = Table(file(f"{name}\n=1+1\n"), [name])
     rows = table.read({"label": Column(name, "label")}).to_dict("records")
     assert rows_as_csv([*rows, {"label": "-1"}]).split() == [b"label", b"'=1+1", b"-1"]
+
+
+FILLER = 300  # rows, so that what follows is past those that the header search samples
+
+
+@pytest.mark.parametrize(
+    ("first", "late", "expected"),
+    [
+        ("a,1.5", " a ,2", ["a", 2]),
+        ("a,true", "a,0.5", ["a", 0.5]),
+        ("a,1", "a,TRUE", ["a", 1]),
+        ("a;1,5", "a;1.234", ["a", 1234]),
+        ("a;1,5", "a;1,234", ["a", 1.234]),
+        ("a;1", "a;2,5", ["a", 2.5]),
+        ("a;1,5", "a;2.5", "column 'score' holds '2.5'"),
+        ("a,1", "NaN,1", "column 'agent' holds 'NaN'"),
+        ("a,1", "a,1,5", "more cells than the header"),
+    ],
+)
+def test_a_late_cell_unlike_the_first_ones(file, first, late, expected):
+    header = "agent;score" if ";" in first else "agent,score"
+    path = file("\n".join([header, *[first] * FILLER, late, ""]))
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=f"row {FILLER + 1} .*{expected}"):
+            read(path)
+    else:
+        assert [column[-1] for column in read(path).values()] == expected
+
+
+def test_a_decimal_mark_that_only_the_last_row_settles(file):
+    rows = "a;1,234\n" * (MARKS_COUNTED + 1)
+    assert read(file(f"agent;score\n{rows}a;0,5\n"))["score"][-2:] == [1.234, 0.5]
+
+
+def test_a_shifted_row_is_refused_even_when_dropping(file):
+    path = file("agent,note,score\na,x,1\nb,1,500,2\n")
+    with pytest.raises(InputError, match="row 2 has more cells"):
+        read(path, drop_invalid=True)
+
+
+def test_json_lines_with_a_late_fraction_and_a_late_key(file):
+    lines = '{"score": 1, "agent": "a"}\n' * 30_000 + '{"score": 1.5, "agent": "b", "note": 0}\n'
+    path = file(lines, "t.jsonl")
+    assert Table(path, []).columns == ["score", "agent", "note"]
+    assert read(path)["score"][-2:] == [1, 1.5]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float64", "object"])
+def test_a_frames_numbers_are_checked_whatever_their_type(dtype):
+    def numbers(*cells):
+        frame = pd.DataFrame({"score": pd.Series(cells, dtype=dtype, index=[7, 3])})
+        return Table(frame, []).read({"x": Column("score", "number")})
+
+    assert numbers(1, 0.5).equals(pd.DataFrame({"x": [1, 0.5]}))
+    for bad in (None, float("inf")):
+        with pytest.raises(InputError, match="row 2, column 'score'"):
+            numbers(1, bad)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.floats(-1e99, 1e99), min_size=1), st.booleans(), st.booleans())
+def test_both_passes_read_every_number_exactly(tmp_path_factory, scores, commas, blank_row):
+    rows = ["agent;score", *(f"a;{score!r}" for score in [0.5, *scores]), *[";"] * blank_row]
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    path.write_text("\n".join(rows).replace(".", "," if commas else "."))
+    assert read(path)["score"] == [0.5, *scores]

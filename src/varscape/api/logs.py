@@ -12,8 +12,8 @@ from varscape.core.arrays import Array
 from varscape.core.checks import checked_index
 from varscape.core.files import OutputFolder
 from varscape.data.export import frame_as_csv
+from varscape.data.header import split_names
 from varscape.data.log_moments import MAX_BINS, LogMoments, read_moments
-from varscape.data.log_table import split_names
 from varscape.data.table import TableSource
 from varscape.report.landscape_page import landscape_page
 from varscape.report.landscape_text import LandscapeText

@@ -4,7 +4,8 @@ import operator
 from typing import Any
 
 from varscape.core.errors import InputError
-from varscape.core.settings import LARGEST_NUMBER
+
+LARGEST_NUMBER = 1e100  # its square, summed over any log or run, is still finite
 
 
 def checked_index(value: Any, size: int, what: str, start: int = 0) -> int:

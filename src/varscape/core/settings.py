@@ -7,10 +7,10 @@ from typing import Annotated, Any, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
+from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError, suggest
 
 Settings = dict[str, Any]
-LARGEST_NUMBER = 1e100  # its square, summed over any log or run, is still finite
 
 
 def _not_a_flag(value: object) -> object:

@@ -1,10 +1,10 @@
 """SQL that turns a table's cells into numbers, flags and labels. An unusable cell is NULL."""
 
 import unicodedata
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
-from varscape.core.settings import LARGEST_NUMBER
+from varscape.core.checks import LARGEST_NUMBER
 
 Kind = Literal["number", "flag", "label", "id", "probability", "time", "text"]
 NEEDS = {
@@ -27,6 +27,13 @@ COMMA_ONLY = _SETTLES.replace("M", ",").replace("G", "[.]")
 EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
+class Column(NamedTuple):
+    """Unlike labels, ids may differ by letter case alone."""
+
+    name: str
+    kind: Kind
+
+
 def text(cell: str) -> str:
     return f"nullif(trim({cell}::VARCHAR), '')"
 
@@ -38,37 +45,55 @@ def digits(cell: str) -> str:
     return rf"regexp_replace({plain}, '{_GAP}(\d{{3}})\b', '\1', 'g')"
 
 
-def scanned(cell: str, kind: Kind, is_flag: bool) -> str:
-    """For cells that the scan has parsed. A cast of a flag would be pushed into it, and fail."""
-    as_number = f"CASE {cell} WHEN true THEN 1::DOUBLE WHEN false THEN 0 END"
-    return _checked(as_number if is_flag else cell, kind)
+def label(cell: str) -> str:
+    return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
 
 
-def plain(cell: str, kind: Kind) -> str:
-    """The quick reading, for cells as programs write them."""
-    if kind in ("label", "id"):  # ids may differ by letter case alone
-        return f"nullif(nullif(nullif(nullif({text(cell)}, 'nan'), 'NaN'), '#N/A'), 'inf')"
-    if kind == "text":
-        return f"coalesce({cell}::VARCHAR, '')"
-    if kind == "time":
-        return f"epoch(try_cast({text(cell)} AS TIMESTAMP))"
-    word = f"CASE lower({cell}::VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-    return _checked(f"coalesce(try_cast({cell} AS DOUBLE), {word})", kind)
+def required(values: Mapping[str, str]) -> str:
+    """A select list that fails at an unusable cell."""
+    return ", ".join(f"coalesce({x}, error('unusual')) AS {alias}" for alias, x in values.items())
+
+
+def hasty(cell: str, kind: Kind, parsed_as: str | None) -> str:
+    """The quick reading, for cells as programs write them. Labels are left to check later."""
+    if kind in TEXTUAL:
+        return f"{cell}::VARCHAR" if kind == "label" else _textual(cell, kind)
+    if parsed_as == "BOOLEAN":  # DuckDB would push a cast into the scan, where it fails
+        return _checked(f"CASE {cell} WHEN true THEN 1::DOUBLE WHEN false THEN 0 END", kind)
+    return _checked(cell if parsed_as else _plain_number(cell, "."), kind)
 
 
 def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
     """The thorough reading, for cells as people and spreadsheets write them."""
     if kind in TEXTUAL:
-        return plain(cell, kind)
+        return _textual(cell, kind)
     group = {".": ",", ",": "."}[decimal_mark]
     value = digits(cell)
     grouped = rf"[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{decimal_mark}]\d*)?"
     ungrouped = f"""CASE WHEN NOT contains({value}, '{group}') THEN {value}
         WHEN regexp_full_match({value}, '{grouped}') THEN replace({value}, '{group}', '') END"""
-    number = f"""CASE WHEN lower({value}) IN ('true', 'yes') THEN 1
-        WHEN lower({value}) IN ('false', 'no') THEN 0
-        ELSE try_cast(replace({ungrouped}, ',', '.') AS DOUBLE) END"""
-    return _checked(number, kind)
+    last = f"try_cast(replace({ungrouped}, ',', '.') AS DOUBLE)"
+    plain, rest = _plain_number(cell, decimal_mark), f"coalesce({_word(text(cell))}, {last})"
+    # With coalesce, DuckDB would run the slow patterns on every cell.
+    return _checked(f"CASE WHEN {plain} IS NULL THEN {rest} ELSE {plain} END", kind)
+
+
+def _textual(cell: str, kind: Kind) -> str:
+    if kind == "text":
+        return f"coalesce({cell}::VARCHAR, '')"
+    return f"epoch(try_cast({text(cell)} AS TIMESTAMP))" if kind == "time" else label(cell)
+
+
+def _plain_number(cell: str, decimal_mark: str) -> str:
+    pointed = (
+        cell if decimal_mark == "." else f"replace(replace({cell}::VARCHAR, '.', '?'), ',', '.')"
+    )
+    return f"coalesce(try_cast({pointed} AS DOUBLE), {_word(f'{cell}::VARCHAR')})"
+
+
+def _word(cell: str) -> str:
+    return f"""CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1
+        WHEN lower({cell}) IN ('false', 'no') THEN 0 END"""
 
 
 def _checked(number: str, kind: Kind) -> str:

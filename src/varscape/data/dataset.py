@@ -10,8 +10,8 @@ import numpy as np
 from varscape.analysis.estimate import number
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array, Floats
+from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError
-from varscape.core.settings import LARGEST_NUMBER
 from varscape.core.source import digest
 
 MAX_CATEGORIES = 10_000

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from varscape.core.errors import InputError
 
@@ -25,6 +25,12 @@ class Header(NamedTuple):
 def comparable(name: object) -> str:
     """Letter case and spacing do not tell column names apart."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().strip('"').casefold())
+
+
+def split_names(names: Any) -> Any:
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return names
 
 
 def find_header(path: Path, expected: Sequence[str]) -> Header:

@@ -10,7 +10,7 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.core.settings import Model
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature
-from varscape.data.header import comparable
+from varscape.data.header import comparable, split_names
 from varscape.data.table import Column, Table, TableSource
 from varscape.data.transitions import (
     ActionType,
@@ -27,12 +27,6 @@ LOOKALIKES = {
     "terminated": ("done", "dones", "terminal", "terminals", "terminations"),
     "truncated": ("timeout", "timeouts", "truncations"),
 }
-
-
-def split_names(names: Any) -> Any:
-    if isinstance(names, str):
-        return [name.strip() for name in names.split(",") if name.strip()]
-    return names
 
 
 Names = Annotated[list[str], BeforeValidator(split_names)]

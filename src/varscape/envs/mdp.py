@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from varscape.core.arrays import Array, Floats
+from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError
-from varscape.core.settings import LARGEST_NUMBER
 
 MAX_PAIRS = 4_000_000
 MAX_HORIZON = 1_000_000

@@ -9,8 +9,7 @@ import pandas as pd
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
-from varscape.data.header import comparable
-from varscape.data.log_table import split_names
+from varscape.data.header import comparable, split_names
 from varscape.data.table import Column, Table
 from varscape.offline.encoding import Encoding
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from varscape.core import weights
 from varscape.core.arrays import Array
+from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
-from varscape.core.settings import LARGEST_NUMBER
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
 from varscape.offline.acting import best_action, values_of
 from varscape.offline.encoding import Encoding
