@@ -159,3 +159,11 @@ def test_both_passes_read_every_number_exactly(tmp_path_factory, scores, commas,
     path = tmp_path_factory.mktemp("table") / "t.csv"
     path.write_text("\n".join(rows).replace(".", "," if commas else "."))
     assert read(path)["score"] == [0.5, *scores]
+
+
+@pytest.mark.parametrize("last", ["", ",,\n"])
+def test_quoted_line_breaks_across_the_parts_of_a_large_file(file, last):
+    rows = 45_000  # 17 MB: DuckDB starts a part every 8
+    note = "b,7,x\n" * 63
+    path = file("agent,score,note\n" + f'a,1,"{note}"\n' * rows + last)
+    assert read(path) == {"agent": ["a"] * rows, "score": [1] * rows}

@@ -45,7 +45,11 @@ def query(file: TableFile, columns: Mapping[str, Column], sql: str) -> pd.DataFr
     }
     try:
         result = file.over_rows(f"SELECT {cells.required(values)} FROM {scan}", sql)
-    except (duckdb.InvalidInputException, duckdb.ConversionException):
+    except (
+        duckdb.InvalidInputException,
+        duckdb.ConversionException,
+        duckdb.NotImplementedException,
+    ):  # the last, at some quoted line breaks
         return None
     labels = (result[a] for a, column in columns.items() if column.kind == "label" and a in result)
     return result if all(_are_clean(file, column) for column in labels) else None

@@ -21,7 +21,8 @@ _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensio
 class TableFile:
     """`db` has the views `strict` and `lenient`, whose columns are c0, c1, ...
 
-    `lenient` allows rows of any length, and holds a cell past the header's in `surplus`.
+    `lenient` allows rows of any length, and holds a cell past the header's in `surplus`. It keeps
+    a text file in memory. `lenient_in_parts` streams one, but fails at a line break within quotes.
     """
 
     def __init__(self, source: TableSource, expected: Sequence[str]) -> None:
@@ -138,16 +139,18 @@ class TableFile:
         self.separator, self._sample = header.separator, header.sample
         self.db.execute("SET VARIABLE path = ?", [pattern])
         compression = "gzip" if path.suffix.lower() == ".gz" else "none"
+        # The buffer's size stays DuckDB's own: with others, its parallel scan can lose rows.
         self._csv_arguments = f"""getvariable('path'), auto_detect = false, header = false,
             hive_partitioning = false, quote = '"', escape = '"', delim = '{header.separator}',
             skip = {header.lines}, compression = '{compression}', columns = """
         texts = dict.fromkeys(_ids(header.names), "VARCHAR")
         self.db.execute(f"CREATE VIEW strict AS FROM read_csv({self._csv_arguments}{texts})")
         texts["surplus"] = "VARCHAR"
-        self.db.execute(
-            f"""CREATE VIEW lenient AS FROM read_csv({self._csv_arguments}{texts},
-            null_padding = true, strict_mode = false, parallel = false)"""
-        )
+        for view, in_parts in [("lenient", False), ("lenient_in_parts", True)]:
+            self.db.execute(
+                f"""CREATE VIEW {view} AS FROM read_csv({self._csv_arguments}{texts},
+                null_padding = true, strict_mode = false, parallel = {in_parts})"""
+            )
         return header.names
 
 

@@ -1,6 +1,7 @@
 """Reading a table as people and spreadsheets write it, or naming the cell that cannot be read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import duckdb
 import pandas as pd
@@ -18,7 +19,18 @@ def query(
     file: TableFile, columns: Mapping[str, Column], sql: str, drop_invalid: bool
 ) -> tuple[pd.DataFrame, int]:
     """Also returns the number of rows dropped. They stay in the view `all_rows`."""
-    _show_filled(file, file.cell(next(iter(columns.values())).name))
+    used = file.cell(next(iter(columns.values())).name)
+    if file.separator:
+        with suppress(duckdb.Error):
+            _show_filled(file, "lenient_in_parts", used)
+            return _over_filled(file, columns, sql, drop_invalid)
+    _show_filled(file, "lenient", used)
+    return _over_filled(file, columns, sql, drop_invalid)
+
+
+def _over_filled(
+    file: TableFile, columns: Mapping[str, Column], sql: str, drop_invalid: bool
+) -> tuple[pd.DataFrame, int]:
     mark = _decimal_mark(file, [c.name for c in columns.values() if c.kind not in cells.TEXTUAL])
     values = {a: cells.spelled(file.cell(name), kind, mark) for a, (name, kind) in columns.items()}
     fitting = f"filled WHERE CASE WHEN {_HAS_SURPLUS} THEN error('unusual') ELSE true END"
@@ -42,14 +54,14 @@ def _computed(values: Mapping[str, str], source: str) -> str:
     )
 
 
-def _show_filled(file: TableFile, used: str) -> None:
+def _show_filled(file: TableFile, view: str, used: str) -> None:
     """The view `filled` has the numbered rows that are not blank. One cell mostly tells."""
     everything = f"concat({', '.join(file.cells)})"
     is_filled = f"""CASE WHEN {used} BETWEEN '!' AND '~' THEN true
         ELSE {cells.text(everything)} IS NOT NULL END"""
     file.db.execute(
         f"""CREATE OR REPLACE VIEW filled AS
-        FROM (SELECT row_number() OVER () AS number, * FROM lenient)
+        FROM (SELECT row_number() OVER () AS number, * FROM {view})
         WHERE {is_filled if file.separator else "true"}"""
     )
 
