@@ -11,46 +11,53 @@ from harness import Row, against_peer, command, fastest, python
 import varscape
 
 CLICK_ROWS, TRANSITIONS = 27_000_000, 5_000_000
+WIDE_ROWS = 4_000_000
 PANDAS = (
-    "import pandas as pd; pd.read_csv('clicks.csv', usecols=['item_id', 'position', 'click'])"
+    "import pandas as pd; pd.read_csv('clicks.csv', usecols=['item_id', 'position', 'click'], {})"
     ".groupby(['position', 'item_id'])['click'].agg(['size', 'mean', 'var'])"
 )
+MAP = "map clicks.csv --action item_id --reward click --state position --out map"
+CLICKS = """range AS id, TIMESTAMP '2020-01-01' + to_seconds(range) AS timestamp,
+    hash(range) % 80 AS item_id, 1 + range % 3 AS position, (random() < 0.005)::INT AS click,
+    round(random(), 6) + 1e-6 AS propensity_score"""
+SALES = """'offer ' || hash(range) % 20 AS item_id,
+    ['top', 'side', 'foot'][1 + range % 3] AS position,
+    replace(round(exp(3 * random()), 2)::VARCHAR, '.', ',') AS click"""
+AFFINITIES = ", ".join(f"0.0 AS affinity_{i}" for i in range(84))
 
 
-def write(query: str, path: Path) -> None:
+def write(query: str, path: Path, separator: str = ",") -> None:
     """The logs are made up, in the shape of real ones."""
     duckdb.sql("SET enable_progress_bar = false")
-    duckdb.sql(query).write_csv(str(path))
+    duckdb.sql(query).write_csv(str(path), sep=separator)
 
 
 def mapping(folder: Path) -> Iterator[Row]:
-    write(
-        f"""SELECT range AS id, TIMESTAMP '2020-01-01' + to_seconds(range) AS timestamp,
-        hash(range) % 80 AS item_id, 1 + range % 3 AS position, (random() < 0.005)::INT AS click,
-        round(random(), 6) + 1e-6 AS propensity_score FROM range({CLICK_ROWS})""",
-        folder / "clicks.csv",
-    )
-    arguments = [
-        "map",
-        "clicks.csv",
-        "--action",
-        "item_id",
-        "--reward",
-        "click",
-        "--state",
-        "position",
-        "--out",
-        "map",
-    ]
-    ours, theirs = (
-        min(work(*given, folder=folder) for _ in range(2))
-        for work, given in [(command, arguments), (python, ("-c", PANDAS))]
-    )
-    yield against_peer(
-        "map, rows / pandas", CLICK_ROWS / ours.seconds, CLICK_ROWS / theirs.seconds, 2
-    )
-    yield Row("map, GB for 27 million rows", ours.gigabytes, at_most=1)
-    (folder / "clicks.csv").unlink()
+    log, peaks = folder / "clicks.csv", []
+    for name, columns, rows, separator in [
+        ("clicks", CLICKS, CLICK_ROWS, ","),
+        ("labels and decimal commas", SALES, CLICK_ROWS, ";"),
+        ("3 of 90 columns", f"{CLICKS}, {AFFINITIES}", WIDE_ROWS, ","),
+    ]:
+        write(f"SELECT {columns} FROM range({rows})", log, separator)
+        dialect = "sep=';', decimal=','" if separator == ";" else ""
+        turns = [
+            (
+                command(*MAP.split(), folder=folder),
+                python("-c", PANDAS.format(dialect), folder=folder),
+            )
+            for _ in range(3)
+        ]
+        ours, theirs = map(min, zip(*turns, strict=True))
+        peaks.append(ours.gigabytes)
+        yield against_peer(f"map, {name} / pandas", rows / ours.seconds, rows / theirs.seconds, 2)
+    write(f"SELECT {CLICKS} FROM range({CLICK_ROWS})", log)
+    with log.open("a") as file:
+        file.write(",,,,,\n")
+    untidy = command(*MAP.split(), folder=folder)
+    yield Row("map, seconds with an empty row after 27 million", untidy.seconds)
+    yield Row("map, most GB of these", max(*peaks, untidy.gigabytes), at_most=1)
+    log.unlink()
 
 
 def fitting(folder: Path) -> Iterator[Row]:

@@ -60,7 +60,11 @@ def chart(rows: list[Row]) -> bytes:
         axes.bar_label(bars, [f"{row.value:,.{int(row.value < 10)}f}×" for row in rows], padding=3)
         style.log_scale(axes, "x")
         axes.set_yticks(range(len(rows)), [row.name for row in rows])
-        axes.set(xlim=(1, 2 * max(row.value for row in rows)), ylim=(len(rows) - 0.4, -0.6))
+        ratios = [row.value for row in rows]
+        axes.set(
+            xlim=(1 if min(ratios) >= 1 else min(ratios) / 2, 2 * max(ratios)),
+            ylim=(len(rows) - 0.4, -0.6),
+        )
         axes.grid(False, axis="y")
         return style.picture(figure, "speed", "").png
 

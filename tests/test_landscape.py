@@ -131,3 +131,20 @@ def test_labels_stay_text(tmp_path, cli):
         "converged",
         "samples_needed",
     ]
+
+
+@pytest.mark.parametrize("bins", [1, 2, 7, 1_000])
+def test_bins_hold_the_rows_that_pandas_puts_in_them(bins):
+    ages = np.random.default_rng(bins).lognormal(size=20_001).round(3)
+    log = pd.DataFrame({"age": ages, "action": "a", "reward": ages})
+    expected = log.groupby(pd.qcut(ages, bins, duplicates="drop"), observed=True).size()
+    assert varscape.landscape(log, state="age", bins=bins).table["n"].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("repeats", [0, 5_000])
+def test_too_many_states_are_refused_wherever_they_start(monkeypatch, repeats):
+    monkeypatch.setattr("varscape.data.log_moments.MAX_CELLS", 3_000)
+    log = pd.DataFrame({"user": [0] * repeats + [*range(3_001)], "action": "a", "reward": 1})
+    with pytest.raises(varscape.InputError, match="past the limit of 3,000"):
+        varscape.landscape(log, state="user")
+    assert len(varscape.landscape(log[:-1], state="user").table) == 3_000

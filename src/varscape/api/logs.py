@@ -96,8 +96,7 @@ def _notes(moments: LogMoments, state: Array, is_weighted: bool) -> list[str]:
             "chosen at random. If better cases got one action more often, it "
             "looks better than it is."
         )
-    if moments.dropped:
-        notes.append(f"{moments.dropped:,} rows with an invalid cell were dropped.")
+    notes += moments.notes
     if len(sums) > 20 and sums["n"].median() == 1:
         notes.append("Most states and actions have one row. Group numeric states with --bins.")
     return notes

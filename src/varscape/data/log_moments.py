@@ -24,7 +24,7 @@ class LogMoments:
     labels: pd.DataFrame
     sums: pd.DataFrame
     shift: float
-    dropped: int
+    notes: list[str]
 
 
 def read_moments(
@@ -47,13 +47,14 @@ def read_moments(
     keys = list(columns)
     columns["r"] = Column(reward, "number")
     columns |= {"p": Column(propensity, "probability")} if propensity else {}
-    edges = {
-        key: _edges(table, columns, key, bins)
-        for key in keys[:-1]
-        if bins and columns[key].kind == "number"
-    }
+    binned = [key for key in keys[:-1] if bins and columns[key].kind == "number"]
+    if table.has_more_groups([columns[key].name for key in keys if key not in binned], MAX_CELLS):
+        raise _past_the_limit(table)
+    edges = {key: _edges(table, columns, key, bins) for key in binned if bins}
     edges = {key: found for key, found in edges.items() if found}
-    groups = ", ".join(f"{_bin(key, edges[key]) if key in edges else key} AS {key}" for key in keys)
+    groups = ", ".join(
+        f"{_bin(key, edges[key][1:-1]) if key in edges else key} AS {key}" for key in keys
+    )
     shift, weight = table.typical(reward), ", 1 / p AS w" if propensity else ""
     powers = [(1, 1), (1, 2), (1, 3), (1, 4)]
     powers += [(1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3)] if propensity else []
@@ -68,10 +69,7 @@ def read_moments(
         GROUP BY ALL ORDER BY {", ".join(keys)} LIMIT {MAX_CELLS + 1}""",
     )
     if len(frame) > MAX_CELLS:
-        raise InputError(
-            f"{table.title} is past the limit of {MAX_CELLS:,} states and actions. "
-            "Group numeric states with --bins, or use fewer columns."
-        )
+        raise _past_the_limit(table)
     labels = pd.DataFrame(
         {
             table.columns[table.position(name)]: _labels(frame.pop(key), edges.get(key))
@@ -82,7 +80,14 @@ def read_moments(
         frame = frame.assign(
             **{f"s{i}{j}": frame[f"s1{j}" if j else "n"] for i in (1, 2, 3) for j in range(i + 1)}
         )
-    return LogMoments(table.title, labels, frame, shift, table.dropped)
+    return LogMoments(table.title, labels, frame, shift, table.notes)
+
+
+def _past_the_limit(table: Table) -> InputError:
+    return InputError(
+        f"{table.title} is past the limit of {MAX_CELLS:,} states and actions. "
+        "Group numeric states with --bins, or use fewer columns."
+    )
 
 
 def _edges(table: Table, columns: dict[str, Column], key: str, bins: int) -> list[float]:
@@ -96,8 +101,13 @@ def _edges(table: Table, columns: dict[str, Column], key: str, bins: int) -> lis
     return [] if distinct <= bins else [float(edges[0]), *sorted(set(map(float, edges[1:])))]
 
 
-def _bin(key: str, edges: list[float]) -> str:
-    return " + ".join(["0", *(f"({key} > {edge!r}::DOUBLE)::INT" for edge in edges[1:-1])])
+def _bin(key: str, cuts: list[float], first: int = 0) -> str:
+    """The number of `cuts` below the value, by binary search."""
+    if not cuts:
+        return str(first)
+    half = len(cuts) // 2
+    below, above = _bin(key, cuts[:half], first), _bin(key, cuts[half + 1 :], first + half + 1)
+    return f"CASE WHEN {key} > {cuts[half]!r}::DOUBLE THEN {above} ELSE {below} END"
 
 
 def _labels(values: "pd.Series[float]", edges: list[float] | None) -> object:

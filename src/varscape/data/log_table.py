@@ -57,7 +57,7 @@ def read_log(source: TableSource, given: LogColumns) -> Dataset:
     columns = _columns(table, names)
     frame = table.read(columns, keep_holes=True)
     valid = frame.notna().all(axis=1) if table.dropped else pd.Series(True, frame.index)
-    notes = [f"{table.dropped:,} rows with an invalid cell were dropped."] * bool(table.dropped)
+    notes = table.notes
     frame, last, broken = _in_order(frame.assign(valid=valid), table.title, notes)
     features, seen, following = _observations(frame, columns, table.title)
     space, actions = _actions(frame, columns, names, notes)

@@ -50,6 +50,20 @@ class Table(TableFile):
         (median,) = self._sampled(name, "median(try_cast(replace(cell, ',', '.') AS DOUBLE))")
         return float(median) if median and abs(median) <= LARGEST_NUMBER else 0.0
 
+    def has_more_groups(self, names: Sequence[str], limit: int) -> bool:
+        """Whether the first rows alone hold over `limit` combinations of these columns' cells."""
+        chosen = ", ".join(map(self.cell, names))
+        for most in (CELLS_SAMPLED, limit):  # most tables are cleared by the small sample
+            sample = f"SELECT DISTINCT * FROM (SELECT {chosen} FROM lenient LIMIT {2 * most})"
+            with self.explaining_errors():
+                if self.first(f"SELECT count(*) FROM ({sample})")[0] <= most:
+                    return False
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Rows dropped for an invalid cell: {self.dropped:,}."] * bool(self.dropped)
+
     def _sampled(self, name: str, summary: str, *parameters: str) -> tuple[Any, ...]:
         cell = cells.label(self.cell(name))
         sql = f"SELECT {summary} FROM (SELECT {cell} AS cell FROM lenient LIMIT {CELLS_SAMPLED})"
