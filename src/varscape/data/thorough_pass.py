@@ -48,10 +48,8 @@ def _over_filled(
 
 def _computed(values: Mapping[str, str], source: str) -> str:
     """OFFSET keeps filters outside, where they do not compute each value several times more."""
-    return (
-        f"SELECT {', '.join(f'{x} AS {alias}' for alias, x in values.items())} "
-        f"FROM {source} OFFSET 0"
-    )
+    chosen = ", ".join(f"{value} AS {alias}" for alias, value in values.items())
+    return f"SELECT {chosen} FROM {source} OFFSET 0"
 
 
 def _show_filled(file: TableFile, view: str, used: str) -> None:
@@ -68,12 +66,13 @@ def _show_filled(file: TableFile, view: str, used: str) -> None:
 
 def _decimal_mark(file: TableFile, numeric: list[str]) -> str:
     """One mark serves the whole table, so any number may settle it for the others."""
-    if not numeric:
+    any_mark = " OR ".join(_has_mark(f"{file.cell(name)}::VARCHAR") for name in numeric)
+    if not numeric or not file.first(f"SELECT 1 FROM filled WHERE {any_mark} LIMIT 1"):
         return "."
     listed = ", ".join(f"({i}, {file.cell(name)}::VARCHAR)" for i, name in enumerate(numeric))
     marked = f"""SELECT number, pair[1] AS position, {cells.digits("pair[2]")} AS cell
         FROM (SELECT number, unnest([{listed}]) AS pair FROM filled)
-        WHERE contains(pair[2], '.') OR contains(pair[2], ',')"""
+        WHERE {_has_mark("pair[2]")}"""
     unsure = cells.EITHER if file.separator == ";" else cells.EITHER.replace("[.,]", ",")
     for limit in (MARKS_COUNTED, "NULL"):
         count, points, commas, either = file.first(
@@ -91,6 +90,10 @@ def _decimal_mark(file: TableFile, numeric: list[str]) -> str:
             "a thousands separator. Save numbers with decimal points, separated by commas."
         )
     return "," if commas > points else "."
+
+
+def _has_mark(cell: str) -> str:
+    return f"contains({cell}, '.') OR contains({cell}, ',')"
 
 
 def _refuse_first_fault(file: TableFile, values: Mapping[Column, str]) -> None:
