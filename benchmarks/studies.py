@@ -2,14 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Cost, Row, command
+from local_cluster import local_cluster
 
 import varscape
 
@@ -19,34 +17,6 @@ def study(folder: Path, *flags: object, agent: str = "vlm_q", **experiment: int)
     content = {"environment": "NoisyGridworld", "agents": [agent], "experiment": experiment}
     (folder / "s.yaml").write_text(json.dumps(content))
     return command("run", "s.yaml", *flags, folder=folder)
-
-
-@contextmanager
-def cluster(folder: Path, workers: int) -> Iterator[str]:
-    import distributed
-
-    file = folder / f"scheduler-{workers}.json"
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        file,
-    ]
-    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * workers]
-    processes = [
-        subprocess.Popen([sys.executable, "-m", "dask", *role, *local], stderr=subprocess.DEVNULL)
-        for role in roles
-    ]
-    try:
-        with distributed.Client(scheduler_file=file) as client:
-            client.wait_for_workers(workers)
-            yield client.scheduler.address
-    finally:
-        for process in processes:
-            process.kill()
 
 
 def start_up(folder: Path) -> Iterator[Row]:
@@ -90,7 +60,7 @@ def scaling(folder: Path) -> Iterator[Row]:
     )
     seconds = []
     for workers in (1, 2):
-        with cluster(folder, workers) as address:
+        with local_cluster(folder / f"cluster-{workers}", workers) as (address, *_):
             seconds.append(study(folder, "--scheduler", address, **size).seconds)
     yield Row("Two Dask workers / one", seconds[0] / seconds[1], at_least=1.6)
     sweep = f"sweep.alpha={[i / 100 for i in range(1, 101)]}"

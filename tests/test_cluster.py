@@ -1,16 +1,13 @@
 """A real scheduler and two worker processes, on loopback."""
 
-import json
 import shutil
 import socket
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
-import distributed
 import pytest
 from helpers import numbers, small_study
+from local_cluster import local_cluster
 from test_resilience import wait_until
 
 import varscape
@@ -21,38 +18,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 @pytest.fixture
 def cluster(tmp_path):
     """Its processes work in another folder, where the study's relative paths mean nothing."""
-    home, file = tmp_path / "elsewhere", tmp_path / "scheduler.json"
-    home.mkdir()
-
-    def start(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "dask",
-            *arguments,
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            "--scheduler-file",
-            file,
-        ]
-        return subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL)
-
-    processes = [start("scheduler", "--port", "0")]
-    processes += [
-        start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", home)
-        for _ in range(2)
-    ]
-    try:
-        with distributed.Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield json.loads(file.read_text())["address"], client, processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with local_cluster(tmp_path / "elsewhere", 2) as started:
+        yield started
 
 
 def test_losing_a_worker_midway_changes_no_number(cluster, tmp_path):

@@ -16,6 +16,7 @@ from varscape.deep.runtime import Hyper
 from varscape.offline import acting
 from varscape.offline.agents import iql
 from varscape.offline.encoding import Encoding
+from varscape.offline.references import random_actions
 
 SAMPLED_ROWS = 2_000
 DRAWN_POINTS = 400
@@ -62,8 +63,7 @@ def against_density(
         encoding.inner_actions(data.actions[rows]),
     )
     probes = _moved(states[rng.integers(len(rows), size=SAMPLED_ROWS)], rng)
-    chances = rng.random((SAMPLED_ROWS, actions.shape[1]))
-    tried = 2 * chances - 1 if h.continuous else chances * h.n_actions // 1
+    tried = random_actions(rng, (SAMPLED_ROWS, actions.shape[1]), h.n_actions, h.continuous)
     apart = 1 if h.continuous else 1e3  # other discrete actions are no neighbours
     tree = spatial.KDTree(np.hstack([states, apart * actions]))
     distance = tree.query(

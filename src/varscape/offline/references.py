@@ -37,10 +37,18 @@ class References(NamedTuple):
         return 100 * (value - self.random) / (self.expert - self.random)
 
 
+def random_actions(
+    rng: Generator, shape: tuple[int, int], n_actions: int, continuous: bool
+) -> Array:
+    """Uniform, and as networks see them: within ±1, or action numbers."""
+    chances = rng.random(shape)
+    return 2 * chances - 1 if continuous else chances * n_actions // 1
+
+
 def random_policy(interface: Interface, rng: Generator) -> Act:
     def act(observations: Array) -> Array:
-        chances = rng.random((len(observations), interface.action_width))
-        inner = 2 * chances - 1 if interface.continuous else chances * interface.n_actions // 1
+        shape = len(observations), interface.action_width
+        inner = random_actions(rng, shape, interface.n_actions, interface.continuous)
         return np.asarray(interface.outer_action(inner))
 
     return act
