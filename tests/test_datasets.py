@@ -97,7 +97,7 @@ def test_a_bad_cell_is_named_and_dropping_it_bridges_nothing(column, value):
         load_dataset(log)
     data = load_dataset(log, drop_invalid=True)
     assert [step for step in transitions(data) if step[0] != 99] == EXPECTED
-    assert "1 rows with an invalid cell" in data.summary()
+    assert "Rows dropped for an invalid cell: 1." in data.summary()
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,46 @@ def test_quoted_line_breaks_across_the_parts_of_a_large_file(file, last):
     note = "b,7,x\n" * 63
     path = file("agent,score,note\n" + f'a,1,"{note}"\n' * rows + last)
     assert read(path) == {"agent": ["a"] * rows, "score": [1] * rows}
+
+
+@pytest.mark.parametrize("note", ['"rush', ' "rush', '"5" x" y', r'"5\" x"', '"rush\nb,2,"now'])
+def test_a_stray_quote_swallows_no_rows(file, note):
+    path = file(f"agent,score,note\na,1,x\nb,2,{note}\nc,3,y\nd,4,z\n")
+    with pytest.raises(InputError, match="line 3 has a quote"):
+        read(path, drop_invalid=True)
+
+
+def test_quotes_that_swallow_nothing_are_read(file):
+    assert read(file('agent,score,note\nleft,1234.5,"big" one\nright,-0.25,5" pipe\n')) == EXPECTED
+
+
+def test_a_late_point_beside_semicolons_is_as_unclear_as_an_early_one(file):
+    with pytest.raises(InputError, match="decimal mark or a thousands separator"):
+        read(file("agent;score\n" + "a;950\n" * FILLER + "a;1.250\n"))
+
+
+def test_times_count_their_offsets(file):
+    times = ["2026-10-25T02:40:00+02:00", "2026-10-25 02:20:00+01:00", "2026-10-25 01:21"]
+    found = Table(file("\n".join(["t", *times])), ["t"]).read({"t": Column("t", "time")})
+    assert found["t"].diff().tolist()[1:] == [40 * 60, 60]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ("0 1 2 NA", "number"),
+        ("0.5 NULL NULL NULL", "number"),
+        ("true false NA", "number"),
+        ("EU NA", "label"),
+        ("NA", "label"),
+        ("10 20 none", "label"),
+    ],
+)
+def test_words_for_a_missing_number_do_not_make_labels(file, cells, kind):
+    assert Table(file("\n".join(["x", *cells.split()])), ["x"]).kind_of("x") == kind
+
+
+def test_intervals_and_periods_in_a_frame_are_labels():
+    frame = pd.DataFrame({"agent": pd.cut([1, 7], [0, 5, 10]), "score": [1, 2]})
+    frame["month"] = pd.period_range("2027-01", periods=2, freq="M")
+    assert read(frame)["agent"] == ["(0, 5]", "(5, 10]"]

@@ -73,6 +73,7 @@ def landscape(
     )
     if folder:
         page = landscape_page(text, moments.title, notes)
+        folder.spare(REPORT_FILE, TABLE_FILE)
         folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
     return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)
 

@@ -11,6 +11,7 @@ import orjson
 import platformdirs
 
 from varscape.core.errors import InputError
+from varscape.core.progress import tell
 from varscape.core.source import digest
 
 MANIFEST = ".varscape-files"
@@ -60,18 +61,27 @@ class OutputFolder:
 
     def set_aside(self) -> Path:
         """Move our files into a new folder under `previous/`."""
+        target = self._move_to_previous(self._ours)
+        self._manifest.unlink(missing_ok=True)
+        self._ours = set()
+        return target
+
+    def spare(self, shared: str, own: str) -> None:
+        """Every command writes `shared`. Beside more files than `own`, it may be another's."""
+        if (self.path / shared).is_file() and self._ours - {shared, own}:
+            tell(f"The earlier {shared} was moved to {self._move_to_previous([shared])}")
+
+    def _move_to_previous(self, names: Iterable[str]) -> Path:
         number = 1
         while (target := self.path / "previous" / str(number)).exists():
             number += 1
-        present = [name for name in self._ours if (self.path / name).is_file()]
+        present = [name for name in names if (self.path / name).is_file()]
         OutputFolder(target)._claim(present)
         for name in present:
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).rename(target / name)
             with suppress(OSError):  # only emptied folders go
                 os.removedirs((self.path / name).parent)
-        self._manifest.unlink(missing_ok=True)
-        self._ours = set()
         return target
 
     def _claim(self, names: Iterable[str]) -> None:

@@ -16,9 +16,11 @@ NEEDS = {
     "time": "a number, or a date and time such as 2027-01-31 09:30:00",
 }
 TEXTUAL = ("label", "id", "time", "text")
+MISSING_WORDS = r"na|n/a|null|<na>|\\n"  # as R, pandas and databases write an empty cell
 FLAG_WORDS = "true|false|yes|no"
 # Cells that are meant as numbers, even if a unit or a stray mark will have them refused.
 NUMERIC = r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \x{00A0}\x{202F}]*([eE][-+]?\d+)?[-%$€£)]?"
+VECTOR = r"\[[-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*\]|\([-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*\)"
 _GAP = r"[ \x{00A0}\x{202F}''’]"
 # Spellings that settle which mark is the decimal one, and those that fit both readings.
 _SETTLES = r"[-+]?(\d*M(\d{1,2}|\d{4,})|(0|\d{4,})?M\d+|\d+(G\d{3})+M\d+|\d+(G\d{3}){2,})([eE].+)?"
@@ -54,13 +56,13 @@ def required(values: Mapping[str, str]) -> str:
     return ", ".join(f"coalesce({x}, error('unusual')) AS {alias}" for alias, x in values.items())
 
 
-def hasty(cell: str, kind: Kind, parsed_as: str | None) -> str:
+def hasty(cell: str, kind: Kind, parsed_as: str | None, decimal_mark: str) -> str:
     """The quick reading, for cells as programs write them. Labels are left to check later."""
     if kind in TEXTUAL:
         return f"{cell}::VARCHAR" if kind == "label" else _textual(cell, kind)
     if parsed_as == "BOOLEAN":  # DuckDB would push a cast into the scan, where it fails
         return _checked(f"CASE {cell} WHEN true THEN 1::DOUBLE WHEN false THEN 0 END", kind)
-    return _checked(cell if parsed_as else _plain_number(cell, "."), kind)
+    return _checked(cell if parsed_as else _plain_number(cell, decimal_mark), kind)
 
 
 def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
@@ -81,7 +83,7 @@ def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
 def _textual(cell: str, kind: Kind) -> str:
     if kind == "text":
         return f"coalesce({cell}::VARCHAR, '')"
-    return f"epoch(try_cast({text(cell)} AS TIMESTAMP))" if kind == "time" else label(cell)
+    return f"epoch(try_cast({text(cell)} AS TIMESTAMPTZ))" if kind == "time" else label(cell)
 
 
 def _plain_number(cell: str, decimal_mark: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from varscape.core.errors import InputError
 
@@ -16,10 +16,24 @@ MAX_LINE_LENGTH = 2_000_000
 
 
 class Header(NamedTuple):
+    path: Path
     separator: str
     names: list[str]
     lines: int  # up to and including the header
     sample: list[list[str]]
+
+    def first_stray_quote(self) -> int | None:
+        """The line on which the first row that breaks the rules of quoting starts."""
+        with _opened(self.path) as file:
+            rows = islice(file, self.lines, None)
+            reader = csv.reader(rows, delimiter=self.separator, skipinitialspace=True, strict=True)
+            sound = 0
+            try:
+                for _ in reader:
+                    sound = reader.line_num
+            except csv.Error:
+                return self.lines + sound + 1
+        return None
 
 
 def comparable(name: object) -> str:
@@ -48,16 +62,23 @@ def find_header(path: Path, expected: Sequence[str]) -> Header:
             found = len(wanted & {comparable(cell) for cell in cells})
             merit = (found, sum(map(bool, cells)))
             if any(cells) and (best is None or merit > best[0]):
-                best = merit, Header(separator, cells, line, [r for r, _ in rows[number + 1 :]])
+                best = (
+                    merit,
+                    Header(path, separator, cells, line, [r for r, _ in rows[number + 1 :]]),
+                )
     if best is None:
         raise InputError(f"{path} is empty.")
     return best[1]
 
 
-def _first_lines(path: Path) -> list[str]:
+def _opened(path: Path) -> IO[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", newline="")
+
+
+def _first_lines(path: Path) -> list[str]:
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        with _opened(path) as file:
             return list(islice(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), LINES_SEARCHED))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None

@@ -39,7 +39,8 @@ def read_moments(
 ) -> LogMoments:
     names = [*states, action]
     table = Table(source, [*names, reward], drop_invalid, exact_labels)
-    if len({table.position(name) for name in [*names, reward]}) <= len(names):
+    flags = [*["--state"] * len(states), "--action", "--reward"]
+    if len(set(map(table.position, [*names, reward], flags))) <= len(names):
         raise InputError("The state, action and reward columns must all differ.")
     columns = {
         f"k{i}": Column(name, table.kind_of(name, flags="label")) for i, name in enumerate(names)
@@ -80,7 +81,8 @@ def read_moments(
         frame = frame.assign(
             **{f"s{i}{j}": frame[f"s1{j}" if j else "n"] for i in (1, 2, 3) for j in range(i + 1)}
         )
-    return LogMoments(table.title, labels, frame, shift, table.notes)
+    idle = ["--bins changed nothing: no --state column is numeric."] * bool(bins and not binned)
+    return LogMoments(table.title, labels, frame, shift, table.notes + idle)
 
 
 def _past_the_limit(table: Table) -> InputError:

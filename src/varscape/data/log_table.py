@@ -99,6 +99,8 @@ def _found(table: Table, given: LogColumns) -> LogColumns:
     numbered = [name for name in starting("action") if comparable(name)[6:].strip("_").isdigit()]
     found["action"] = ["action"] if table.has("action") or not numbered else numbered
     found |= given.model_dump(exclude_none=True)
+    for flag, name in [("--action", found["action"][0]), ("--reward", found["reward"])]:
+        table.position(name, flag)
     others = [*found["action"], found["reward"], *(found[key] for key in OPTIONAL if key in found)]
     used = {table.position(name) for name in [*others, *found.get("next_obs", [])]}
     unused = [name for i, name in enumerate(table.columns) if name and i not in used]
@@ -133,6 +135,8 @@ def _columns(table: Table, names: LogColumns) -> dict[str, Column]:
     categorical = {table.position(name) for name in names.categorical or []}
     for i, name in enumerate(names.obs or []):
         kind = "label" if table.position(name) in categorical else table.kind_of(name)
+        if kind == "label" and table.position(name) not in categorical:
+            _refuse_vectors(table, name)
         columns[f"o{i}"] = Column(name, kind)
         if names.next_obs:
             columns[f"n{i}"] = Column(names.next_obs[i], kind)
@@ -141,6 +145,8 @@ def _columns(table: Table, names: LogColumns) -> dict[str, Column]:
         columns[f"a{i}"] = Column(
             name, "number" if is_numeric else table.kind_of(name, flags="label")
         )
+        if columns[f"a{i}"].kind == "label" and not names.action_type:
+            _refuse_vectors(table, name)
     kinds: Any = {"episode": "id", "propensity": "probability"}
     for key in OPTIONAL:
         if name := getattr(names, key):
@@ -148,6 +154,14 @@ def _columns(table: Table, names: LogColumns) -> dict[str, Column]:
             kind = "time" if is_time else "number" if key == "step" else kinds.get(key, "flag")
             columns[key] = Column(name, kind)
     return columns
+
+
+def _refuse_vectors(table: Table, name: str) -> None:
+    if table.holds_vectors(name):
+        raise InputError(
+            f"{table.title}, column '{name}' holds lists of numbers. Give each number a column of "
+            f"its own, such as {name}_0 and {name}_1."
+        )
 
 
 def _in_order(

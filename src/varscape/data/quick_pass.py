@@ -1,7 +1,8 @@
 """Reading a table as programs write it. Anything else gives None, for the thorough pass."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 import duckdb
 import pandas as pd
@@ -26,23 +27,21 @@ def ready_numbers(file: TableFile, columns: Mapping[str, Column]) -> pd.DataFram
 
 def query(file: TableFile, columns: Mapping[str, Column], sql: str) -> pd.DataFrame | None:
     """The scan itself parses numbers, and labels are checked once each, in the result."""
-    numeric = [column.name for column in columns.values() if column.kind not in cells.TEXTUAL]
-    textual = {file.cell(c.name) for c in columns.values() if c.kind in cells.TEXTUAL}
-    samples = {file.cell(name): file.first_cells(name) for name in numeric}
-    sizes = (samples[file.cell(c.name)] for c in columns.values() if c.kind == "number")
-    if file.separator == ";" and any(map(_may_group_with_points, sizes)):
-        return None
-    types, scan = {}, "strict"
-    if file.separator:
-        types = {c: _scan_type(sample) for c, sample in samples.items() if c not in textual}
-        has_commas = file.separator != "," and any(map(_settles_commas, samples.values()))
-        if has_commas and len(types) < len(samples):
-            return None
-        scan = file.scan(types, "," if has_commas else ".")
-    values = {
-        alias: cells.hasty(cell := file.cell(name), kind, types.get(cell))
-        for alias, (name, kind) in columns.items()
-    }
+    numeric = {file.cell(c.name): c for c in columns.values() if c.kind not in cells.TEXTUAL}
+    samples = {cell: file.first_cells(column.name) for cell, column in numeric.items()}
+    mark = "." if file.separator in ("", ",") else _settled_mark(samples.values())
+    # Beside semicolons, 1.234 is often a thousand and more.
+    is_unsure = file.separator == ";" and not mark
+    whole = {cell for cell, column in numeric.items() if is_unsure and column.kind == "number"}
+    texts = whole | {file.cell(c.name) for c in columns.values() if c.kind in cells.TEXTUAL}
+    types = {c: _scan_type(samples[c]) for c in numeric if file.separator and c not in texts}
+    values = {}
+    for alias, (name, kind) in columns.items():
+        cell = file.cell(name)
+        values[alias] = cells.hasty(cell, kind, types.get(cell), mark or ".")
+        if cell in whole:
+            values[alias] = f"CASE WHEN NOT contains({cell}, '.') THEN {values[alias]} END"
+    scan = file.scan(types, mark or ".") if file.separator else "strict"
     try:
         result = file.over_rows(f"SELECT {cells.required(values)} FROM {scan}", sql)
     except (
@@ -60,14 +59,12 @@ def _scan_type(sample: list[str]) -> str:
     return "BOOLEAN" if words and words <= {"true", "false"} else "DOUBLE"
 
 
-def _settles_commas(sample: list[str]) -> bool:
-    return any(re.fullmatch(cells.COMMA_ONLY, cell) for cell in sample)
-
-
-def _may_group_with_points(sample: list[str]) -> bool:
-    """Beside semicolons, 1.234 is often a thousand and more."""
-    dotted = [cell for cell in sample if "." in cell]
-    return bool(dotted) and all(re.fullmatch(cells.EITHER, cell) for cell in dotted)
+def _settled_mark(samples: Iterable[list[str]]) -> str | None:
+    for cell in chain.from_iterable(samples):
+        for mark, pattern in [(".", cells.POINT_ONLY), (",", cells.COMMA_ONLY)]:
+            if re.fullmatch(pattern, cell):
+                return mark
+    return None
 
 
 def _are_clean(file: TableFile, labels: "pd.Series[str]") -> bool:

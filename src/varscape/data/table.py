@@ -13,6 +13,7 @@ from varscape.data.table_file import TableFile, TableSource
 
 __all__ = ["Column", "Table", "TableSource"]
 CELLS_SAMPLED = 2_000
+MOST_VECTOR_LABELS = 20
 
 
 class Table(TableFile):
@@ -35,15 +36,22 @@ class Table(TableFile):
 
     def kind_of(self, name: str, flags: cells.Kind = "number") -> cells.Kind:
         """What a column's first cells are, allowing for typos. Codes such as 007 are labels."""
-        patterns = cells.NUMERIC, cells.FLAG_WORDS, r"0\d+|\d{16,}"
+        patterns = cells.NUMERIC, cells.FLAG_WORDS, r"0\d+|\d{16,}", cells.MISSING_WORDS
         shares = ", ".join(["avg(regexp_full_match(lower(cell), ?)::INT)"] * len(patterns))
-        numbers, words, codes, distinct = self._sampled(
+        numbers, words, codes, missing, distinct = self._sampled(
             name, f"{shares}, count(DISTINCT cell)", *patterns
         )
-        if words and words + numbers > 0.999:
+        if words and words + numbers + missing * (flags != "label") > 0.999:
             return flags
-        is_numeric = numbers is None or numbers > (0.5 if distinct > 20 else 0.95)
+        is_numeric = numbers is None or numbers > (1 - missing) * (0.5 if distinct > 20 else 0.95)
         return "number" if is_numeric and not codes else "label"
+
+    def holds_vectors(self, name: str) -> bool:
+        """Whether its first cells are many different lists of numbers, such as [0.1, 0.2]."""
+        share, distinct = self._sampled(
+            name, "avg(regexp_full_match(cell, ?)::INT), count(DISTINCT cell)", cells.VECTOR
+        )
+        return bool(distinct > MOST_VECTOR_LABELS and share > 0.9)
 
     def typical(self, name: str) -> float:
         """A number near most of a column's."""

@@ -12,7 +12,7 @@ import duckdb
 import pandas as pd
 
 from varscape.core.errors import InputError, suggest
-from varscape.data.header import comparable, find_header
+from varscape.data.header import Header, comparable, find_header
 
 TableSource = str | Path | pd.DataFrame
 _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -22,14 +22,14 @@ class TableFile:
     """`db` has the views `strict` and `lenient`, whose columns are c0, c1, ...
 
     `lenient` allows rows of any length, and holds a cell past the header's in `surplus`. It keeps
-    a text file in memory. `lenient_in_parts` streams one, but fails at a line break within quotes.
+    a text file in memory. `lenient_in_parts` streams one, but fails at odd quotes and line breaks.
     """
 
     def __init__(self, source: TableSource, expected: Sequence[str]) -> None:
         self.title = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
         self.frame: pd.DataFrame | None = None
         self.separator = self._csv_arguments = ""
-        self._sample: list[list[str]] = []
+        self._header: Header | None = None
         with self.explaining_errors():
             self.columns = self._open(source, expected)
 
@@ -37,21 +37,22 @@ class TableFile:
     def db(self) -> duckdb.DuckDBPyConnection:
         """Opened on first use: that takes longer than predicting for thousands of rows."""
         db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
-        db.execute("SET enable_progress_bar = false")
+        db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         if self.frame is not None:
-            _show_typed(db, db.from_df(self.frame))
+            _show_typed(db, db.from_df(self.frame.astype(_as_text(self.frame))))
         return db
 
     def has(self, name: str) -> bool:
         return any(comparable(column) == comparable(name) for column in self.columns)
 
-    def position(self, name: str) -> int:
+    def position(self, name: str, flag: str = "") -> int:
         found = [i for i, column in enumerate(self.columns) if column == name] or [
             i for i, column in enumerate(self.columns) if comparable(column) == comparable(name)
         ]
         if not found:
             named = filter(None, self.columns)
-            raise InputError(f"{self.title} has no column '{name}'. {suggest(name, named)}")
+            mend = f" Name it with {flag}." if flag else ""
+            raise InputError(f"{self.title} has no column '{name}'.{mend} {suggest(name, named)}")
         if len(found) > 1:
             raise InputError(f"{self.title} has {len(found)} columns named '{name}'. Rename one.")
         return found[0]
@@ -67,7 +68,17 @@ class TableFile:
     def first_cells(self, name: str) -> list[str]:
         """Those just below a text file's header."""
         at = self.position(name)
-        return [row[at] for row in self._sample if len(row) > at]
+        return [row[at] for row in self._header.sample if len(row) > at] if self._header else []
+
+    def refuse_stray_quotes(self) -> None:
+        """`lenient` takes the rows after a quote that is left open for one cell."""
+        everything = f"concat({', '.join(self.cells)}, surplus)"
+        spanning = f"SELECT 1 FROM lenient WHERE regexp_matches({everything}, '[\\r\\n]') LIMIT 1"
+        if self._header and self.first(spanning) and (line := self._header.first_stray_quote()):
+            raise InputError(
+                f"{self.title}, line {line} has a quote that is not closed at its cell's end. "
+                'Remove it, or write each quote within a quoted cell as "".'
+            )
 
     def scan(self, types: Mapping[str, str], decimal_mark: str) -> str:
         """A strict scan of a text file that parses some cells as `types`."""
@@ -113,30 +124,15 @@ class TableFile:
         if suffix in (".parquet", ".pq"):
             relation = self.db.read_parquet(pattern, hive_partitioning=False)
         elif suffix in (".jsonl", ".ndjson", ".json"):
-            texts = dict.fromkeys(self._json_keys(pattern), "VARCHAR")
-            relation = self.db.read_json(pattern, columns=texts, hive_partitioning=False)
+            relation = self.db.read_json(pattern, sample_size=-1, hive_partitioning=False)
         else:
             return self._delimited(path, pattern, expected)
         _show_typed(self.db, relation)
         return relation.columns
 
-    def _json_keys(self, pattern: str) -> list[str]:
-        """Of every record. DuckDB would guess types from a few, or take ten times as long."""
-        (keys,) = self.first(
-            """SELECT list(key ORDER BY place, key) FROM (SELECT key, min(place) AS place FROM (
-                SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM (
-                    SELECT DISTINCT json_keys(json) AS keys
-                    FROM read_json_objects(?, format = 'auto', hive_partitioning = false))
-            ) GROUP BY key)""",
-            pattern,
-        )
-        if not keys:
-            raise InputError(f"{self.title} has no rows. Each needs to be a JSON object.")
-        return list(keys)
-
     def _delimited(self, path: Path, pattern: str, expected: Sequence[str]) -> list[str]:
-        header = find_header(path, expected)
-        self.separator, self._sample = header.separator, header.sample
+        self._header = header = find_header(path, expected)
+        self.separator = header.separator
         self.db.execute("SET VARIABLE path = ?", [pattern])
         compression = "gzip" if path.suffix.lower() == ".gz" else "none"
         # The buffer's size stays DuckDB's own: with others, its parallel scan can lose rows.
@@ -149,7 +145,7 @@ class TableFile:
         for view, in_parts in [("lenient", False), ("lenient_in_parts", True)]:
             self.db.execute(
                 f"""CREATE VIEW {view} AS FROM read_csv({self._csv_arguments}{texts},
-                null_padding = true, strict_mode = false, parallel = {in_parts})"""
+                null_padding = true, strict_mode = {in_parts}, parallel = {in_parts})"""
             )
         return header.names
 
@@ -158,6 +154,16 @@ def _show_typed(db: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelation
     relation.create_view("source")
     db.execute(f"CREATE VIEW strict({', '.join(_ids(relation.columns))}) AS FROM source")
     db.execute("CREATE VIEW lenient AS SELECT *, NULL AS surplus FROM strict")
+
+
+def _as_text(frame: pd.DataFrame) -> dict[Any, str]:
+    """The columns that DuckDB has no type for, such as those from `pd.cut`."""
+    held = {
+        name: getattr(dtype, "categories", frame[name]).dtype
+        for name, dtype in frame.dtypes.items()
+    }
+    foreign = pd.IntervalDtype | pd.PeriodDtype
+    return {name: "string" for name, dtype in held.items() if isinstance(dtype, foreign)}
 
 
 def _ids(names: Sequence[str]) -> list[str]:

@@ -24,6 +24,7 @@ def query(
         with suppress(duckdb.Error):
             _show_filled(file, "lenient_in_parts", used)
             return _over_filled(file, columns, sql, drop_invalid)
+        file.refuse_stray_quotes()
     _show_filled(file, "lenient", used)
     return _over_filled(file, columns, sql, drop_invalid)
 

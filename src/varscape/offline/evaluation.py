@@ -59,18 +59,19 @@ class Evaluation:
 
     def __str__(self) -> str:
         details = {
-            "Self-normalised, on the whole log": self.self_normalised,
-            "Doubly robust, on the whole log": self.doubly_robust,
             "Effective sample size": self.effective_sample_size
             and number(self.effective_sample_size),
+            "Self-normalised, on the whole log": self.self_normalised,
+            "Doubly robust, on the whole log": self.doubly_robust,
         }
         lines = [f"{name}: {shown}" for name, shown in details.items() if shown]
         return "\n".join([self.finding, *lines, *self.notes])
 
 
 def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Evaluation:
+    interface = interface_of(task)
     try:
-        check_fit(policy.encoding.features, policy.encoding.actions, interface_of(task), task.name)
+        check_fit(policy.encoding.features, policy.encoding.actions, interface, task.name)
     except InputError as error:
         raise InputError(f"The policy does not fit: {error}") from None
     act = environment_policy(policy.nets, policy.encoding, policy.h)

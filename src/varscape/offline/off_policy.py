@@ -136,7 +136,7 @@ def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | No
     choose = partial(_chosen, policy, data, encoding)
     chosen = choose(data.observations), choose(data.next_observations)
     result = Evaluation(
-        f"fitted Q evaluation with γ = {gamma:g}",
+        "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}"),
         gamma=gamma,
         episodes=data.n_episodes,
         notes=[UNCONFOUNDED],
