@@ -176,3 +176,20 @@ def test_minari_metadata_without_spaces_is_refused(minari_folder):
         load_dataset(minari_folder)
     with pytest.raises(InputError, match="will not be replaced"):
         varscape.collect("CartPole-v1", "random", 100, minari_folder, quiet=True)
+
+
+@pytest.mark.parametrize("column", ["obs", "action"])
+@pytest.mark.parametrize("spell", [list, str, lambda row: str(row.tolist())])
+def test_a_column_of_lists_is_not_taken_for_labels(column, spell):
+    vectors = np.random.default_rng(0).normal(size=(50, 3))
+    log = pd.DataFrame({"obs": 0, "action": 0, "reward": range(50)})
+    log[column] = list(map(spell, vectors))
+    with pytest.raises(InputError, match=f"'{column}' holds lists of numbers"):
+        load_dataset(log)
+
+
+def test_missing_numbers_as_r_writes_them_are_named():
+    log = pd.DataFrame({"obs": ["1", "2", "NA"], "action": 0, "reward": 0})
+    with pytest.raises(InputError, match="row 3, column 'obs' holds 'NA'"):
+        load_dataset(log)
+    assert load_dataset(log, categorical="obs").features[0].categories == ("1", "2", "NA")

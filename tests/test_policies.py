@@ -1,5 +1,6 @@
 import io
 import json
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -181,3 +182,13 @@ def test_fitting_again_keeps_the_earlier_policy_and_other_peoples_files(tmp_path
     (tmp_path / "mine.onnx").write_text("mine")
     with pytest.raises(InputError, match="will not be replaced"):
         varscape.export(policy, tmp_path / "mine.onnx")
+
+
+def test_map_and_fit_keep_each_others_reports(tmp_path):
+    log = offers(300, 0)[0]
+    reports = []
+    for command in (varscape.landscape, partial(varscape.fit, steps=10), varscape.landscape):
+        command(log, out=tmp_path)
+        reports.append((tmp_path / "report.html").read_text())
+    assert [(tmp_path / f"previous/{n}/report.html").read_text() for n in (1, 2)] == reports[:2]
+    varscape.load_policy(tmp_path)

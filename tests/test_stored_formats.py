@@ -87,3 +87,14 @@ def test_damaged_files_say_so(stored, name, opening, damage):
     (stored / name).write_bytes(damage((stored / name).read_bytes()))
     with pytest.raises(InputError, match="damaged"):
         opening(stored / name)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_one_step_policy_still_knows_which_rows_it_never_saw(version, tmp_path):
+    folder = Path(__file__).parent / "stored"
+    expected = json.loads((folder / version / "one_step.json").read_text())
+    opened = varscape.load_policy(folder / version / "one_step.safetensors")
+    for policy in (opened, varscape.load_policy(opened.save(tmp_path / "again"))):
+        assert list(policy.decide([1.0])) == pytest.approx(expected["decision"], rel=1e-4)
+        found = varscape.evaluate(policy, data=folder / "one_step.csv")
+        assert [found.value, found.low, found.high] == pytest.approx(expected["estimate"])

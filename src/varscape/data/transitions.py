@@ -47,7 +47,7 @@ def as_dataset(rows: Rows) -> Dataset:
     )
     if unfinished := int(valid.sum()) - len(kept):
         rows.notes.append(
-            f"{unfinished:,} rows are neither terminal nor followed by another, so each serves "
+            f"Rows that are neither terminal nor followed by another: {unfinished:,}. Each serves "
             "only as the next observation of the row before it."
         )
     if not len(kept):

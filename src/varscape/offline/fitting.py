@@ -1,6 +1,6 @@
 """From a log to a policy: the learner, then its value, its noise and its support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from varscape.core.progress import progress_bar, tell
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
-from varscape.offline import fqe
+from varscape.offline import fqe, held_out, optimism
 from varscape.offline.acting import best_action
 from varscape.offline.agents import defaults
 from varscape.offline.learning import fit_model, start_learning, updates_for
@@ -19,8 +19,6 @@ from varscape.offline.policy import LEAST_NOISE, Policy
 from varscape.offline.support import Support
 
 UPDATES = (20_000, 100_000)  # the default lies in this range, and grows with the log
-HELD_OUT_SHARE = 0.2
-FEWEST_TO_SPLIT = 100  # rows of a one-step log
 MOST_SUPPORT_ROWS, MOST_SUPPORT_VALUES = 100_000, 4_000_000
 LOSS_POINTS = 40
 
@@ -31,14 +29,6 @@ class Fit:
     values: fqe.Fitted
     losses: dict[int, dict[str, float]]
     held_out_distances: Array
-
-
-def held_out_rows(data: Dataset, seed: int) -> Array:
-    """A fifth of a one-step log."""
-    held: Array = np.random.default_rng([seed, 9]).permutation(len(data)) < HELD_OUT_SHARE * len(
-        data
-    )
-    return held
 
 
 def default_settings(agent: str, data: Dataset) -> Settings:
@@ -58,8 +48,11 @@ def fit(
     data: Dataset, agent: str, settings: Settings, updates: int | None, seed: int, quiet: bool
 ) -> Fit:
     """A one-step policy never sees the held-out rows, so that they can judge it fairly."""
-    is_split = data.is_one_step and len(data) >= FEWEST_TO_SPLIT
-    seen = data.subset(~held_out_rows(data, seed)) if is_split else data
+    is_split = data.is_one_step and len(data) >= held_out.FEWEST_TO_SPLIT
+    seen, sketch = data, None
+    if is_split:
+        unseen, sketch = held_out.split(data, seed)
+        seen = data.subset(~unseen)
     if data.is_one_step:
         updates = updates or updates_for(len(seen), settings["batch_size"], UPDATES[0])
     updates = updates or int(np.clip(len(data) // 10, *UPDATES))
@@ -94,9 +87,14 @@ def fit(
         "columns": data.about.get("columns", {}),
         "log": data.fingerprint,
         "is_split": is_split,
+        "sketch": sketch,
+        "optimism": None,
         "value_bounds": fqe.value_bounds(data, settings["gamma"]),
         "reward_std": reward_std,
         "reward_range": float(np.ptp(data.rewards)),
     }
     policy = Policy(encoding, nets, values.critics, noise, support, facts)
+    if is_split and not h.continuous:
+        measured = optimism.measure(policy, data.subset(unseen))
+        policy = replace(policy, facts=facts | {"optimism": measured})
     return Fit(policy, values, losses, distances)

@@ -15,7 +15,7 @@ from varscape.data.dataset import Actions, Dataset
 from varscape.offline import behaviour_model, fqe
 from varscape.offline.encoding import Encoding
 from varscape.offline.evaluation import Evaluation
-from varscape.offline.fitting import held_out_rows
+from varscape.offline.held_out import unseen_rows
 from varscape.offline.learning import fit_model
 from varscape.offline.observations import translated
 from varscape.offline.policy import Policy
@@ -45,9 +45,11 @@ def from_log(
             f"{data.title}'s actions are {data.action_space}, but the policy's are "
             f"{policy.encoding.actions}."
         )
-    is_own = data.fingerprint == policy.facts["log"]
-    is_split = is_own and policy.facts["is_split"]
-    fair = held_out_rows(data, policy.facts["seed"]) if is_split else np.ones(len(data), bool)
+    unseen = unseen_rows(policy, data)
+    is_split = unseen is not None
+    fair = np.ones(len(data), bool) if unseen is None else unseen
+    if not fair.any():
+        return Evaluation("held-out rows", reason="the policy was fitted on all of its rows.")
     if data.is_one_step and not policy.h.continuous:
         result = _by_weighting(policy, data, fair, seed)
     else:
@@ -56,10 +58,10 @@ def from_log(
         )
     if is_split:
         result.notes.append(
-            f"The policy was fitted on this log, so its value comes from the {fair.sum():,} rows "
+            f"The policy was fitted on rows of this log, so its value comes from {fair.sum():,} "
             "that were held out. Figures on the whole log flatter it."
         )
-    elif is_own:
+    elif data.fingerprint == policy.facts["log"]:
         result.notes.append(
             "The policy was fitted on this log, which flatters it where rewards are noisy."
         )

@@ -14,8 +14,9 @@ from varscape.core.arrays import Array
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
-from varscape.deep.networks import Net, mean_and_log_variance, one_hot
-from varscape.offline.acting import best_action, values_of
+from varscape.deep.actors import action_values
+from varscape.deep.networks import Net, forward, mean_and_log_variance, one_hot
+from varscape.offline.acting import best_action
 from varscape.offline.encoding import Encoding
 from varscape.offline.support import Support
 
@@ -105,6 +106,10 @@ class Policy:
         states = self.encoding.states(observations)
         return np.column_stack(self._valued(states, actions, self.support.distance(states)))
 
+    def value_and_lead(self, observations: Array, actions: Array) -> Array:
+        """Two columns, before any correction for optimism."""
+        return np.column_stack(self._raw(self.encoding.states(observations), actions)[::2])
+
     def save(self, path: str | Path) -> Path:
         return weights.write(path, self.packed())
 
@@ -129,11 +134,25 @@ class Policy:
 
     def _valued(self, states: Array, actions: Array, distance: Array) -> tuple[Array, Array]:
         """Beyond the log's support, ignorance rises to that of knowing only the bounds."""
-        (low, high), scale = self.facts["value_bounds"], self.encoding.reward_scale
-        members = values_of(self.values, states, actions, self.h).astype(float)
-        value = (members.mean(0) * scale + self.encoding.reward_centre).clip(low, high)
+        (low, high), (value, spread, lead) = self.facts["value_bounds"], self._raw(states, actions)
+        if optimism := self.facts["optimism"]:
+            value, spread = value - optimism[0] * lead, np.hypot(spread, optimism[1] * lead)
         novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)
-        return value, np.hypot(members.std(0, ddof=1) * scale, novelty * (high - low) / 12**0.5)
+        return value.clip(low, high), np.hypot(spread, novelty * (high - low) / 12**0.5)
+
+    def _raw(self, states: Array, actions: Array) -> tuple[Array, Array, Array]:
+        """The networks' mean value, their spread, and its lead over the state's average action."""
+        if self.h.continuous:
+            members = action_values(self.values, states, actions)
+            average = members
+        else:
+            every = forward(self.values, states)
+            members = every[:, np.arange(len(states)), actions[:, 0].astype(int)]
+            average = every @ np.full(self.h.n_actions, 1 / self.h.n_actions, np.float32)
+        scale, centre = self.encoding.reward_scale, self.encoding.reward_centre
+        lead = (members - average).sum(0, float).clip(0) / len(members) * scale
+        members = members.astype(float)
+        return members.mean(0) * scale + centre, members.std(0, ddof=1) * scale, lead
 
     def _every_action(self, observations: Array) -> dict[str, Array]:
         if self.h.continuous:
@@ -173,6 +192,5 @@ def load_policy(path: str | Path) -> Policy:
     path = Path(path).expanduser()
     _, about, arrays = weights.unpack(path / FILE_NAME if path.is_dir() else path, KIND)
     encoding, support = Encoding.restored(about["encoding"]), Support(**arrays["support"])
-    return Policy(
-        encoding, arrays["nets"], arrays["values"], arrays["noise"], support, about["facts"]
-    )
+    facts = {"sketch": None, "optimism": None} | about["facts"]  # format 1 has neither
+    return Policy(encoding, arrays["nets"], arrays["values"], arrays["noise"], support, facts)
