@@ -56,6 +56,10 @@ def found(monkeypatch):
 def assert_sound(found, report):
     assert found
     assert {name: labels for name, labels in found.items() if labels} == {}
+    assert_needs_no_network(report)
+
+
+def assert_needs_no_network(report):
     assert re.findall(r'(?:src|href)="(?!data:|#)|url\(|<script', report.read_text()) == []
 
 
@@ -64,7 +68,7 @@ def test_study_reports(name, found, tmp_path):
     assert_sound(found, varscape.run(name, tmp_path, quick=True, quiet=True).report)
 
 
-def test_a_map_with_long_labels(found, tmp_path):
+def test_a_map_with_long_labels(tmp_path):
     rng = np.random.default_rng(0)
     log = pd.DataFrame(
         {
@@ -76,7 +80,12 @@ def test_a_map_with_long_labels(found, tmp_path):
         }
     )
     log["reward"] = 1e6 * rng.lognormal(size=len(log))
-    assert_sound(found, varscape.landscape(log, state="segment", out=tmp_path).report)
+    report = varscape.landscape(log, state="segment", out=tmp_path).report
+    assert_needs_no_network(report)
+    # The browser shortens a `label` to fit, and shows all of it on hover.
+    labels = re.findall(r'<div class="label" title="(\d.*?)">(.*?)</div>', report.read_text())
+    assert len(labels) == 6 * 40 + 2 * (30 + 60)
+    assert all(whole == shown and whole.endswith("as they are") for whole, shown in labels)
 
 
 def test_the_check_itself_can_fail():

@@ -95,6 +95,8 @@ def test_a_one_step_policy_still_knows_which_rows_it_never_saw(version, tmp_path
     expected = json.loads((folder / version / "one_step.json").read_text())
     opened = varscape.load_policy(folder / version / "one_step.safetensors")
     for policy in (opened, varscape.load_policy(opened.save(tmp_path / "again"))):
-        assert list(policy.decide([1.0])) == pytest.approx(expected["decision"], rel=1e-4)
+        action, *numbers = policy.decide([1.0])
+        assert action == expected["decision"][0]
+        assert numbers == pytest.approx(expected["decision"][1:], rel=1e-4)
         found = varscape.evaluate(policy, data=folder / "one_step.csv")
         assert [found.value, found.low, found.high] == pytest.approx(expected["estimate"])
