@@ -193,3 +193,5 @@ def test_missing_numbers_as_r_writes_them_are_named():
     with pytest.raises(InputError, match="row 3, column 'obs' holds 'NA'"):
         load_dataset(log)
     assert load_dataset(log, categorical="obs").features[0].categories == ("1", "2", "NA")
+    actions = load_dataset(log.assign(obs=0, action=log["obs"]), action_type="discrete")
+    assert actions.action_space.labels == ("1", "2", "NA")

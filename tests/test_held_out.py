@@ -1,5 +1,7 @@
 """A one-step policy is judged on rows that it never saw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ import varscape
 from varscape.offline import held_out
 
 ROWS = 6_000
-STATES = {"continuous": None, "some repeats": 3_000, "few": 4}
+STATES = {"continuous": None, "some repeats": 500, "few": 4}
 
 
 def noise(states, seed):
@@ -50,6 +52,10 @@ def test_the_same_rows_are_held_out_of_a_sorted_cut_or_longer_log(fitted):
     later = noise(states, 1).assign(obs_site="east", action="_new")
     longer = unseen(policy, pd.concat([log, later], ignore_index=True))
     assert longer[longer.index < ROWS].equals(own)
+    assert unseen(policy, log[log.index % 10 > 0]) is not None
+    if states is None:
+        twice = pd.concat([log, log])
+        assert unseen(policy, twice).equals(own)
     if states != 4:
         assert unseen(policy, log.sample(frac=0.9, random_state=0)) is not None
 
@@ -77,9 +83,15 @@ def test_the_best_looking_of_many_actions_is_not_overvalued():
         assert (abs(found["value"]) < 2 * found["epistemic_std"]).mean() > 0.9
         own = found.filter(regex="^value_").to_numpy()[np.arange(2_000), found["action"]]
         assert own == pytest.approx(found["value"], abs=1e-6)
-        uncorrected = policy.value_and_lead(
-            log.to_numpy()[:2_000, :2], found[["action"]].to_numpy()
-        )
-        errors.append((found["value"].mean(), uncorrected[:, 0].mean()))
+        uncorrected = replace(policy, facts=policy.facts | {"optimism": None}).predict(log[:2_000])
+        errors.append((found["value"].mean(), uncorrected["value"].mean()))
     corrected, raw = np.mean(errors, axis=0)
     assert abs(corrected) < 0.6 * raw
+
+
+def test_a_well_measured_winner_keeps_its_value_beside_a_wild_action():
+    rng = np.random.default_rng(0)
+    action = rng.integers(3, size=3_000)
+    reward = np.where(action == 0, 10, 50 * action * (rng.random(3_000) < 0.05))
+    policy = varscape.fit(pd.DataFrame({"action": action, "reward": reward}), quiet=True)
+    assert policy.decide([])[:2] == (0, pytest.approx(10, abs=0.1))

@@ -196,7 +196,7 @@ def test_times_count_their_offsets(file):
     [
         ("0 1 2 NA", "number"),
         ("0.5 NULL NULL NULL", "number"),
-        ("true false NA", "number"),
+        ("yes no N/A", "label"),
         ("EU NA", "label"),
         ("NA", "label"),
         ("10 20 none", "label"),
@@ -210,3 +210,25 @@ def test_intervals_and_periods_in_a_frame_are_labels():
     frame = pd.DataFrame({"agent": pd.cut([1, 7], [0, 5, 10]), "score": [1, 2]})
     frame["month"] = pd.period_range("2027-01", periods=2, freq="M")
     assert read(frame)["agent"] == ["(0, 5]", "(5, 10]"]
+
+
+def test_an_afternoon_is_not_taken_for_a_morning(file):
+    table = Table(file("t\n2027-01-04 10:00:00 CEST\n2027-01-04 01:00:00 PM\n"), ["t"])
+    with pytest.raises(InputError, match=r"row 2 .* needs a number, or a date and time"):
+        table.read({"t": Column("t", "time")})
+
+
+def test_odd_quotes_beside_a_sound_cell_of_two_lines(file):
+    rows = 'left,1234.5,"two\nlines"\n,,\nright,-0.25,"a \\"b\\" c"\n'
+    assert read(file(f"agent,score,note\n{rows}")) == EXPECTED
+
+
+def test_a_very_long_cell_near_the_top(file):
+    assert (
+        read(file(f'agent,score,note\nleft,1234.5,"{"x" * 200_000}"\nright,-0.25,\n')) == EXPECTED
+    )
+
+
+def test_flags_as_databases_write_them(file):
+    table = Table(file("end\nt\nf\nY\nN\n"), ["end"])
+    assert table.read({"end": Column("end", "flag")})["end"].tolist() == [True, False] * 2

@@ -21,6 +21,7 @@ FLAG_WORDS = "true|false|yes|no"
 # Cells that are meant as numbers, even if a unit or a stray mark will have them refused.
 NUMERIC = r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \x{00A0}\x{202F}]*([eE][-+]?\d+)?[-%$€£)]?"
 VECTOR = r"\[[-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*\]|\([-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*\)"
+_OFFSET = r":\d\d(\.\d+)?[-+]\d\d(:?\d\d)?$"
 _GAP = r"[ \x{00A0}\x{202F}''’]"
 # Spellings that settle which mark is the decimal one, and those that fit both readings.
 _SETTLES = r"[-+]?(\d*M(\d{1,2}|\d{4,})|(0|\d{4,})?M\d+|\d+(G\d{3})+M\d+|\d+(G\d{3}){2,})([eE].+)?"
@@ -76,6 +77,8 @@ def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
         WHEN regexp_full_match({value}, '{grouped}') THEN replace({value}, '{group}', '') END"""
     last = f"try_cast(replace({ungrouped}, ',', '.') AS DOUBLE)"
     plain, rest = _plain_number(cell, decimal_mark), f"coalesce({_word(text(cell))}, {last})"
+    if kind == "flag":  # among numbers, such a letter is likelier a slip
+        rest = f"coalesce({_word(text(cell), ('t', 'y'), ('f', 'n'))}, {rest})"
     # With coalesce, DuckDB would run the slow patterns on every cell.
     return _checked(f"CASE WHEN {plain} IS NULL THEN {rest} ELSE {plain} END", kind)
 
@@ -83,7 +86,14 @@ def spelled(cell: str, kind: Kind, decimal_mark: str) -> str:
 def _textual(cell: str, kind: Kind) -> str:
     if kind == "text":
         return f"coalesce({cell}::VARCHAR, '')"
-    return f"epoch(try_cast({text(cell)} AS TIMESTAMPTZ))" if kind == "time" else label(cell)
+    return _seconds(text(cell)) if kind == "time" else label(cell)
+
+
+def _seconds(time: str) -> str:
+    """A cast to TIMESTAMP ignores an offset or PM. One to TIMESTAMPTZ assumes the local zone."""
+    zoned, bare = (f"epoch(try_cast({time} AS {kind}))" for kind in ("TIMESTAMPTZ", "TIMESTAMP"))
+    return rf"""CASE WHEN regexp_matches({time}, '{_OFFSET}') THEN {zoned}
+        WHEN NOT regexp_matches({time}, '(?i)[\d ][ap]m$') THEN {bare} END"""
 
 
 def _plain_number(cell: str, decimal_mark: str) -> str:
@@ -93,9 +103,10 @@ def _plain_number(cell: str, decimal_mark: str) -> str:
     return f"coalesce(try_cast({pointed} AS DOUBLE), {_word(f'{cell}::VARCHAR')})"
 
 
-def _word(cell: str) -> str:
-    return f"""CASE WHEN lower({cell}) IN ('true', 'yes') THEN 1
-        WHEN lower({cell}) IN ('false', 'no') THEN 0 END"""
+def _word(
+    cell: str, yes: tuple[str, str] = ("true", "yes"), no: tuple[str, str] = ("false", "no")
+) -> str:
+    return f"CASE WHEN lower({cell}) IN {yes} THEN 1 WHEN lower({cell}) IN {no} THEN 0 END"
 
 
 def _checked(number: str, kind: Kind) -> str:

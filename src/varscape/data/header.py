@@ -4,7 +4,8 @@ import csv
 import gzip
 import re
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, tee
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -23,17 +24,21 @@ class Header(NamedTuple):
     sample: list[list[str]]
 
     def first_stray_quote(self) -> int | None:
-        """The line on which the first row that breaks the rules of quoting starts."""
+        """The first line that leaves a quote open, in a row that breaks the rules of quoting."""
         with _opened(self.path) as file:
-            rows = islice(file, self.lines, None)
-            reader = csv.reader(rows, delimiter=self.separator, skipinitialspace=True, strict=True)
-            sound = 0
-            try:
-                for _ in reader:
-                    sound = reader.line_num
-            except csv.Error:
-                return self.lines + sound + 1
-        return None
+            lines, copies = tee(islice(file, self.lines, None))
+            reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+            while True:
+                start, is_broken = reader.line_num, False
+                try:
+                    next(reader)
+                except StopIteration:
+                    return None
+                except csv.Error:
+                    is_broken = True
+                first, *more = islice(copies, reader.line_num - start)
+                if is_broken and (more or first.count('"') % 2):
+                    return self.lines + start + 1
 
 
 def comparable(name: object) -> str:
@@ -54,10 +59,9 @@ def find_header(path: Path, expected: Sequence[str]) -> Header:
     best: tuple[tuple[int, int], Header] | None = None
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-        except csv.Error:
-            continue
+        rows: list[tuple[list[str], int]] = []
+        with suppress(csv.Error):  # at a very long cell, the rows before it still tell
+            rows.extend(([cell.strip() for cell in row], reader.line_num) for row in reader)
         for number, (cells, line) in enumerate(rows):
             found = len(wanted & {comparable(cell) for cell in cells})
             merit = (found, sum(map(bool, cells)))

@@ -99,7 +99,10 @@ def _found(table: Table, given: LogColumns) -> LogColumns:
     numbered = [name for name in starting("action") if comparable(name)[6:].strip("_").isdigit()]
     found["action"] = ["action"] if table.has("action") or not numbered else numbered
     found |= given.model_dump(exclude_none=True)
-    for flag, name in [("--action", found["action"][0]), ("--reward", found["reward"])]:
+    for flag, name in [
+        *(("--action", name) for name in found["action"]),
+        ("--reward", found["reward"]),
+    ]:
         table.position(name, flag)
     others = [*found["action"], found["reward"], *(found[key] for key in OPTIONAL if key in found)]
     used = {table.position(name) for name in [*others, *found.get("next_obs", [])]}
@@ -142,10 +145,10 @@ def _columns(table: Table, names: LogColumns) -> dict[str, Column]:
             columns[f"n{i}"] = Column(names.next_obs[i], kind)
     for i, name in enumerate(names.action or []):
         is_numeric = names.action_type == "continuous" or len(names.action or []) > 1
-        columns[f"a{i}"] = Column(
-            name, "number" if is_numeric else table.kind_of(name, flags="label")
-        )
-        if columns[f"a{i}"].kind == "label" and not names.action_type:
+        is_discrete = names.action_type == "discrete"
+        kind = "number" if is_numeric else table.kind_of(name, "label", na_is_label=is_discrete)
+        columns[f"a{i}"] = Column(name, kind)
+        if kind == "label" and not names.action_type:
             _refuse_vectors(table, name)
     kinds: Any = {"episode": "id", "propensity": "probability"}
     for key in OPTIONAL:

@@ -12,6 +12,9 @@ from varscape.data import cells
 from varscape.data.cells import Column
 from varscape.data.table_file import TableFile
 
+# The last comes of some line breaks within quotes.
+_UNUSUAL = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException
+
 
 def ready_numbers(file: TableFile, columns: Mapping[str, Column]) -> pd.DataFrame | None:
     """A DataFrame's valid numbers need no query."""
@@ -44,11 +47,7 @@ def query(file: TableFile, columns: Mapping[str, Column], sql: str) -> pd.DataFr
     scan = file.scan(types, mark or ".") if file.separator else "strict"
     try:
         result = file.over_rows(f"SELECT {cells.required(values)} FROM {scan}", sql)
-    except (
-        duckdb.InvalidInputException,
-        duckdb.ConversionException,
-        duckdb.NotImplementedException,
-    ):  # the last, at some quoted line breaks
+    except _UNUSUAL:
         return None
     labels = (result[a] for a, column in columns.items() if column.kind == "label" and a in result)
     return result if all(_are_clean(file, column) for column in labels) else None

@@ -34,16 +34,19 @@ class Table(TableFile):
         self.dropped = 0
         self._drop_invalid, self._exact_labels = drop_invalid, exact_labels
 
-    def kind_of(self, name: str, flags: cells.Kind = "number") -> cells.Kind:
+    def kind_of(
+        self, name: str, flags: cells.Kind = "number", na_is_label: bool = False
+    ) -> cells.Kind:
         """What a column's first cells are, allowing for typos. Codes such as 007 are labels."""
         patterns = cells.NUMERIC, cells.FLAG_WORDS, r"0\d+|\d{16,}", cells.MISSING_WORDS
         shares = ", ".join(["avg(regexp_full_match(lower(cell), ?)::INT)"] * len(patterns))
         numbers, words, codes, missing, distinct = self._sampled(
             name, f"{shares}, count(DISTINCT cell)", *patterns
         )
-        if words and words + numbers + missing * (flags != "label") > 0.999:
+        if words and words + numbers > 0.999:
             return flags
-        is_numeric = numbers is None or numbers > (1 - missing) * (0.5 if distinct > 20 else 0.95)
+        known = 1 if na_is_label else 1 - (missing or 0)
+        is_numeric = numbers is None or numbers > known * (0.5 if distinct > 20 else 0.95)
         return "number" if is_numeric and not codes else "label"
 
     def holds_vectors(self, name: str) -> bool:

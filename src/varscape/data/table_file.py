@@ -37,7 +37,7 @@ class TableFile:
     def db(self) -> duckdb.DuckDBPyConnection:
         """Opened on first use: that takes longer than predicting for thousands of rows."""
         db = duckdb.connect(config={**_NO_DOWNLOADS, "temp_directory": ""})
-        db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        db.execute("SET enable_progress_bar = false")
         if self.frame is not None:
             _show_typed(db, db.from_df(self.frame.astype(_as_text(self.frame))))
         return db
@@ -121,6 +121,8 @@ class TableFile:
         pattern = glob.escape(str(path.resolve()))
         if suffix in (".xls", ".xlsx", ".ods", ".zip"):
             raise InputError(f"{path} is not a text table. Save it as 'CSV UTF-8'.")
+        if suffix in (".npz", ".hdf5", ".h5"):
+            raise InputError(f"{path} holds arrays, and this needs a table, such as a CSV file.")
         if suffix in (".parquet", ".pq"):
             relation = self.db.read_parquet(pattern, hive_partitioning=False)
         elif suffix in (".jsonl", ".ndjson", ".json"):

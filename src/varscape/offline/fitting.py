@@ -14,7 +14,7 @@ from varscape.deep import noise_model
 from varscape.offline import fqe, held_out, optimism
 from varscape.offline.acting import best_action
 from varscape.offline.agents import defaults
-from varscape.offline.learning import fit_model, start_learning, updates_for
+from varscape.offline.learning import fit_model, row_weights, start_learning, updates_for
 from varscape.offline.policy import LEAST_NOISE, Policy
 from varscape.offline.support import Support
 
@@ -95,6 +95,18 @@ def fit(
     }
     policy = Policy(encoding, nets, values.critics, noise, support, facts)
     if is_split and not h.continuous:
-        measured = optimism.measure(policy, data.subset(unseen))
-        policy = replace(policy, facts=facts | {"optimism": measured})
+        policy = replace(policy, facts=facts | {"optimism": _optimism(policy, data.subset(unseen))})
     return Fit(policy, values, losses, distances)
+
+
+def _optimism(policy: Policy, unseen: Dataset) -> tuple[float, float]:
+    encoding, weights = policy.encoding, row_weights(unseen)
+    logged = encoding.inner_actions(unseen.actions)
+    is_chosen = (in_chunks(policy.inner_actions, unseen.observations) == logged)[:, 0]
+    exposures = in_chunks(
+        lambda rows, taken: optimism.exposure(policy.values, encoding.states(rows), taken),
+        unseen.observations,
+        logged,
+    )
+    rewards = (unseen.rewards - encoding.reward_centre) / encoding.reward_scale
+    return optimism.measure(exposures, rewards, is_chosen * (1.0 if weights is None else weights))

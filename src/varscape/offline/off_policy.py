@@ -145,7 +145,9 @@ def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | No
     )
     result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))
     if len(data) < FEWEST_TRANSITIONS:
-        return replace(result, reason=f"it has only {len(data)} transitions.")
+        return replace(
+            result, reason=f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
+        )
     risk = _risk(data, encoding, gamma, chosen, seed)
     if risk > MOST_RISK:
         return replace(

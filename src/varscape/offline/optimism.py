@@ -1,29 +1,49 @@
-"""The winner's curse: an action chosen for looking best on some rows is overvalued by them."""
+"""The winner's curse: an action chosen for looking best on some rows is overvalued by them.
+
+Values here are in the networks' units.
+"""
 
 import numpy as np
 
-from varscape.core.chunks import in_chunks
-from varscape.data.dataset import Dataset
-from varscape.offline.learning import row_weights
-from varscape.offline.policy import Policy
+from varscape.core.arrays import Array, Floats
+from varscape.deep.networks import Net, forward
 
 SHARES = np.linspace(0, 1, 1_001)
+RIVAL_REACH = 3  # standard errors
 
 
-def measure(policy: Policy, held_out: Dataset) -> tuple[float, float]:
-    """The share of an action's lead that unseen rows do not bear out, and its standard error.
+def exposure(critics: Net, states: Array, actions: Array) -> Floats:
+    """Columns of the value, its standard error σ, and the most that luck may have added to it.
 
-    They are a posterior's mean and spread, from a uniform prior.
+    That is σ·√(2 ln K) among K close rivals, and no more than its lead over the average action.
     """
-    logged = policy.encoding.inner_actions(held_out.actions)
-    is_chosen = (in_chunks(policy.inner_actions, held_out.observations) == logged)[:, 0]
-    value, lead = in_chunks(policy.value_and_lead, held_out.observations, logged).T
-    weights = row_weights(held_out)
-    weights = is_chosen * (1.0 if weights is None else weights)
-    excess, unit = value - held_out.rewards, policy.encoding.reward_scale
+    every = forward(critics, states)
+    members = every[:, np.arange(len(states)), actions[:, 0].astype(int)].astype(float)
+    value, spread = members.mean(0), members.std(0, ddof=1)
+    gaps = value[:, None] - every.mean(0, dtype=float)
+    rivals = np.exp(-((gaps / (RIVAL_REACH * spread[:, None] + 1e-12)) ** 2) / 2).sum(1)
+    luck = spread * np.sqrt(2 * np.log(rivals.clip(1)))
+    return np.column_stack([value, spread, np.minimum(luck, gaps.mean(1).clip(0))])
+
+
+def corrected(
+    critics: Net, states: Array, actions: Array, share: float, doubt: float
+) -> tuple[Floats, Floats]:
+    """The value and its standard error."""
+    value, spread, luck = exposure(critics, states, actions).T
+    return value - share * luck, np.hypot(spread, doubt * luck)
+
+
+def measure(exposures: Floats, rewards: Floats, weights: Floats) -> tuple[float, float]:
+    """The share of the possible luck that unseen rows show, and the doubt about it.
+
+    Both are of a posterior from a uniform prior. A row weighs 0 if the policy acts otherwise.
+    """
+    value, _, luck = exposures.T
+    excess = value - rewards
     # A few chosen rows may hold no rare reward at all, so their noise is at least all rows'.
-    variance = max(weights**2 @ excess**2, (weights @ weights) * excess.var(), (1e-6 * unit) ** 2)
-    misfit = (weights @ excess - SHARES * (weights @ lead)) ** 2 / variance
+    variance = max(weights**2 @ excess**2, (weights @ weights) * excess.var(), 1e-12)
+    misfit = (weights @ excess - SHARES * (weights @ luck)) ** 2 / variance
     chances = np.exp((misfit.min() - misfit) / 2)
     share = np.average(SHARES, weights=chances)
     return float(share), float(np.average((SHARES - share) ** 2, weights=chances) ** 0.5)

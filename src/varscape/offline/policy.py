@@ -14,9 +14,9 @@ from varscape.core.arrays import Array
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
-from varscape.deep.actors import action_values
-from varscape.deep.networks import Net, forward, mean_and_log_variance, one_hot
-from varscape.offline.acting import best_action
+from varscape.deep.networks import Net, mean_and_log_variance, one_hot
+from varscape.offline import optimism
+from varscape.offline.acting import best_action, values_of
 from varscape.offline.encoding import Encoding
 from varscape.offline.support import Support
 
@@ -106,10 +106,6 @@ class Policy:
         states = self.encoding.states(observations)
         return np.column_stack(self._valued(states, actions, self.support.distance(states)))
 
-    def value_and_lead(self, observations: Array, actions: Array) -> Array:
-        """Two columns, before any correction for optimism."""
-        return np.column_stack(self._raw(self.encoding.states(observations), actions)[::2])
-
     def save(self, path: str | Path) -> Path:
         return weights.write(path, self.packed())
 
@@ -134,25 +130,15 @@ class Policy:
 
     def _valued(self, states: Array, actions: Array, distance: Array) -> tuple[Array, Array]:
         """Beyond the log's support, ignorance rises to that of knowing only the bounds."""
-        (low, high), (value, spread, lead) = self.facts["value_bounds"], self._raw(states, actions)
-        if optimism := self.facts["optimism"]:
-            value, spread = value - optimism[0] * lead, np.hypot(spread, optimism[1] * lead)
-        novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)
-        return value.clip(low, high), np.hypot(spread, novelty * (high - low) / 12**0.5)
-
-    def _raw(self, states: Array, actions: Array) -> tuple[Array, Array, Array]:
-        """The networks' mean value, their spread, and its lead over the state's average action."""
-        if self.h.continuous:
-            members = action_values(self.values, states, actions)
-            average = members
+        (low, high), scale = self.facts["value_bounds"], self.encoding.reward_scale
+        if measured := self.facts["optimism"]:
+            value, spread = optimism.corrected(self.values, states, actions, *measured)
         else:
-            every = forward(self.values, states)
-            members = every[:, np.arange(len(states)), actions[:, 0].astype(int)]
-            average = every @ np.full(self.h.n_actions, 1 / self.h.n_actions, np.float32)
-        scale, centre = self.encoding.reward_scale, self.encoding.reward_centre
-        lead = (members - average).sum(0, float).clip(0) / len(members) * scale
-        members = members.astype(float)
-        return members.mean(0) * scale + centre, members.std(0, ddof=1) * scale, lead
+            members = values_of(self.values, states, actions, self.h).astype(float)
+            value, spread = members.mean(0), members.std(0, ddof=1)
+        value = (value * scale + self.encoding.reward_centre).clip(low, high)
+        novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)
+        return value, np.hypot(spread * scale, novelty * (high - low) / 12**0.5)
 
     def _every_action(self, observations: Array) -> dict[str, Array]:
         if self.h.continuous:
