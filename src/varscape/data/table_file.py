@@ -19,7 +19,7 @@ _NO_DOWNLOADS = {"autoinstall_known_extensions": False, "autoload_known_extensio
 
 
 class TableFile:
-    """`db` has the views `strict` and `lenient`, whose columns are c0, c1, ...
+    """`db`'s views have the columns c0, c1, ... A text file has `scan` in place of `strict`.
 
     `lenient` allows rows of any length, and holds a cell past the header's in `surplus`. It keeps
     a text file in memory. `lenient_in_parts` streams one, but fails at odd quotes and line breaks.
@@ -141,9 +141,7 @@ class TableFile:
         self._csv_arguments = f"""getvariable('path'), auto_detect = false, header = false,
             hive_partitioning = false, quote = '"', escape = '"', delim = '{header.separator}',
             skip = {header.lines}, compression = '{compression}', columns = """
-        texts = dict.fromkeys(_ids(header.names), "VARCHAR")
-        self.db.execute(f"CREATE VIEW strict AS FROM read_csv({self._csv_arguments}{texts})")
-        texts["surplus"] = "VARCHAR"
+        texts = dict.fromkeys([*_ids(header.names), "surplus"], "VARCHAR")
         for view, in_parts in [("lenient", False), ("lenient_in_parts", True)]:
             self.db.execute(
                 f"""CREATE VIEW {view} AS FROM read_csv({self._csv_arguments}{texts},

@@ -83,6 +83,13 @@ class Encoding(NamedTuple):
         states: Array = expanded(self.rows(observations), self.shapes["sizes"])
         return states
 
+    def inner_rewards(self, amounts: Tensor) -> Tensor:
+        """Rewards or values, in the networks' units."""
+        return (amounts - self.reward_centre) / self.reward_scale
+
+    def outer_rewards(self, amounts: Tensor) -> Tensor:
+        return amounts * self.reward_scale + self.reward_centre
+
     def inner_actions(self, actions: Array, clipped: bool = True) -> Array:
         if self.actions.labels:
             return actions.reshape(-1, 1).astype(np.float32)

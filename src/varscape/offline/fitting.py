@@ -108,5 +108,5 @@ def _optimism(policy: Policy, unseen: Dataset) -> tuple[float, float]:
         unseen.observations,
         logged,
     )
-    rewards = (unseen.rewards - encoding.reward_centre) / encoding.reward_scale
+    rewards = encoding.inner_rewards(unseen.rewards)
     return optimism.measure(exposures, rewards, is_chosen * (1.0 if weights is None else weights))

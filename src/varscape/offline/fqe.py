@@ -78,10 +78,7 @@ def fit_values(
     starts, rng = episode_starts(data), np.random.default_rng([seed, 8])
     observations, actions = points or (data.observations[starts], chosen[0][starts])
     low, high = value_bounds(data, gamma)
-    lowest, highest, guess = (
-        (x - encoding.reward_centre) / encoding.reward_scale
-        for x in (low, high, data.returns(gamma).mean())
-    )
+    lowest, highest, guess = map(encoding.inner_rewards, (low, high, data.returns(gamma).mean()))
     h = model_hyper(
         encoding, n_critics=CRITICS, lowest=lowest, highest=highest, first_guess=float(guess)
     )
@@ -118,7 +115,8 @@ def _values(
     def of(rows: Array, taken: Array) -> Array:
         return np.asarray(values_of(critics, encoding.states(rows), taken, h).T, float)
 
-    return in_chunks(of, observations, actions).T * encoding.reward_scale + encoding.reward_centre
+    values: Floats = encoding.outer_rewards(in_chunks(of, observations, actions).T)
+    return values
 
 
 def _has_settled(history: list[float], values: Floats, gamma: float, scale: float) -> bool:

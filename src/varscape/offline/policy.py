@@ -136,7 +136,7 @@ class Policy:
         else:
             members = values_of(self.values, states, actions, self.h).astype(float)
             value, spread = members.mean(0), members.std(0, ddof=1)
-        value = (value * scale + self.encoding.reward_centre).clip(low, high)
+        value = self.encoding.outer_rewards(value).clip(low, high)
         novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)
         return value, np.hypot(spread * scale, novelty * (high - low) / 12**0.5)
 

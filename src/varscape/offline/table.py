@@ -26,7 +26,7 @@ def packed(
 
     `extra` gives more columns, from the rows and the last row that each one's gain reaches.
     """
-    rewards = (data.rewards - encoding.reward_centre) / encoding.reward_scale
+    rewards = encoding.inner_rewards(data.rewards)
     goes_on = ~data.last if on_policy is None else ~data.last & np.roll(on_policy, -1)
     width = 2 * len(data.features) + encoding.inner_actions(data.actions[:1]).shape[1] + 3
     table = np.empty((len(data), width + extra(*np.zeros((2, 1), int)).shape[1]), np.float32)

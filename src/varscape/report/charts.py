@@ -1,6 +1,6 @@
 """Charts that the browser lays out, from templates.
 
-They cost a hundredth of a Matplotlib figure, and show users' labels in any script.
+They cost far less than a Matplotlib figure, and show users' labels in any script.
 """
 
 from collections.abc import Sequence
