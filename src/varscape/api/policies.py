@@ -92,7 +92,7 @@ def fit(
 
         if (folder.path / FILE_NAME).exists():
             tell(f"The earlier policy was moved to {folder.set_aside()}", quiet)
-        folder.spare(REPORT_FILE, FILE_NAME)
+        folder.spare(REPORT_FILE, FILE_NAME, quiet)
         folder.write({FILE_NAME: fitted.policy.packed()})
         evaluation = from_log(fitted.policy, dataset, seed, fitted.values)
         folder.write({REPORT_FILE: fit_page(fitted, dataset, evaluation).html()})

@@ -66,10 +66,10 @@ class OutputFolder:
         self._ours = set()
         return target
 
-    def spare(self, shared: str, own: str) -> None:
+    def spare(self, shared: str, own: str, quiet: bool = False) -> None:
         """Every command writes `shared`. Beside more files than `own`, it may be another's."""
         if (self.path / shared).is_file() and self._ours - {shared, own}:
-            tell(f"The earlier {shared} was moved to {self._move_to_previous([shared])}")
+            tell(f"The earlier {shared} was moved to {self._move_to_previous([shared])}", quiet)
 
     def _move_to_previous(self, names: Iterable[str]) -> Path:
         number = 1
