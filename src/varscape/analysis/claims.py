@@ -32,6 +32,10 @@ class Claim(Model):
         return self
 
     @property
+    def metrics(self) -> list[str]:
+        return [self.metric, *(side["metric"] for side in self.selections if "metric" in side)]
+
+    @property
     def selections(self) -> list[Selection]:
         sides = [self.where, self.of, self.against]
         found = [side for side in sides if isinstance(side, dict)]

@@ -9,6 +9,7 @@ import numpy as np
 from varscape.analysis import intervals, vocabulary
 from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.analysis.ranks import Ranking, rank
+from varscape.analysis.ties import tied, tied_means
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
@@ -56,15 +57,24 @@ class Comparison:
     ranking: Ranking | None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def winner(self) -> str | None:
+        """The agent that beats every other, if one does."""
+        best = self.agents[0].agent
+        return best if all(pair.differs for pair in self.pairs if pair.first == best) else None
+
 
 def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Comparison:
     if len(scores) > MAX_AGENTS:
         raise InputError(f"{len(scores):,} agents is past the limit of {MAX_AGENTS} to compare.")
-    unsorted = {agent: np.array(list(seeds.values())) for agent, seeds in scores.items()}
-    values = dict(sorted(unsorted.items(), key=lambda item: -sign * item[1].mean()))
-    summaries = [_summary(agent, x) for agent, x in values.items()]
-    pairs = _corrected([_pair(a, b, values, sign) for a, b in combinations(values, 2)])
-    ranking = rank(scores, sign, "seed")
+    samples = tied([list(seeds.values()) for seeds in scores.values()])
+    values = dict(zip(scores, samples, strict=True))
+    summaries = sorted(
+        map(_summary, scores, samples, tied_means(samples)), key=lambda s: -sign * s.mean.value
+    )
+    pairs = _corrected([_pair(a, b, values, sign) for a, b in combinations(summaries, 2)])
+    by_seed = {agent: dict(zip(scores[agent], x, strict=True)) for agent, x in values.items()}
+    ranking = rank(by_seed, sign, "seed")
     return Comparison(
         environment,
         metric,
@@ -77,18 +87,22 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
     )
 
 
-def _summary(agent: str, x: Floats) -> Summary:
-    std = intervals.spread(x) if len(x) > 1 else None
-    return Summary(agent, len(x), intervals.mean_interval(x), std, intervals.interquartile_mean(x))
+def _summary(agent: str, x: Floats, mean: float) -> Summary:
+    iqm = intervals.interquartile_mean(x)
+    if len(x) < 2:
+        return Summary(agent, 1, Estimate(mean), None, iqm)
+    estimate = replace(intervals.one_mean(x), value=mean).estimate
+    return Summary(agent, len(x), estimate, intervals.spread(x), iqm)
 
 
-def _pair(first: str, second: str, values: Mapping[str, Floats], sign: int) -> Pair:
-    a, b = values[first], values[second]
+def _pair(first: Summary, second: Summary, values: Mapping[str, Floats], sign: int) -> Pair:
+    names, gap = (first.agent, second.agent), first.mean.value - second.mean.value
+    a, b = values[first.agent], values[second.agent]
     improvement = intervals.probability_of_improvement(sign * a, sign * b)
     if min(len(a), len(b)) < 2 or not np.ptp(np.append(a, b)):
-        return Pair(first, second, Estimate(float(a.mean() - b.mean())), improvement)
-    test = intervals.welch(a, b)
-    return Pair(first, second, test.estimate, improvement, intervals.cohens_d(a, b), test.p_value)
+        return Pair(*names, Estimate(gap), improvement)
+    test = replace(intervals.welch(a, b), value=gap)
+    return Pair(*names, test.estimate, improvement, intervals.cohens_d(a, b), test.p_value)
 
 
 def _corrected(pairs: list[Pair]) -> list[Pair]:
@@ -102,12 +116,14 @@ def _finding(agents: list[Summary], pairs: list[Pair], metric: str, sign: int, p
     if len(agents) == 1:
         return f"{opening}{best.agent} has a {title} of {best.mean}."
     rivals = [pair for pair in pairs if pair.first == best.agent]
+    untested = [pair for pair in rivals if pair.holm_p_value is None]
     outcomes = {
         "beats {}": [p.second for p in rivals if p.differs],
         "cannot be told apart from {}": [
             p.second for p in rivals if not p.differs and p.holm_p_value is not None
         ],
-        "cannot be tested against {}": [p.second for p in rivals if p.holm_p_value is None],
+        "ties with {}": [p.second for p in untested if not p.difference.value],
+        "cannot be tested against {}": [p.second for p in untested if p.difference.value],
     }
     verdict = ", and ".join(
         text.format(listing(names)) for text, names in outcomes.items() if names

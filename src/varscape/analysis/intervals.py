@@ -47,7 +47,8 @@ def spread(values: Floats) -> float:
 
 
 def one_mean(values: Floats) -> Difference:
-    return Difference(float(values.mean()), spread(values) / len(values) ** 0.5, len(values) - 1)
+    error = spread(values) / len(values) ** 0.5
+    return Difference(float(values.mean() if error else values[0]), error, len(values) - 1)
 
 
 def mean_interval(values: Floats) -> Estimate:

@@ -9,6 +9,7 @@ import numpy as np
 
 from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.analysis.intervals import RESAMPLES
+from varscape.analysis.ties import tied_rows
 from varscape.core.settings import Model
 
 
@@ -37,7 +38,7 @@ class MeasuredRatio:
 def measure(ratio: Ratio, rows: Sequence[Mapping[str, Any]]) -> MeasuredRatio | None:
     """The interval resamples each environment's seeds, the same ones for every agent."""
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for row in rows:
+    for row in tied_rows(rows, ratio.metric):
         if row.get(ratio.metric) is not None and row["environment"] in (
             ratio.environments or [row["environment"]]
         ):

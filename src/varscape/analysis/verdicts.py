@@ -10,9 +10,9 @@ import numpy as np
 
 from varscape.analysis import intervals, vocabulary
 from varscape.analysis.claims import Claim, Selection
-from varscape.analysis.comparison import Pair
 from varscape.analysis.estimate import LEVEL, Estimate, number
 from varscape.analysis.intervals import Difference
+from varscape.analysis.ties import tied, tied_rows
 
 Row = Mapping[str, Any]
 
@@ -28,22 +28,16 @@ class Verdict:
     holm_p_value: float | None = None
 
 
-def judge(
-    claims: Sequence[Claim], rows: Sequence[Row], pairs: Sequence[Pair] = ()
-) -> list[Verdict]:
-    """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all.
-
-    A claim whose test is also one of `pairs` takes that pair's corrected p-value, so that a
-    report cannot contradict itself.
-    """
+def judge(claims: Sequence[Claim], rows: Sequence[Row]) -> list[Verdict]:
+    """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all."""
+    for metric in {name for claim in claims for name in claim.metrics}:
+        rows = tied_rows(rows, metric)
     leanings = [_leaning(claim, rows) for claim in claims]
     corrected = iter(intervals.holm([p for _, p in leanings if p is not None]))
-    shared = {(abs(pair.difference.value), pair.welch_p_value): pair.holm_p_value for pair in pairs}
     verdicts = []
     for verdict, raw in leanings:
-        if raw is not None and verdict.effect:
-            own = next(corrected)
-            p = shared.get((abs(verdict.effect.value), raw)) or own
+        if raw is not None:
+            p = next(corrected)
             word = verdict.verdict if p < LEVEL else "undecided"
             verdict = replace(verdict, verdict=word, holm_p_value=p)
         verdicts.append(verdict)
@@ -57,9 +51,10 @@ def _leaning(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | None]:
     if (fewest := min(map(len, samples))) < 2:
         reason = "it needs two seeds" if fewest else "the study lacks its runs"
         return Verdict(claim.text, "undecided", f"Not tested: {reason}."), None
-    effect = intervals.welch(*samples) if len(samples) == 2 else intervals.one_mean(samples[0])
     centre = 0.0 if isinstance(claim.against, dict) else claim.against
-    holds, p = _test(replace(effect, value=effect.value - centre), claim)
+    *samples, (threshold,) = tied([*samples, [centre]])
+    effect = intervals.welch(*samples) if len(samples) == 2 else intervals.one_mean(samples[0])
+    holds, p = _test(replace(effect, value=effect.value - threshold), claim)
     word: Literal["supported", "refuted"] = "supported" if holds else "refuted"
     return Verdict(claim.text, word, _describe(claim, centre), effect.estimate), p
 
@@ -67,9 +62,12 @@ def _leaning(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | None]:
 def _test(effect: Difference, claim: Claim) -> tuple[bool, float]:
     if claim.margin is None:
         return (effect.value > 0) == (claim.expect == "higher"), effect.p_value
-    if abs(effect.value) < claim.margin:  # two one-sided tests
-        return True, min(1.0, 2 * max(effect.p_above(-claim.margin), effect.p_below(claim.margin)))
-    return False, 2 * min(effect.p_below(-claim.margin), effect.p_above(claim.margin))
+    margin = claim.margin
+    if not effect.error and np.equal(*tied([[abs(effect.value)], [margin]])):
+        margin = abs(effect.value)  # on the edge, so neither inside nor outside
+    if abs(effect.value) < margin:  # two one-sided tests
+        return True, min(1.0, 2 * max(effect.p_above(-margin), effect.p_below(margin)))
+    return False, 2 * min(effect.p_below(-margin), effect.p_above(margin))
 
 
 def _describe(claim: Claim, centre: float) -> str:

@@ -65,7 +65,8 @@ def verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
         ["Claim", "Verdict", "What would support it", "Measured", "Holm p"],
         [[v.claim, v.verdict, v.test, v.effect, p_value(v.holm_p_value)] for v in verdicts],
         "Each verdict is a t-test over seeds at 5%, with Holm's correction over these claims. "
-        "Brackets hold uncorrected 95% intervals.",
+        "A pair of agents below is corrected over its environment's pairs instead, so the two can "
+        "disagree. Brackets hold uncorrected 95% intervals.",
         text_columns=3,
     )
 
@@ -108,7 +109,7 @@ def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
 
 
 def as_text(statistics: Statistics) -> str:
-    blocks = []
+    blocks = [statistics.overview()] if len(statistics.comparisons) > 1 else []
     for comparison in statistics.comparisons:
         blocks += [comparison.finding, summary_grid(comparison).as_text()]
         blocks += [pair_grid(comparison).as_text()] if comparison.pairs else []

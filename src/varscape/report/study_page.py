@@ -14,6 +14,7 @@ from varscape.study.statistics import Statistics
 
 MOST_DRAWN_CONDITIONS = 24
 MOST_LISTED_ROWS = 200
+MOST_TOLD_CONDITIONS = 3
 FIGURES = (
     layouts.layout,
     targets.target_curves,
@@ -77,15 +78,18 @@ def study_page(results: Results, statistics: Statistics) -> Page:
 
 
 def finding(statistics: Statistics) -> str:
-    sentences = [statistics.finding(first.environment) for first in statistics.comparisons[:1]]
-    tested = [verdict for verdict in statistics.verdicts if verdict.effect]
-    if tested and len(statistics.comparisons) > 2:  # no one environment speaks for the study
-        sentences = [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
+    """Of every environment: one by one if they are few, and else counted together."""
+    places = [comparison.environment for comparison in statistics.comparisons]
+    is_many = len(places) > MOST_TOLD_CONDITIONS
+    sentences = [statistics.overview()] if is_many else [*map(statistics.finding, places)]
     if statistics.ratios:
-        sentences = [
+        sentences += [
             f"{r.text}, {r.subject} is {r.geometric_mean} times as large."
             for r in statistics.ratios[:4]
         ]
+    elif is_many:
+        tested = [verdict for verdict in statistics.verdicts if verdict.effect]
+        sentences += [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
         tallies = ", ".join(
             f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")

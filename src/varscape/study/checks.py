@@ -90,8 +90,7 @@ def check_metrics(study: Study, variants: list[Variant]) -> None:
     for number, claim in enumerate(study.claims):
         where = f"claims.{number}"
         uses += [(where, key, columns) for side in claim.selections for key in side]
-        named = [claim.metric, *(side["metric"] for side in claim.selections if "metric" in side)]
-        uses += [(f"{where}.metric", name, [*anywhere, *METRICS]) for name in named]
+        uses += [(f"{where}.metric", name, [*anywhere, *METRICS]) for name in claim.metrics]
     places = list(dict.fromkeys(variant.condition.environment for variant in variants))
     for number, ratio in enumerate(study.ratios):
         uses += [

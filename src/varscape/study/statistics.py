@@ -6,12 +6,15 @@ from statistics import fmean
 
 from varscape.analysis import vocabulary
 from varscape.analysis.comparison import Comparison, Scores, compare
+from varscape.analysis.overview import overview
 from varscape.analysis.ranks import Ranking, rank
 from varscape.analysis.ratios import MeasuredRatio, Ratio, measure
 from varscape.analysis.verdicts import Verdict, judge
 from varscape.core.errors import InputError, suggest
 from varscape.study.results import ConditionResults, Group, Results
 from varscape.study.variants import described
+
+SELECTED = "Each sweep's best was selected on the same seeds."
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Statistics:
         second = [c.finding for c in self.regret if c.environment == environment and c.pairs]
         return " ".join([*first, *(text.removeprefix(f"On {environment}, ") for text in second)])
 
+    def overview(self) -> str:
+        """Who wins where, in a few sentences however many environments there are."""
+        comparisons = self.comparisons + [c for c in self.regret if c.pairs]
+        is_selected = any(comparison.finding.endswith(SELECTED) for comparison in comparisons)
+        return " ".join([overview(comparisons), *[SELECTED] * is_selected])
+
 
 def of_scores(scores: Mapping[str, Scores], metric: str, sign: int) -> Statistics:
     comparisons = [compare(table, metric, sign, place) for place, table in scores.items()]
@@ -46,8 +55,7 @@ def of_study(results: Results, metric: str | None = None, sign: int | None = Non
         comparisons += _compared(condition, metric or condition.metric, sign)
         if not metric and condition.metric == "final_return":
             regret += _compared(condition, "regret", None)
-    pairs = [pair for comparison in comparisons + regret for pair in comparison.pairs]
-    verdicts = judge(results.claims, rows, pairs)
+    verdicts = judge(results.claims, rows)
     ratios = [measure(Ratio(**ratio), rows) for ratio in results.study.get("ratios", [])]
     return Statistics(comparisons, _overall(comparisons), verdicts, regret, [*filter(None, ratios)])
 
@@ -84,7 +92,7 @@ def _with_selection(
     if confirmed := [described(g.agent, g.point) for g in ranked if g.agent in tuned]:
         notes.append(f"Tuned on other seeds, and confirmed on these: {'; '.join(confirmed)}.")
     if selected := [described(g.agent, g.point) for g in ranked if agents.count(g.agent) > 1]:
-        finding += " Each sweep's best was selected on the same seeds."
+        finding += f" {SELECTED}"
         notes.append(
             f"Selected on the same seeds, which flatters them: {'; '.join(selected)}. "
             "Add `tune` to confirm on new seeds."
