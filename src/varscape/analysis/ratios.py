@@ -38,7 +38,8 @@ class MeasuredRatio:
 def measure(ratio: Ratio, rows: Sequence[Mapping[str, Any]]) -> MeasuredRatio | None:
     """The interval resamples each environment's seeds, the same ones for every agent."""
     scores: dict[str, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for row in tied_rows(rows, ratio.metric):
+    runs: Sequence[Mapping[str, Any]] = tied_rows(rows, ratio.metric)
+    for row in runs:
         if row.get(ratio.metric) is not None and row["environment"] in (
             ratio.environments or [row["environment"]]
         ):
