@@ -1,27 +1,21 @@
-"""Datasets held as named arrays, in D4RL's layout: HDF5, `.npz`, or a mapping."""
+"""Datasets held as named arrays: HDF5, `.npz`, or a mapping."""
 
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
-from varscape.data.dataset import Dataset, Feature, numbered
+from varscape.data.array_episodes import find_endings
+from varscape.data.array_layouts import SIDES, read_steps
+from varscape.data.dataset import Dataset, Feature
 from varscape.data.transitions import ActionType, Rows, as_dataset, numeric_actions
 
-SPELLINGS = {
-    "observations": ("observations", "obs", "states"),
-    "actions": ("actions",),
-    "rewards": ("rewards",),
-    "terminals": ("terminals", "terminations", "terminated"),
-    "timeouts": ("timeouts", "truncations", "truncated"),
-    "next_observations": ("next_observations", "next_obs", "next_states"),
-    "propensities": ("propensities",),
-}
-REQUIRED = ("observations", "actions", "rewards")
+MOST_NAMED = 30
 
 
 def read_hdf5(path: Path, action_type: ActionType | None) -> Dataset:
@@ -30,74 +24,92 @@ def read_hdf5(path: Path, action_type: ActionType | None) -> Dataset:
     try:
         with h5py.File(path, "r") as file:
             return from_arrays(str(path), file, action_type)
-    except OSError as error:
+    except (OSError, KeyError, RecursionError) as error:  # a link can be broken, or circular
         raise InputError(f"{path} cannot be read as HDF5: {error}") from None
 
 
 def read_npz(path: Path, action_type: ActionType | None) -> Dataset:
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
-        raise InputError(
-            f"{path} is damaged, or holds an object array, which is never unpickled. "
-            "Save plain numeric arrays with numpy.savez."
-        ) from None
-    return from_arrays(str(path), arrays, action_type)
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            return from_arrays(str(path), arrays, action_type)
+    except (EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
 
 
-def from_arrays(title: str, source: Mapping[str, Any], action_type: ActionType | None) -> Dataset:
-    arrays = _checked(title, source)
-    seen, following = arrays["observations"], arrays.get("next_observations")
-    flags = {name: arrays[name][:, 0] != 0 for name in ("terminals", "timeouts") if name in arrays}
-    terminated = flags.get("terminals", np.full(len(seen), not flags and following is None))
-    last = flags.get("timeouts", np.zeros(len(seen), bool)).copy()
-    notes: list[str] = []
-    if following is not None:
-        last[:-1] |= (following[:-1] != seen[1:]).any(axis=1)
-    elif "timeouts" not in flags and not terminated.all():
-        notes.append("There are no timeouts or next_observations, so only terminals end episodes.")
+def from_arrays(
+    title: str, source: Mapping[str, object], action_type: ActionType | None
+) -> Dataset:
+    steps = read_steps(title, source)
+    steps.arrays = _in_order(_checked(title, steps.arrays))
+    endings, notes = find_endings(title, steps), steps.notes
+    kept = slice(None) if endings.kept.all() else endings.kept
+    arrays = {role: _floats(values[kept]) for role, values in steps.arrays.items()}
     space, actions = numeric_actions(arrays["actions"], action_type, notes)
-    features = tuple(map(Feature, numbered("obs", seen.shape[1])))
-    rows = Rows(title, features, space, seen, actions, arrays["rewards"][:, 0], terminated, last)
-    rows.next_observations, rows.notes = following, notes
+    notes += unread_note(steps.unread)
+    rows = Rows(
+        title,
+        tuple(map(Feature, steps.columns)),
+        space,
+        arrays["observations"],
+        actions,
+        arrays["rewards"][:, 0],
+        endings.terminated[kept],
+        endings.last[kept],
+        next_observations=arrays.get("next_observations"),
+        broken=None if endings.broken is None else endings.broken[kept],
+        notes=notes,
+    )
+    rows.endings_known = endings.known  # type: ignore[attr-defined]
     if "propensities" in arrays:
         rows.propensities = arrays["propensities"][:, 0].astype(float)
     return as_dataset(rows)
 
 
-def _checked(title: str, source: Mapping[str, Any]) -> dict[str, Array]:
-    """Each as rows of floats."""
-    arrays = {}
-    for name, spellings in SPELLINGS.items():
-        if key := next((key for key in spellings if key in source), None):
-            values = np.asarray(source[key])
-            if values.dtype.kind not in "biuf" or not values.ndim or not values.size:
-                raise InputError(
-                    f"{title}: {key} must be an array of numbers, with one row a step."
-                )
-            arrays[name] = values.reshape(len(values), -1).astype(
-                np.result_type(values, np.float32), copy=False
-            )
-        elif name in REQUIRED:
-            raise InputError(f"{title} has no '{name}'. It holds: {', '.join(map(str, source))}.")
-    if "dones" in source and "terminals" not in arrays:
-        raise InputError(
-            f"{title}: 'dones' does not say whether an episode ended or was cut short. "
-            "Give 'terminals', and 'timeouts' for time limits."
-        )
-    steps, width = arrays["observations"].shape
-    for name, values in arrays.items():
-        columns = width if "observations" in name else values.shape[1] if name == "actions" else 1
-        if values.shape != (steps, columns):
+def unread_note(names: list[str]) -> list[str]:
+    return [f"Arrays that were not read: {listing(names, MOST_NAMED)}."] if names else []
+
+
+def _checked(title: str, given: Mapping[str, Array]) -> dict[str, Array]:
+    """Each as one row a step. NaN in an observation is a missing value."""
+    arrays = {
+        role: values.reshape(len(values), -1) if role == "episode" else _table(values)
+        for role, values in given.items()
+    }
+    count, width = arrays["observations"].shape
+    for role, values in arrays.items():
+        columns = width if role in SIDES else values.shape[1] if role == "actions" else 1
+        if values.shape != (count, columns):
             raise InputError(
-                f"{title}: {name} is {values.shape}, but {(steps, columns)} is needed."
+                f"{title}: {role} is {values.shape}, but {(count, columns)} is needed."
             )
-        fits = (values > 0) & (values <= 1) if name == "propensities" else np.isfinite(values)
+        if role == "propensities":
+            fits, needs = (values > 0) & (values <= 1), "a probability above 0"
+        else:
+            fits = ~np.isinf(values) if role in SIDES else np.isfinite(values)
+            needs = "a finite number"
         for row, column in np.argwhere(~fits)[:1]:
-            needs = "a probability above 0" if name == "propensities" else "a finite number"
             raise InputError(
-                f"{title}: {name}, row {row}, column {column} holds {values[row, column]}, "
+                f"{title}: {role}, row {row}, column {column} holds {values[row, column]}, "
                 f"but needs {needs}."
             )
     return arrays
+
+
+def _in_order(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Episodes with ids may be interleaved. They are taken in the order of their first rows."""
+    if "episode" not in arrays:
+        return arrays
+    _, first, codes = np.unique(arrays["episode"][:, 0], return_index=True, return_inverse=True)
+    keys = [arrays[role][:, 0] for role in ("step", "run") if role in arrays]
+    order = np.lexsort([*keys, first[codes]])
+    return {role: values[order] for role, values in arrays.items()}
+
+
+def _table(values: Array) -> Array:
+    """Floats keep their precision, which says how closely they can be compared."""
+    rows = values.reshape(len(values), -1)
+    return rows if rows.dtype.kind == "f" else _floats(rows)
+
+
+def _floats(values: Array) -> Array:
+    return values.astype(np.result_type(values, np.float32), copy=False)

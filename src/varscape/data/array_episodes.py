@@ -1,0 +1,136 @@
+"""Where the episodes of a log held in arrays begin and end."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from varscape.core.arrays import Array
+from varscape.core.errors import InputError
+from varscape.data.array_layouts import Steps, follows
+
+# Left unread, these would silently lose the endings. Libraries disagree on what they mean.
+LOOKALIKE = re.compile(
+    r"(not_?|is_)dones?|dones?_\w+|masks?|discounts?|absorbing|is_(first|last|terminal)"
+)
+FLAGS: tuple[str, ...] = ("terminals", "timeouts", "dones")
+BY_CHANCE = 0.02  # so many terminals in a row must be less likely than this
+RESET_JUMP = 3  # ordinary steps; an observation that moves farther was reset
+
+
+class Endings(NamedTuple):
+    """As in `Rows`. They are `known` if the log tells an ending from being cut short."""
+
+    terminated: Array
+    last: Array
+    broken: Array | None
+    kept: Array
+    known: bool
+
+
+def find_endings(title: str, steps: Steps) -> Endings:
+    arrays = steps.arrays
+    seen, following = arrays["observations"], arrays.get("next_observations")
+    flags = {role: arrays[role][:, 0] != 0 for role in FLAGS if role in arrays}
+    _refuse_unclear(title, flags, steps.unread)
+    nowhere = np.zeros(len(seen), bool)
+    marked, cut = _marked_ends(arrays), flags.get("timeouts", nowhere)
+    ended = flags.get("dones", nowhere) | (nowhere if marked is None else marked)
+    is_bare = not flags and following is None
+    if "terminals" in flags:
+        terminated = flags["terminals"]
+    elif flags:
+        terminated = ended & ~cut
+    else:
+        terminated = np.full(len(seen), is_bare and (marked is None or bool(marked[:-1].all())))
+    last = ended | cut | _changes(arrays.get("run", nowhere))
+    last[-1] = True
+    gaps = nowhere if following is None else np.append(~follows(following[:-1], seen[1:]), False)
+    if marked is None:
+        last |= gaps
+    if (
+        following is None
+        and marked is None
+        and set(flags) == {"terminals"}
+        and not terminated.all()
+    ):
+        steps.notes.append(
+            "There are no timeouts or next_observations, so only terminals end episodes."
+        )
+    kept = ~_past_the_goal(seen, arrays["rewards"][:, 0], terminated, last, marked is not None)
+    if not kept.all():
+        steps.notes.append(
+            "The log goes on after a terminal step without a reset, as D4RL's antmaze does at the "
+            f"goal. Each episode ends at its first; rows left out after that: {(~kept).sum():,}."
+        )
+    known = bool(flags) or marked is None or bool(terminated.all())
+    return Endings(terminated, last, None if marked is None else gaps, kept, known)
+
+
+def _refuse_unclear(title: str, flags: Mapping[str, Array], unread: list[str]) -> None:
+    if "terminals" in flags or {"dones", "timeouts"} <= set(flags):
+        return
+    for name in [*["dones"] * ("dones" in flags), *filter(LOOKALIKE.fullmatch, unread)]:
+        raise InputError(
+            f"{title}: '{name}' does not say for sure whether an episode ended or was cut short. "
+            "Give 'terminals' for each step that ends one, and 'timeouts' for time limits."
+        )
+
+
+def _marked_ends(arrays: Mapping[str, Array]) -> Array | None:
+    """Rows that the log itself calls the last of an episode. Its final row may be no end."""
+    marks = [_changes(arrays["episode"])] if "episode" in arrays else []
+    marks += [arrays["episode_ends"][:, 0] != 0] if "episode_ends" in arrays else []
+    if "episode_starts" in arrays:
+        marks.append(np.append(arrays["episode_starts"][1:, 0] != 0, False))
+    ends: Array | None = np.any(marks, axis=0) if marks else None
+    return ends
+
+
+def _changes(values: Array) -> Array:
+    return np.append(values.ravel()[1:] != values.ravel()[:-1], False)
+
+
+def _past_the_goal(
+    seen: Array, rewards: Array, terminated: Array, last: Array, is_marked: bool
+) -> Array:
+    """Rows after an episode's first terminal, in a log whose terminals only say "at the goal".
+
+    Episodes of one step also put terminals in a row, so several signs must agree.
+    """
+    none, then = np.zeros(len(seen), bool), np.roll(terminated, -1)
+    inside, ordinary = terminated & ~last, ~terminated & ~last
+    arrivals = inside & np.roll(ordinary, 1)
+    if not arrivals.any():
+        return none
+    usual, repeats = then[ordinary].mean(), then[inside]
+    if repeats.mean() <= max(0.5, 2 * usual) or usual ** repeats.sum() > BY_CHANCE:
+        return none
+    lengths = _lengths(last)
+    is_clocked = is_marked or (len(lengths) > 2 and not np.ptp(lengths[:-1]))
+    pays_at_goal = not np.ptp(rewards[terminated]) and (
+        rewards[terminated][0] not in rewards[~terminated]
+    )
+    is_reset = _jump(seen, arrivals) > RESET_JUMP * _jump(seen, ordinary)
+    if is_reset or not (is_clocked or pays_at_goal):
+        return none
+    pieces, is_cut = _lengths(last | terminated), ~terminated[last | terminated]
+    if not is_clocked and (pieces[:-1][is_cut[:-1]] == pieces.max()).all():
+        last = last | (terminated & ~then)  # only a time limit is marked, so the rest end here
+    rows = np.arange(len(seen))
+    start = np.maximum.accumulate(np.where(np.roll(last, 1), rows, 0))
+    before = np.cumsum(terminated) - terminated
+    is_past: Array = before > before[start]
+    return is_past
+
+
+def _lengths(ends: Array) -> Array:
+    return np.diff(np.flatnonzero(ends), prepend=-1)
+
+
+def _jump(seen: Array, rows: Array) -> float:
+    """How far the observation moves after these rows, with each column in its own range."""
+    seen, at = np.nan_to_num(seen), np.flatnonzero(rows)
+    span = np.ptp(seen, axis=0)
+    return float((abs(seen[at + 1] - seen[at]) / np.where(span > 0, span, 1)).mean())
