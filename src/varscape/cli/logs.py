@@ -71,11 +71,7 @@ def collect(
     ends = References(data.about["random_return"], data.about["expert_return"])
     played = data.about["behaviour_return"]
     print(data.summary())
-    print(
-        f"Played by {data.about['policy']}: a mean return of {played:,.1f}, which scores "
-        f"{ends.score(played):.0f} between random ({ends.random:,.1f}) and expert "
-        f"({ends.expert:,.1f})."
-    )
+    print(f"Played by {data.about['policy']}: a mean return of {ends.describe(played)}.")
 
 
 @app.command()

@@ -14,15 +14,16 @@ from varscape.data.dataset import (
     Dataset,
     Feature,
     continuous_actions,
-    numbered,
 )
 from varscape.data.episodes import Episode
+from varscape.data.observation_space import ObservationColumns
 
 
 def from_episodes(
     title: str, episodes: Sequence[Episode], observations: Any, actions: Any, about: dict[str, Any]
 ) -> Dataset:
     """`observations` and `actions` are Gymnasium spaces."""
+    check_actions(title, actions)
     for i, (seen, taken, paid, _) in enumerate(episodes):
         if not len(seen) - 1 == len(taken) == len(paid):
             raise InputError(
@@ -34,7 +35,10 @@ def from_episodes(
         raise InputError(f"{title} has no transitions.")
     lengths = np.array([len(episode.rewards) for episode in episodes])
     seen = np.concatenate([e.observations.reshape(len(e.observations), -1) for e in episodes])
-    features, seen = _coded_observations(title, seen, observations)
+    layout = ObservationColumns(observations)
+    features, seen = _coded_observations(title, seen, layout)
+    if layout.has_keys:
+        about = about | {"observations_by_key": layout.names_by_key}
     space, taken = _coded_actions(title, np.concatenate([e.actions for e in episodes]), actions)
     rows = np.arange(lengths.sum()) + np.repeat(np.arange(len(lengths)), lengths)
     last, terminated = np.zeros((2, len(rows)), bool)
@@ -45,20 +49,34 @@ def from_episodes(
     return Dataset(title, features, space, *columns, np.roll(last, 1), about=about)
 
 
-def _coded_observations(title: str, rows: Array, space: Any) -> tuple[tuple[Feature, ...], Array]:
-    if isinstance(space, spaces.Discrete):
-        labels, codes = _coded(title, rows[:, 0], space, "observation")
-        return (Feature("obs_0", tuple(map(str, labels))),), codes[:, None].astype(np.float32)
-    floats = rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
-    return tuple(map(Feature, numbered("obs", rows.shape[1]))), floats
+def check_actions(title: str, space: object) -> None:
+    if not isinstance(space, spaces.Discrete | spaces.Box):
+        raise InputError(f"{title}: actions must be Discrete or a Box, but their space is {space}.")
+
+
+def _coded_observations(
+    title: str, rows: Array, layout: ObservationColumns
+) -> tuple[tuple[Feature, ...], Array]:
+    """A Discrete part is a category. Beside other parts, one with too many values is a number."""
+    if rows.shape[1] != len(layout.names):
+        raise InputError(
+            f"{title}: observations have {rows.shape[1]} values, but their space has "
+            f"{len(layout.names)}."
+        )
+    features, floats = [], rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
+    for i, (name, space) in enumerate(zip(layout.names, layout.spaces, strict=True)):
+        labels: tuple[int, ...] = ()
+        if isinstance(space, spaces.Discrete) and (space.n <= MAX_CATEGORIES or rows.shape[1] == 1):
+            labels, floats[:, i] = _coded(title, rows[:, i], space, "observation")
+        features.append(Feature(name, tuple(map(str, labels))))
+    is_coded = all(feature.categories for feature in features)
+    return tuple(features), floats.astype(np.float32) if is_coded else floats
 
 
 def _coded_actions(title: str, actions: Array, space: Any) -> tuple[Actions, Array]:
     if isinstance(space, spaces.Discrete):
         labels, codes = _coded(title, actions.reshape(len(actions)), space, "action")
         return Actions(("action",), labels), codes
-    if not isinstance(space, spaces.Box):
-        raise InputError(f"{title}: actions must be Discrete or a Box, but their space is {space}.")
     rows = actions.reshape(len(actions), -1)
     bounds = (space.low.ravel(), rows.min(0)), (space.high.ravel(), rows.max(0))
     low, high = (tuple(np.where(abs(b) < 1e30, b, seen).tolist()) for b, seen in bounds)

@@ -5,20 +5,24 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import minari
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
 from varscape.core.errors import InputError
 from varscape.core.files import check_version
+from varscape.data.arrays import unread_note
 from varscape.data.dataset import Dataset
 from varscape.data.episodes import Episode
-from varscape.data.from_episodes import from_episodes
+from varscape.data.from_episodes import check_actions, from_episodes
+from varscape.data.observation_space import ObservationColumns
 
 METADATA = "metadata.json"
 OUR_FILES = ("main_data.hdf5", METADATA)
@@ -39,13 +43,18 @@ def read_minari(folder: Path) -> Dataset:
                 "by running the code that env_spec names, so it is refused. Add both."
             )
         storage = MinariStorage.read(data.resolve())
-        stored = storage.get_episodes(range(storage.total_episodes))
-        episodes = [_episode(episode, folder) for episode in stored]
+        check_actions(str(folder), storage.action_space)
+        layout, episodes, infos = ObservationColumns(storage.observation_space), [], set[str]()
+        for stored in storage.get_episodes(range(storage.total_episodes)):
+            episodes.append(_episode(stored, layout, folder))
+            infos.update(stored.get("infos") or ())
         about = _about(metadata)
         check_version(about.get("format_version", 1), FORMAT_VERSION, data / METADATA)
-        return from_episodes(
+        dataset = from_episodes(
             str(folder), episodes, storage.observation_space, storage.action_space, about
         )
+        dataset.notes.extend(unread_note([f"infos/{key}" for key in sorted(infos)]))
+        return dataset
     except InputError:
         raise
     except (
@@ -56,28 +65,20 @@ def read_minari(folder: Path) -> Dataset:
         AttributeError,
         AssertionError,
         ImportError,
+        NotImplementedError,
     ) as error:
         raise InputError(f"{folder} cannot be read as a Minari dataset: {error}") from None
 
 
-def _episode(stored: dict[str, Any], folder: Path) -> Episode:
+def _episode(stored: dict[str, Any], layout: ObservationColumns, folder: Path) -> Episode:
     ends = np.ravel(stored["terminations"])
     if len(ends) != len(stored["rewards"]) or ends[:-1].any():
         raise InputError(
             f"{folder}, episode {stored['id']} needs one termination flag for each reward, "
             "and only the last may be set."
         )
-    observations = _flat(stored["observations"])
+    observations = layout.rows(stored["observations"])
     return Episode(observations, np.asarray(stored["actions"]), stored["rewards"], any(ends[-1:]))
-
-
-def _flat(observations: Any) -> Any:
-    """A Dict's parts in the order of their keys, or a Tuple's, side by side."""
-    if isinstance(observations, dict):
-        observations = tuple(observations[key] for key in sorted(observations))
-    if isinstance(observations, tuple):
-        return np.hstack([part.reshape(len(part), -1) for part in map(_flat, observations)])
-    return np.asarray(observations)
 
 
 def _about(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -85,6 +86,9 @@ def _about(metadata: dict[str, Any]) -> dict[str, Any]:
     spec = json.loads(metadata.get("eval_env_spec") or metadata.get("env_spec") or "{}")
     if re.fullmatch(r"[\w/.-]+", str(spec.get("id", ""))):  # an id with a colon imports a module
         about.setdefault("environment", spec["id"])
+        about["env_spec"] = {key: spec[key] for key in ("id", "max_episode_steps") if key in spec}
+        about["env_spec"]["kwargs"] = dict(spec.get("kwargs") or {})
+        about["env_spec"]["wrappers"] = [w["name"] for w in spec.get("additional_wrappers") or ()]
     for ours, theirs in [("random_return", "ref_min_score"), ("expert_return", "ref_max_score")]:
         about |= {ours: float(metadata[theirs])} if metadata.get(theirs) is not None else {}
     return about
@@ -113,7 +117,9 @@ def write_minari(
     check_replaceable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.resolve(), prefix=".draft") as draft:
-        storage = MinariStorage.new(draft, env.observation_space, env.action_space, env.spec)
+        storage = MinariStorage.new(
+            draft, env.observation_space, env.action_space, _storable(env.spec)
+        )
         storage.update_episodes(_buffer(episode, env) for episode in episodes)
         name = re.sub(r"\W+", "-", f"{about['environment']}-{about['quality']}".lower())
         storage.update_metadata(
@@ -129,6 +135,27 @@ def write_minari(
         (folder / "data").mkdir(exist_ok=True)
         for file in OUR_FILES:
             Path(draft, file).replace(folder / "data" / file)
+
+
+def _storable(spec: EnvSpec | None) -> EnvSpec | None:
+    """Minari keeps a spec as JSON, so a class goes by its name, and other objects cannot go."""
+
+    def named(maker: object) -> str | None:
+        if maker is None or isinstance(maker, str):
+            return maker
+        name = getattr(maker, "__qualname__", "")
+        return f"{maker.__module__}:{name}" if name.isidentifier() else None
+
+    if spec is None:
+        return None
+    spec = replace(
+        spec, entry_point=named(spec.entry_point), vector_entry_point=named(spec.vector_entry_point)
+    )
+    try:
+        spec.to_json()
+    except (TypeError, ValueError):
+        return None
+    return spec
 
 
 def _buffer(episode: Episode, env: gymnasium.Env[Any, Any]) -> EpisodeBuffer:

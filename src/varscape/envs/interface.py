@@ -78,10 +78,21 @@ class Interface(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def interface_of(task: Task) -> Interface:
+def spaces_of(task: Task) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+    """Of observations, and of actions."""
     with task.make() as env:
-        spaces = env.observation_space, env.action_space
-    return Interface.of(*spaces)
+        observations, actions = env.observation_space, env.action_space
+    return observations, actions
+
+
+@lru_cache(maxsize=8)
+def interface_of(task: Task) -> Interface:
+    return Interface.of(*spaces_of(task))
+
+
+def action_interface(task: Task) -> Interface:
+    """For a policy that encodes its own observations, which may then lie in any space."""
+    return Interface((), (), (), *_actions(spaces_of(task)[1]))
 
 
 def _numbers(value: Any, count: int, what: str) -> Array:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Array, Floats
 from varscape.data.episodes import Episode
+from varscape.data.observation_space import ObservationColumns
 from varscape.envs.control import CONTROL
 from varscape.envs.task import Task
 
@@ -52,14 +53,15 @@ def _control(task: Task, act: Act, n_episodes: int, rng: Generator) -> list[Epis
 
 
 def _stepped(envs: list[Any], act: Act, rng: Generator) -> list[Episode]:
-    seen = [[np.array(env.reset(seed=int(rng.integers(2**31)))[0]).ravel()] for env in envs]
+    row = ObservationColumns(envs[0].observation_space).row
+    seen = [[row(env.reset(seed=int(rng.integers(2**31)))[0])] for env in envs]
     taken: list[list[Any]] = [[] for _ in envs]
     paid: list[list[float]] = [[] for _ in envs]
     endings: dict[int, bool] = {}
     while playing := [i for i in range(len(envs)) if i not in endings]:
         for i, action in zip(playing, act(np.array([seen[i][-1] for i in playing])), strict=True):
             observation, reward, terminated, truncated, _ = envs[i].step(action)
-            seen[i].append(np.array(observation).ravel())  # a copy: some environments reuse theirs
+            seen[i].append(row(observation))
             taken[i].append(action)
             paid[i].append(float(reward))
             if terminated or truncated:

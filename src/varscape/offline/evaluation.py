@@ -8,7 +8,6 @@ from varscape.analysis.estimate import Estimate, number
 from varscape.analysis.intervals import mean_interval
 from varscape.core.errors import InputError
 from varscape.envs.finite_env import horizon_of
-from varscape.envs.interface import interface_of
 from varscape.envs.registered import DEFAULT_STEP_CAP
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
@@ -69,12 +68,11 @@ class Evaluation:
 
 
 def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Evaluation:
-    interface = interface_of(task)
     try:
-        check_fit(policy.encoding.features, policy.encoding.actions, interface, task.name)
+        check_fit(policy.encoding.features, policy.encoding.actions, task)
     except InputError as error:
         raise InputError(f"The policy does not fit: {error}") from None
-    act = environment_policy(policy.nets, policy.encoding, policy.h)
+    act = environment_policy(policy.nets, policy.encoding, policy.h, task)
     returns = episode_returns(task, act, episodes, np.random.default_rng(seed))
     with task.make() as env:
         cap = horizon_of(env)

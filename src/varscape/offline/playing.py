@@ -1,38 +1,41 @@
-"""A learned policy in an environment, whose observations are numbers."""
+"""A learned policy in an environment."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
-from varscape.data.dataset import Actions, Feature
+from varscape.data.dataset import Actions, Feature, numbered
+from varscape.data.observation_space import ObservationColumns
 from varscape.deep.networks import Net
-from varscape.envs.interface import Interface
+from varscape.envs.interface import action_interface, spaces_of
 from varscape.envs.rollout import Act
+from varscape.envs.task import Task
 from varscape.offline.acting import best_action
 from varscape.offline.encoding import Encoding
 
 
-def environment_policy(nets: dict[str, Net], encoding: Encoding, h: Any) -> Act:
+def environment_policy(
+    nets: dict[str, Net], encoding: Encoding, h: Any, task: Task | None = None
+) -> Act:
+    """It acts on `task`'s rows of observations, or without one on rows in the order of the fit."""
+    order = _column_order(encoding.features, task) if task else slice(None)
+
     def act(observations: Array) -> Array:
-        inner = best_action(nets, encoding.states(encoding.coded(observations)), h)
+        inner = best_action(nets, encoding.states(encoding.coded(observations[:, order])), h)
         actions = encoding.outer_actions(inner)
         return actions.astype(np.float32) if h.continuous else actions
 
     return act
 
 
-def check_fit(
-    features: Sequence[Feature], actions: Actions, interface: Interface, environment: str
-) -> None:
+def check_fit(features: Sequence[Feature], actions: Actions, task: Task) -> None:
     """Refuses observations or actions that are not the environment's."""
-    if len(features) != len(interface.centre):
-        raise InputError(
-            f"the data's observations have {len(features)} columns, "
-            f"but {environment}'s have {len(interface.centre)}."
-        )
+    _column_order(features, task)
+    interface = action_interface(task)
     if interface.continuous:
         low, high = np.array([interface.action_low, interface.action_high])
         wanted = f"{len(low)} continuous, from {low.min():g} to {high.max():g}"
@@ -45,4 +48,27 @@ def check_fit(
         wanted = f"discrete, from {valid[0]} to {valid[-1]}"
         fits = bool(actions.labels) and all(label in valid for label in actions.labels)
     if not fits:
-        raise InputError(f"the data's actions are {actions}, but {environment}'s are {wanted}.")
+        raise InputError(f"the data's actions are {actions}, but {task.name}'s are {wanted}.")
+
+
+def _column_order(features: Sequence[Feature], task: Task) -> list[int] | slice:
+    """Where each feature is in the environment's rows: by name, or by position if that is safe."""
+    layout, names = ObservationColumns(spaces_of(task)[0]), [feature.name for feature in features]
+    if len(names) != len(layout.names):
+        raise InputError(
+            f"the data's observations have {len(names)} columns, "
+            f"but {task.name}'s have {len(layout.names)}."
+        )
+    if names != layout.names and set(names) == set(layout.names):
+        positions = {name: position for position, name in enumerate(layout.names)}
+        return [positions[name] for name in names]
+    # Numbered columns may follow a Dict's own order or its keys', so the two must agree.
+    is_flattened = (
+        tuple(names) == numbered("obs", len(names)) and layout.names == layout.names_by_key
+    )
+    if names == layout.names or not layout.has_keys or is_flattened:
+        return slice(None)
+    raise InputError(
+        f"the data's observations are {listing(names)}, but {task.name}'s are "
+        f"{listing(layout.names)}. Give the data's parts those names."
+    )

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
-from varscape.envs.interface import Interface, interface_of
+from varscape.envs.interface import Interface, action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
 from varscape.offline.controllers import CONTROLLERS
@@ -36,6 +36,15 @@ class References(NamedTuple):
             )
         return 100 * (value - self.random) / (self.expert - self.random)
 
+    def describe(self, value: float) -> str:
+        """Where a return lies. Without an expert that beats random, it has no score."""
+        if self.expert is None or self.expert <= self.random:
+            return f"{value:,.1f}, against a random policy's {self.random:,.1f}"
+        return (
+            f"{value:,.1f}, which scores {self.score(value):.0f} between random "
+            f"({self.random:,.1f}) and expert ({self.expert:,.1f})"
+        )
+
 
 def random_actions(
     rng: Generator, shape: tuple[int, int], n_actions: int, continuous: bool
@@ -55,9 +64,12 @@ def random_policy(interface: Interface, rng: Generator) -> Act:
 
 
 @cache
-def references_of(task: Task) -> References:
-    """The expert is our controller, the optimum, D4RL's, or the environment's stated threshold."""
-    if published := PUBLISHED.get(task.name.partition("-v")[0]):
+def references_of(task: Task, is_stock: bool = True) -> References:
+    """The expert is our controller, the optimum, D4RL's, or the environment's stated threshold.
+
+    The last two are fixed numbers, which hold only for an environment that `is_stock`.
+    """
+    if is_stock and (published := PUBLISHED.get(task.name.partition("-v")[0])):
         return References(*published)
     if task.is_finite:
         mdp = task.mdp()
@@ -68,12 +80,12 @@ def references_of(task: Task) -> References:
         task.without_noise(),
         300 if task.control else 50,
     )
-    random = episode_returns(task, random_policy(interface_of(task), rng), episodes, rng).mean()
-    if task.control:
+    random = episode_returns(task, random_policy(action_interface(task), rng), episodes, rng).mean()
+    if task.control or (task.name in CONTROLLERS and not is_stock):
         expert = episode_returns(
             task, lambda x: CONTROLLERS[task.name].act(x, False), episodes, rng
         )
         return References(float(random), float(expert.mean()))
     with task.make() as env:
-        threshold = getattr(env.spec, "reward_threshold", None)
+        threshold = getattr(env.spec, "reward_threshold", None) if is_stock else None
     return References(float(random), threshold)

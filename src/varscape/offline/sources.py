@@ -9,7 +9,6 @@ from typing import Any
 
 from varscape.core.errors import InputError
 from varscape.core.files import cache_folder, file_name
-from varscape.core.plugins import is_plugin
 from varscape.core.settings import Number, validate
 from varscape.core.shipping import files_of, local_path
 from varscape.core.source import digest
@@ -18,6 +17,7 @@ from varscape.data.loading import load_dataset, located
 from varscape.envs.interface import interface_of
 from varscape.envs.task import Task
 from varscape.offline.collection import Order, collect
+from varscape.offline.logged_environment import scoring_for
 from varscape.offline.playing import check_fit
 from varscape.offline.references import References, references_of
 
@@ -36,6 +36,8 @@ class Source(Order):
 @dataclass(frozen=True)
 class OfflineTask(Task):
     source_json: str = "{}"
+    fits_dataset: bool = True  # as in `Scoring`
+    is_stock: bool = True
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], where: str) -> "OfflineTask":
@@ -43,27 +45,20 @@ class OfflineTask(Task):
         try:
             if source.path:
                 source = source.model_copy(update={"path": str(located(source.path))})
-            about = _loaded(source.path, _stamp(source.path)).about if source.path else {}
-            given = source.environment or about.get("environment")
-            if not source.environment and (is_plugin(str(given)) or ":" in str(given)):
-                given = None  # a dataset must not choose code to run
-            if not given:
-                raise InputError("name the `environment` that policies are to be scored in.")
-            own = (
-                {"name": given, **about.get("settings", {})}
-                if given == about.get("environment")
-                else {"name": given}
-                if isinstance(given, str)
-                else dict(given)
-            )
-            task = Task.named(str(own.pop("name", "")), own).for_seed(0)
+            data = _loaded(source.path, _stamp(source.path)) if source.path else None
+            task, *holds = scoring_for(data, source.environment)
             offline = cls(
-                task.name, task.settings_json, task.code, task.spec, source.model_dump_json()
+                task.name,
+                task.settings_json,
+                task.code,
+                task.spec,
+                source.model_dump_json(),
+                *holds,
             )
-            interface = interface_of(task)
-            if source.path:
-                data = offline.dataset()
-                check_fit(data.features, data.action_space, interface, task.name)
+            if data:
+                check_fit(data.features, data.action_space, task)
+            else:
+                interface_of(task)  # refuses spaces that nothing can be collected in
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         return offline
@@ -120,9 +115,10 @@ class OfflineTask(Task):
 
     @cached_property
     def references(self) -> References:
-        stated = self.dataset().about | self.source.model_dump(exclude_none=True)
+        logged = self.dataset().about if self.fits_dataset else {}
+        stated = logged | self.source.model_dump(exclude_none=True)
         ends = [stated.get(f"{end}_return") for end in ("random", "expert")]
-        known = references_of(self.environment) if None in ends else ends
+        known = references_of(self.environment, self.is_stock) if None in ends else ends
         references = References._make(
             b if a is None else a for a, b in zip(ends, known, strict=True)
         )

@@ -7,7 +7,8 @@ import numpy as np
 from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
 from varscape.data.from_episodes import from_episodes
-from varscape.envs.interface import interface_of
+from varscape.data.observation_space import ObservationColumns
+from varscape.envs.interface import action_interface
 from varscape.envs.task import Task
 from varscape.offline.learning import start_learning
 from varscape.offline.references import random_policy
@@ -18,8 +19,9 @@ ROWS, LEAST_SECONDS = 100, 0.1
 def seconds_per_update(name: str, settings: Settings, task: Task) -> float:
     """Only the shapes matter, so the rows are the first observation and random actions."""
     with task.make() as env:
-        seen = np.tile(np.ravel(env.reset(seed=0)[0]), (ROWS + 1, 1))
-        actions = random_policy(interface_of(task), np.random.default_rng(0))(seen[1:])
+        first = ObservationColumns(env.observation_space).row(env.reset(seed=0)[0])
+        seen = np.tile(first, (ROWS + 1, 1))
+        actions = random_policy(action_interface(task), np.random.default_rng(0))(seen[1:])
         episode = Episode(seen, actions, np.ones(ROWS), terminated=True)
         data = from_episodes(name, [episode], env.observation_space, env.action_space, {})
     loop, updates = start_learning(name, [(settings, 0)], data, 10**6)[0], 10

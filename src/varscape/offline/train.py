@@ -11,7 +11,7 @@ from varscape.core.errors import InputError, RunError
 from varscape.core.runs import Budget, RunResult, Snapshot
 from varscape.core.settings import Settings
 from varscape.deep.runtime import Hyper
-from varscape.envs.interface import interface_of
+from varscape.envs.interface import action_interface
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
 from varscape.offline import diagnostics
@@ -34,7 +34,7 @@ def settings_function(name: str) -> Callable[..., Any]:
 
 
 def task_defaults(name: str, task: Task) -> Settings:
-    return defaults(name, interface_of(task).continuous)
+    return defaults(name, action_interface(task).continuous)
 
 
 def code_digest(name: str) -> str:
@@ -81,7 +81,7 @@ def train_together(
         learners = loop.run_to(stop)
         seconds += (time.perf_counter() - started) / len(members)
         for learner, h, (_, seed), found in zip(learners, hypers, members, returns, strict=True):
-            act = environment_policy(learner.nets, encoding, h)
+            act = environment_policy(learner.nets, encoding, h, environment)
             # The same starts at every checkpoint, so that they differ by the policy alone.
             played = episode_returns(environment, act, episodes, np.random.default_rng([seed, 3]))
             found[stop] = float(played.mean())
