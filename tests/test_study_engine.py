@@ -8,8 +8,8 @@ from helpers import numbers, small_study
 import varscape
 from varscape import InputError
 from varscape.api.studies import prepare
+from varscape.core.folders import output_folder
 from varscape.study import executor
-from varscape.study.store import open_store
 
 AGENT = """
 from typing import NamedTuple
@@ -140,5 +140,5 @@ def test_other_peoples_files_are_never_replaced(tmp_path, name):
 
 
 def test_a_second_process_on_the_folder_is_refused(tmp_path, cli):
-    with open_store(tmp_path / "results" / "bandit"):
+    with output_folder(tmp_path / "results" / "bandit"):
         assert "Another varscape" in cli("run", "bandit", status=2).stderr

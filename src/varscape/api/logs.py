@@ -1,6 +1,7 @@
 """Mapping your own log."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from varscape.analysis.landscape import contests, describe
 from varscape.core.arrays import Array
 from varscape.core.checks import checked_index
-from varscape.core.files import OutputFolder
+from varscape.core.folders import output_folder
 from varscape.data.export import frame_as_csv
 from varscape.data.header import split_names
 from varscape.data.log_moments import MAX_BINS, LogMoments, read_moments
@@ -45,36 +46,37 @@ def landscape(
     out: str | Path | None = None,
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best."""
-    folder = None if out is None else OutputFolder(Path(out).expanduser())
-    if folder:
-        folder.check([TABLE_FILE, REPORT_FILE])
-    if bins is not None:
-        checked_index(bins, MAX_BINS, "number of bins", start=1)
-    states = split_names(state or ())
-    moments = read_moments(
-        log, action, reward, states, bins, propensity, drop_invalid, exact_labels
-    )
-    labels, (table, means) = moments.labels, describe(moments.sums, moments.shift, bool(propensity))
-    numbers = (
-        labels.groupby(list(labels)[:-1], sort=False).ngroup().to_numpy()
-        if states
-        else np.zeros(len(labels), int)
-    )
-    found = contests(means, numbers)
-    table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
-    table.loc[found.leader[found.is_best], "verdict"] = "best"
-    text, notes = (
-        LandscapeText(labels, table, numbers, found),
-        _notes(moments, numbers, bool(propensity)),
-    )
-    whole = pd.concat(
-        [labels.rename(columns=lambda name: f"{name}_input" if name in table else name), table],
-        axis=1,
-    )
-    if folder:
-        page = landscape_page(text, moments.title, notes)
-        folder.spare(REPORT_FILE, TABLE_FILE)
-        folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
+    with nullcontext() if out is None else output_folder(out, [TABLE_FILE, REPORT_FILE]) as folder:
+        if bins is not None:
+            checked_index(bins, MAX_BINS, "number of bins", start=1)
+        states = split_names(state or ())
+        moments = read_moments(
+            log, action, reward, states, bins, propensity, drop_invalid, exact_labels
+        )
+        labels, (table, means) = (
+            moments.labels,
+            describe(moments.sums, moments.shift, bool(propensity)),
+        )
+        numbers = (
+            labels.groupby(list(labels)[:-1], sort=False).ngroup().to_numpy()
+            if states
+            else np.zeros(len(labels), int)
+        )
+        found = contests(means, numbers)
+        table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
+        table.loc[found.leader[found.is_best], "verdict"] = "best"
+        text, notes = (
+            LandscapeText(labels, table, numbers, found),
+            _notes(moments, numbers, bool(propensity)),
+        )
+        whole = pd.concat(
+            [labels.rename(columns=lambda name: f"{name}_input" if name in table else name), table],
+            axis=1,
+        )
+        if folder:
+            page = landscape_page(text, moments.title, notes)
+            folder.spare(REPORT_FILE, TABLE_FILE)
+            folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
     return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)
 
 

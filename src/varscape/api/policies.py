@@ -1,12 +1,13 @@
 """Collecting datasets, and fitting, evaluating and exporting policies."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, needs_extra
-from varscape.core.files import OutputFolder
+from varscape.core.folders import OutputFolder, output_folder
 from varscape.core.progress import tell
 from varscape.core.settings import resolve, validate
 from varscape.offline.policy import FILE_NAME, Policy, load_policy
@@ -14,6 +15,7 @@ from varscape.offline.policy import FILE_NAME, Policy, load_policy
 if TYPE_CHECKING:
     from varscape.data.dataset import Dataset
     from varscape.offline.evaluation import Evaluation
+    from varscape.offline.fitting import Fit
 
 PolicySource = Policy | str | Path
 MOST_STEPS, MOST_SEEDS, MOST_EPISODES = 2**31 - 1, 2**32, 100_000
@@ -79,25 +81,35 @@ def fit(
     checked_index(seed, MOST_SEEDS, "seed")
     if steps is not None:
         checked_index(steps, MOST_STEPS, "number of steps", start=1)
-    folder = None if out is None else OutputFolder(Path(out).expanduser())
-    if folder:
-        folder.check([FILE_NAME, REPORT_FILE])
-    dataset = load_dataset(data, **columns)
-    tell(dataset.summary(), quiet)
-    resolved = resolve(model, fitting.default_settings(agent, dataset) | settings, agent)
-    fitted = fitting.fit(dataset, agent, resolved, steps, seed, quiet)
-    if folder:
-        from varscape.offline.off_policy import from_log
-        from varscape.report.fit_page import fit_page
-
-        if (folder.path / FILE_NAME).exists():
-            tell(f"The earlier policy was moved to {folder.set_aside()}", quiet)
-        folder.spare(REPORT_FILE, FILE_NAME, quiet)
-        folder.write({FILE_NAME: fitted.policy.packed()})
-        evaluation = from_log(fitted.policy, dataset, seed, fitted.values)
-        folder.write({REPORT_FILE: fit_page(fitted, dataset, evaluation).html()})
-        tell(str(evaluation), quiet)
+    names = [FILE_NAME, REPORT_FILE]
+    with nullcontext() if out is None else output_folder(out, names, quiet) as folder:
+        dataset = load_dataset(data, **columns)
+        tell(dataset.summary(), quiet)
+        resolved = resolve(model, fitting.default_settings(agent, dataset) | settings, agent)
+        fitted = fitting.fit(dataset, agent, resolved, steps, seed, quiet)
+        if folder:
+            tell(str(_save(fitted, dataset, seed, folder)), quiet)
     return fitted.policy
+
+
+def _save(fitted: "Fit", dataset: "Dataset", seed: int, folder: OutputFolder) -> "Evaluation":
+    from varscape.offline.off_policy import from_log
+    from varscape.report.fit_page import fit_page
+    from varscape.report.page import REPORT_FILE
+
+    if (folder.path / FILE_NAME).exists():
+        folder.set_aside("The earlier policy was")
+    folder.spare(REPORT_FILE, FILE_NAME)
+    folder.write({FILE_NAME: fitted.policy.packed()})
+    try:
+        evaluation = from_log(fitted.policy, dataset, seed, fitted.values)
+        report = fit_page(fitted, dataset, evaluation).html()
+    except Exception:
+        folder.commit()  # training took long, and the policy works without its report
+        tell(f"The policy is saved in {folder.path}, but its report could not be made.")
+        raise
+    folder.write({REPORT_FILE: report})
+    return evaluation
 
 
 def evaluate(

@@ -2,8 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from varscape.analysis import vocabulary
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, needs_extra
-from varscape.core.files import OutputFolder, strict_json
-from varscape.core.progress import tell
+from varscape.core.files import strict_json
+from varscape.core.folders import OutputFolder, output_folder
 from varscape.study import results as stored
 
 if TYPE_CHECKING:
@@ -83,7 +83,6 @@ def run(
 def prepare(
     study: "StudySource", out: str | Path | None, quick: bool, overrides: Mapping[str, Any]
 ) -> Prepared:
-    from varscape.report.page import REPORT_FILE
     from varscape.study.loading import load
     from varscape.study.plan import plan
 
@@ -96,7 +95,6 @@ def prepare(
         raise InputError(f"{loaded.origin}: {error}") from None
     own_folder = loaded.study.experiment.output_dir if out is None else None
     folder = Path(own_folder or Path(out or "results") / loaded.name).expanduser()
-    OutputFolder(folder).check([REPORT_FILE, RUNS_FILE, *stored.json_files(loaded.name)])
     words = ["varscape", "run", loaded.origin, *["--quick"] * quick]
     for key, value in overrides.items():
         words += ["--set", f"{key}={json.dumps(value, default=str, ensure_ascii=False)}"]
@@ -104,24 +102,36 @@ def prepare(
 
 
 def run_prepared(
-    studies: Iterable[Prepared], workers: int | None, scheduler: str | None, quiet: bool
+    studies: Sequence[Prepared], workers: int | None, scheduler: str | None, quiet: bool
 ) -> Iterable[StudyResult]:
-    """The studies share one set of workers."""
+    """The studies share one set of workers. Each folder is locked from now until its study ends."""
+    from varscape.report.page import REPORT_FILE
+
+    with ExitStack() as stack:
+        claims = []
+        for study in studies:
+            names = [REPORT_FILE, RUNS_FILE, *stored.json_files(study.loaded.name)]
+            lock = stack.enter_context(ExitStack())
+            claims.append((lock, lock.enter_context(output_folder(study.folder, names, quiet))))
+        pool = stack.enter_context(closing(_workers(workers, scheduler, quiet)))
+        for study, (lock, folder) in zip(studies, claims, strict=True):
+            with lock:
+                result = _run_into(folder, study, pool, quiet)
+            yield result
+
+
+def _run_into(folder: OutputFolder, study: Prepared, pool: "Workers", quiet: bool) -> StudyResult:
     from varscape.study.engine import Engine
     from varscape.study.store import open_store
 
-    with closing(_workers(workers, scheduler, quiet)) as pool:
-        for study in studies:
-            with open_store(study.folder) as store:
-                engine = Engine(study.loaded, store, pool, quiet)
-                chosen = engine.train(study.variants)
-                folder = OutputFolder(study.folder)
-                if stored.holds_other_results(study.folder, engine.fingerprint(chosen)):
-                    tell(f"Earlier results were moved to {folder.set_aside()}", quiet)
-                results = engine.results(chosen, folder, study.command)
-                folder.write(results.files() | {RUNS_FILE: _runs_csv(results)})
-                result = _publish(results, folder)
-            yield result
+    with open_store(folder.path) as store:
+        engine = Engine(study.loaded, store, pool, quiet)
+        chosen = engine.train(study.variants)
+        if stored.holds_other_results(folder.path, engine.fingerprint(chosen)):
+            folder.set_aside("Earlier results were")
+        results = engine.results(chosen, folder, study.command)
+    folder.write(results.files() | {RUNS_FILE: _runs_csv(results)})
+    return _publish(results, folder)
 
 
 def _workers(count: int | None, scheduler: str | None, quiet: bool) -> "Workers":
@@ -141,8 +151,12 @@ def _workers(count: int | None, scheduler: str | None, quiet: bool) -> "Workers"
 
 def plot(path: str | Path) -> Path:
     """Redraws a study's figures and report from its JSON files. Returns the report's path."""
-    file = stored.results_file(Path(path))
-    return _publish(stored.load_results(file, with_curves=True), OutputFolder(file.parent)).report
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    with output_folder(path if path.is_dir() else path.parent) as folder:
+        results = stored.load_results(stored.results_file(path), with_curves=True)
+        return _publish(results, folder).report
 
 
 def compare(

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,7 @@ import orjson
 import platformdirs
 
 from varscape.core.errors import InputError
-from varscape.core.progress import tell
 from varscape.core.source import digest
-
-MANIFEST = ".varscape-files"
 
 
 def cache_folder() -> Path:
@@ -22,74 +19,25 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VARSCAPE_CACHE") or platformdirs.user_cache_path("varscape"))
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never half of either."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+@contextmanager
+def writing(target: object) -> Iterator[None]:
+    """A failure names `target`, where it would name a draft or nothing."""
     try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from None
 
 
-class OutputFolder:
-    """A folder that remembers which files varscape wrote, and replaces no others."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._manifest = path / MANIFEST
-        listed = self._manifest.read_text("utf-8").splitlines() if self._manifest.exists() else []
-        self._ours = set(listed)
-
-    def check(self, names: Iterable[str]) -> None:
-        if self.path.is_file():
-            raise InputError(f"{self.path} is a file. Name a folder with --out.")
-        for name in names:
-            if name not in self._ours and os.path.lexists(self.path / name):
-                raise InputError(
-                    f"{self.path / name} was not written by varscape, so it will not be replaced. "
-                    "Move it, or choose another folder with --out."
-                )
-
-    def write(self, files: Mapping[str, bytes]) -> None:
-        self.check(files)
-        # Claim the names first, so that a crash leaves no file of ours unlisted.
-        self._claim(files)
-        for name, content in files.items():
-            write_atomically(self.path / name, content)
-
-    def set_aside(self) -> Path:
-        """Move our files into a new folder under `previous/`."""
-        target = self._move_to_previous(self._ours)
-        self._manifest.unlink(missing_ok=True)
-        self._ours = set()
-        return target
-
-    def spare(self, shared: str, own: str, quiet: bool = False) -> None:
-        """Every command writes `shared`. Beside more files than `own`, it may be another's."""
-        if (self.path / shared).is_file() and self._ours - {shared, own}:
-            tell(f"The earlier {shared} was moved to {self._move_to_previous([shared])}", quiet)
-
-    def _move_to_previous(self, names: Iterable[str]) -> Path:
-        number = 1
-        while (target := self.path / "previous" / str(number)).exists():
-            number += 1
-        present = [name for name in names if (self.path / name).is_file()]
-        OutputFolder(target)._claim(present)
-        for name in present:
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).rename(target / name)
-            with suppress(OSError):  # only emptied folders go
-                os.removedirs((self.path / name).parent)
-        return target
-
-    def _claim(self, names: Iterable[str]) -> None:
-        if new := [name for name in names if name not in self._ours]:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with self._manifest.open("a", encoding="utf-8") as manifest:
-                manifest.write("\n" + "\n".join(new))
-            self._ours.update(new)
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or a new one, never half of either, however many threads write."""
+    draft = path.with_name(f".varscape-{os.urandom(8).hex()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def file_name(label: str) -> str:

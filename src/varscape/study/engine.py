@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, cast
 
 from varscape.analysis import vocabulary
-from varscape.core.files import OutputFolder, strict_json
+from varscape.core.files import strict_json
+from varscape.core.folders import OutputFolder
 from varscape.core.progress import progress_bar, tell
 from varscape.core.runs import RunResult
 from varscape.core.source import digest

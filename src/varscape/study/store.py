@@ -41,25 +41,29 @@ class Store:
 
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
-    """Also locks the folder, until the block or the process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """A store that is left without a run is removed."""
     path = folder / FILE_NAME
+    is_empty = not path.exists()
     try:
         with closing(sqlite3.connect(path, timeout=0)) as db:
             _prepare(db, path)
-            yield Store(db, path)
+            try:
+                yield Store(db, path)
+            finally:
+                is_empty = is_empty and not db.total_changes
     except sqlite3.DatabaseError as error:
         cause = getattr(error, "sqlite_errorname", "")
         if cause.startswith("SQLITE_BUSY"):
-            raise InputError(
-                f"Another varscape is working in {folder}. Wait for it, or use another --out."
-            ) from None
+            raise InputError(f"Another program is using {path}. Close it first.") from None
         if cause.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise _damaged(path) from None
         raise InputError(
             f"Cannot write {path}: {error}. The runs stored so far are safe. Check the folder's "
             "free space and permissions, then run the same command to go on."
         ) from None
+    finally:
+        if is_empty:
+            path.unlink(missing_ok=True)
 
 
 def _prepare(db: sqlite3.Connection, path: Path) -> None:
