@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint bench setup constraints
+.PHONY: run test test-bounds lint bench setup constraints
 
 run: $(INSTALLED)
 	@$(BIN)/varscape run tabular obp-agents
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The tabular tests, with every index of compiled code checked and fresh memory filled with junk.
+# numba's cache would serve unchecked code, so they get an empty one.
+test-bounds: $(INSTALLED)
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	NUMBA_CACHE_DIR=$$cache NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=1 $(BIN)/pytest -q -n 2 --dist loadfile \
+		$(addprefix tests/test_,$(addsuffix .py,tabular_agents explorers sarsa finite_envs toy_text))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,9 +1,12 @@
 """numba, with a cache that cannot serve stale code."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
 
 from varscape.core.source import package_digest
@@ -28,5 +31,20 @@ def compiled(function: Function, extra_digest: str = "", **options: Any) -> Func
     after `__qualname__`, so a digest of all the source goes there.
     """
     function.__qualname__ = f"{function.__name__}_{package_digest()}{extra_digest}"
-    decorate = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Function, decorate(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder can be written
+        dispatcher._cache = _OptionalCache(function)
+    return cast(Function, dispatcher)
+
+
+def compile_ahead(function: Callable[..., object], *arguments: object) -> None:
+    """Compiles a `compiled` function for arguments like these, and does not run it."""
+    cast(Dispatcher, function).compile(tuple(map(numba.typeof, arguments)))
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """What `cache=True` gives, except that a full disk does not fail the call that compiled."""
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)

@@ -60,7 +60,7 @@ def train_together(
     agents = [agent_for(name, settings, task, budget, seed) for settings, seed in members]
     tallies = [Tally(budget, task.mdp() if task.is_finite else None) for _ in agents]
     results, seconds = [RunResult({}) for _ in agents], 0.0
-    tallies[0].add(Steps.empty(0))  # compiles before the clock starts
+    tallies[0].add(Steps.zeros(0))  # compiles before the clock starts
     with players(agents, task, budget) as playing:
         for stop in budget.stops:
             started = time.perf_counter()
@@ -89,5 +89,5 @@ def _steps(trace: Array, agent: NeuralAgent, task: Task) -> Steps:
         else np.zeros(len(trace))
     )
     ending = np.select([step.terminated, step.truncated], [TERMINATED, TRUNCATED], GOES_ON)
-    columns = zip((pair, trace[:, -1], step.reward, ending), Steps.empty(0), strict=True)
+    columns = zip((pair, trace[:, -1], step.reward, ending), Steps.zeros(0), strict=True)
     return Steps(*(column.astype(like.dtype) for column, like in columns))

@@ -17,6 +17,7 @@ class GymPlayer:
         self.agent, self.q_spread = agent.state, 0.0
         self._stepper, self._env, self._watch_q = agent, env, watch_q
         self._observation, _ = env.reset(seed=seed)
+        agent.compile()
 
     def play(self, steps: Steps, max_episodes: int) -> int:
         taken = 0

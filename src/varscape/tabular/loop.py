@@ -34,7 +34,7 @@ class CompiledPlayer:
         self._fixed = (agent, mdp.dynamics, rng, self._cursor, watch_q)
         try:
             self._loop = _loop_for(module, allocates=False)
-            self.play(Steps.empty(0), 0)
+            self.play(Steps.zeros(0), 0)
         except NumbaError:
             self._loop = _loop_for(module, allocates=True)
 

@@ -135,7 +135,7 @@ def gap_blocks(mdp: FiniteMDP) -> Iterator[tuple[int, Floats]]:
     """
     n_pairs = mdp.n_states * mdp.n_actions
     depth = min(mdp.horizon, max(1, GAPS_IN_MEMORY // n_pairs))
-    values, buffer = np.zeros(mdp.n_states), np.empty((depth, n_pairs))
+    values, buffer = np.zeros(mdp.n_states), np.zeros((depth, n_pairs))
     for first in reversed(range(0, mdp.horizon, depth)):
         block = buffer[: min(depth, mdp.horizon - first)]
         _induct(mdp.dynamics, mdp.probability, values, block)

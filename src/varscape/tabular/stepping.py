@@ -14,6 +14,7 @@ from varscape.core import weights
 from varscape.core.arrays import Floats
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
+from varscape.core.jit import compile_ahead
 from varscape.core.runs import generators
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
@@ -68,6 +69,11 @@ class TabularAgent:
         """A copy of the states × actions table of values."""
         values: Floats = self.state.q.copy()
         return values
+
+    def compile(self) -> None:
+        """Does now what the first `act` and `update` would spend their time on."""
+        compile_ahead(self._calls.act, self._box, 0)
+        compile_ahead(self._calls.update, self._box, 0, 0, 0.0, 0, False, False)
 
     def act(self, observation: Any = 0, greedy: bool = False) -> Any:
         """The action to try, or with `greedy` the one that looks best."""

@@ -29,8 +29,9 @@ class Steps(NamedTuple):
     ending: Array
 
     @classmethod
-    def empty(cls, size: int) -> "Steps":
-        return cls(*(np.empty(size, dtype) for dtype in ("i4", "i4", "f8", "i1")))
+    def zeros(cls, size: int) -> "Steps":
+        """A player without a table of the environment leaves `pair` and `clock` as they are."""
+        return cls(*(np.zeros(size, dtype) for dtype in ("i4", "i4", "f8", "i1")))
 
     def head(self, count: int) -> "Steps":
         return Steps(*(column[:count] for column in self))

@@ -69,7 +69,7 @@ def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) 
     tally = Tally(budget, task.mdp() if task.is_finite else None)
     probe = TargetProbe(name, task.mdp(), seed) if "targets" in budget.measures else None
     marks = budget.marks.tolist() if probe else []
-    buffer = Steps.empty(CHUNK_STEPS)
+    buffer = Steps.zeros(CHUNK_STEPS)
     snapshots, seconds = {}, 0.0
     with _player(name, settings, task, budget, seed) as player:
         tally.add(buffer.head(player.play(buffer, 0)))  # compiles before the clock starts
