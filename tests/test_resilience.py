@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 from helpers import numbers, small_study
 
 import varscape
+from varscape.study.workers import LocalWorkers
 
 COMMAND = [sys.executable, "-m", "varscape", "run", "s.yaml"]
 
@@ -93,15 +95,31 @@ def test_a_run_that_kills_its_worker_costs_no_other(tmp_path, cli):
     (tmp_path / "fatal.py").write_text(
         "import os\nfrom varscape.tabular.agents import uniform\n"
         "act, update = uniform.act, uniform.update\n"
-        "def create(problem, rng, *, fatal: bool = False):\n"
-        "    return os._exit(9) if fatal else uniform.create(problem, rng)\n"
+        "def create(problem, rng, *, signal: int = 0):\n"
+        "    os.kill(os.getpid(), signal)\n"
+        "    return uniform.create(problem, rng)\n"
     )
-    agents = {"mine": {"agent": "fatal.py", "sweep": {"fatal": [True, False]}}, "ucbv": {}}
+    agents = {"mine": {"agent": "fatal.py", "sweep": {"signal": [signal.SIGSEGV, 0]}}, "ucbv": {}}
     (tmp_path / "s.yaml").write_text(
         json.dumps(small_study(agents=agents, experiment={"n_episodes": 9, "n_seeds": 1}))
     )
-    assert "worker process died" in cli("run", "s.yaml", status=1).stderr
+    assert "worker process died twice, from SIGSEGV" in cli("run", "s.yaml", status=1).stderr
     assert stored_numbers(tmp_path / "results")["agent"].tolist() == ["mine", "ucbv"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "told"),
+    [
+        ((signal.raise_signal, signal.SIGKILL), "from SIGKILL"),
+        ((signal.raise_signal, signal.SIGTERM), "from SIGTERM"),
+        ((os._exit, 9), "with exit status 9"),
+    ],
+)
+def test_only_sigkill_is_blamed_on_memory(ending, told):
+    with closing(LocalWorkers(1)) as workers:
+        cause = workers.cause(workers.submit(0, *ending).exception())
+    assert told in cause
+    assert ("memory" in cause) == ("SIGKILL" in told)
 
 
 def test_a_full_disk_loses_nothing_stored(tmp_path, cli):

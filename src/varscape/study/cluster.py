@@ -63,6 +63,9 @@ class ClusterWorkers:
     def replace(self, slot: int) -> None:
         """A worker's nanny restarts it."""
 
+    def cause(self, lost: BaseException) -> str:
+        return "Its worker process died each time it was tried. The workers' logs name the signal."
+
     def has_accelerator(self) -> bool:
         return False
 

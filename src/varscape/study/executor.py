@@ -18,7 +18,6 @@ BATCH_SECONDS = 0.25
 STEPS_WITHOUT_WORKERS = 30_000_000
 STEPS_PER_SET_UP = 30_000
 PLANNING_COST = {"vlm_plus": 20, "thompson": 20, "psrl": 200}  # in steps of Q-learning
-LOST = "Its worker process died twice, perhaps for lack of memory."
 
 
 def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
@@ -54,9 +53,10 @@ def _spread(queue: deque[Run], workers: Workers) -> Iterator[list[Finished]]:
             slot, batch = busy.pop(job)
             try:
                 finished = job.result()
-            except workers.lost:
+            except workers.lost as error:
                 workers.replace(slot)
-                finished = [Finished(run.key, None, LOST) for run in batch if run.key in suspects]
+                cause = workers.cause(error)
+                finished = [Finished(run.key, None, cause) for run in batch if run.key in suspects]
                 suspects.update(run.key for run in batch)
             queue.extendleft(reversed(batch[len(finished) :]))
             ready.append(finished)
@@ -92,9 +92,10 @@ def _on_first_worker(team: list[Run], size: int, workers: Workers) -> list[Finis
     for _ in range(2):
         try:
             return list(workers.submit(0, teams.carry_out_together, team, size).result())
-        except workers.lost:
+        except workers.lost as error:
             workers.replace(0)
-    return [Finished(run.key, None, LOST) for run in team]
+            cause = workers.cause(error)
+    return [Finished(run.key, None, cause) for run in team]
 
 
 def _is_short(runs: Sequence[Run]) -> bool:

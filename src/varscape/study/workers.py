@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import signal
 import threading
 import time
@@ -34,6 +35,9 @@ class Workers(Protocol):
     def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]: ...
 
     def replace(self, slot: int) -> None: ...
+
+    def cause(self, lost: BaseException) -> str:
+        """What to report of a run that has lost its worker again."""
 
     def has_accelerator(self) -> bool: ...
 
@@ -68,6 +72,18 @@ class LocalWorkers:
 
     def replace(self, slot: int) -> None:
         self._pools.pop(slot).shutdown(kill_workers=True)
+
+    def cause(self, lost: BaseException) -> str:
+        match re.findall(r"\{(\w+)\((-?\d+)\)\}", str(lost)):  # as in {SIGSEGV(-11)}
+            case [("SIGKILL", _)]:
+                how = ", from SIGKILL, which the system sends when memory runs out"
+            case [(name, code)] if int(code) < 0:
+                how = f", from {name} ({signal.strsignal(-int(code))})"
+            case [(_, code)]:
+                how = f", with exit status {code}"
+            case _:
+                how = ""
+        return f"Its worker process died twice{how}."
 
     def has_accelerator(self) -> bool:
         """The first worker is asked, because whoever asks takes hold of the device."""
