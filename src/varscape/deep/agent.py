@@ -16,6 +16,7 @@ from varscape.deep.agents import load_agent
 from varscape.deep.learner import check_finite, create_learner
 from varscape.deep.online import BLOCK
 from varscape.deep.replay import Transition, packed_step, step_width
+from varscape.deep.runtime import in_32_bits
 from varscape.deep.stepper import Stepper
 from varscape.envs.interface import Interface
 
@@ -104,6 +105,7 @@ class NeuralAgent:
         if self.steps % BLOCK == 0:
             self.check()
 
+    @in_32_bits()
     def best_actions(self, observations: Array) -> Array:
         """The greedy action for each row."""
         rows = np.asarray(observations, np.float32)
@@ -119,6 +121,7 @@ class NeuralAgent:
         """Each action's estimated reward noise, as a standard deviation."""
         return self.estimates("reward_std", self.interface.row(observation)[None])[0]  # type: ignore[no-any-return]
 
+    @in_32_bits()
     def estimates(self, quantity: str, rows: Array) -> Floats:
         if not hasattr(self.module, quantity):
             raise InputError(f"{self.name} does not estimate {quantity} per action; vlm_dqn does.")

@@ -44,7 +44,7 @@ class BatchLoop:
     ) -> None:
         self.done, self._total, self._module, self._members = 0, total, module, members
         self._table, self._cumulative = (
-            jax.device_put(table),
+            runtime.on_device(table),
             None if weights is None else weights.cumsum(),
         )
         created = (

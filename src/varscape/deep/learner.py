@@ -21,7 +21,7 @@ import optax
 from varscape.core.arrays import Tensor
 from varscape.core.errors import RunError
 from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper, repeat_if
+from varscape.deep.runtime import Hyper, in_32_bits, repeat_if
 
 Losses = dict[str, Tensor]
 NEVER = np.iinfo(np.int32).max
@@ -56,6 +56,7 @@ class Learner(NamedTuple):
     diverged_at: Tensor
 
 
+@in_32_bits()
 def create_learner(module: ModuleType, nets: dict[str, Net]) -> Learner:
     def blank(shape: Any) -> Any:
         return np.zeros(shape.shape, shape.dtype)

@@ -1,6 +1,7 @@
 """How we use JAX: compiling, caching, settings as traced values, and runs side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,18 @@ def _options() -> dict[str, Any]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     return {"xla_cpu_prefer_vector_width": 512}
+
+
+@contextmanager
+def in_32_bits() -> Iterator[None]:
+    """Wraps whatever calls JAX. The user's own program may have switched it to 64 bits."""
+    with jax.enable_x64(False):
+        yield
+
+
+@in_32_bits()
+def on_device(tree: Tree) -> Tree:
+    return jax.device_put(tree)
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -58,7 +71,7 @@ class Hyper:
 def stack(trees: Sequence[Tree]) -> Tree:
     """The trees of runs that advance together, on the device. One run gets no extra axis."""
     joined = trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.stack(x), *trees)
-    return jax.device_put(jax.tree.map(np.array, joined))
+    return on_device(jax.tree.map(np.array, joined))
 
 
 def unstack(tree: Tree, count: int) -> list[Tree]:
@@ -71,4 +84,5 @@ def unstack(tree: Tree, count: int) -> list[Tree]:
 
 def together(step: Callable[..., Any], count: int) -> Callable[..., Any]:
     """Compiles `step(state, own, shared)` for `count` runs. The old state is given up."""
-    return jit(step if count == 1 else jax.vmap(step, (0, 0, None)), donate_argnums=0)
+    batched = step if count == 1 else jax.vmap(step, (0, 0, None))
+    return in_32_bits()(jit(batched, donate_argnums=0))

@@ -17,6 +17,7 @@ from varscape.deep.replay import step_width, unpacked_steps
 class Stepper:
     """Holds the state on the device. Learning also picks the next action, to save a call."""
 
+    @runtime.in_32_bits()
     def __init__(self, module: ModuleType, state: online.State, h: Any, seed: int) -> None:
         self._draw, self._h, self._block = partial(online.draw, module, h, seed), h, -1
         self._layout, self._width = Layout.of(state), len(h.interface.centre)
@@ -49,7 +50,7 @@ class Stepper:
         """The settings, and the random numbers of step `t`'s block."""
         if t // BLOCK != self._block:
             self._block, fixed = t // BLOCK, (self._h, self._draw(t // BLOCK))
-            self._packed = jax.device_put(self._fixed_layout.pack(fixed))
+            self._packed = runtime.on_device(self._fixed_layout.pack(fixed))
         return self._packed
 
 

@@ -12,7 +12,7 @@ from varscape.data.dataset import Dataset
 from varscape.deep import actors
 from varscape.deep.learner import Batch, Learner, Lesson
 from varscape.deep.networks import forward
-from varscape.deep.runtime import Hyper
+from varscape.deep.runtime import Hyper, in_32_bits
 from varscape.offline import acting
 from varscape.offline.agents import iql
 from varscape.offline.encoding import Encoding
@@ -25,6 +25,7 @@ MOST_NEIGHBOURS_SEARCHED = 100_000
 WEIGHT_EDGES = np.linspace(-3, 2, 41)  # log₁₀
 
 
+@in_32_bits()
 def diagnose(
     result: RunResult, learner: Learner, data: Dataset, encoding: Encoding, h: Hyper, seed: int
 ) -> None:
