@@ -1,12 +1,12 @@
 """Loading an agent or an environment from a user's own Python file."""
 
-import modulefinder
 import sys
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 
 from varscape.core.errors import InputError
+from varscape.core.imports import own_modules
 from varscape.core.shipping import local_path
 from varscape.core.source import digest
 
@@ -16,7 +16,7 @@ def is_plugin(name: str) -> bool:
 
 
 def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
-    """The file as a module. Its digest covers the neighbouring files that it imports."""
+    """The file as a module. Its digest covers the user's other files that it imports."""
     path = Path(local_path(name)).resolve()
     if not path.is_file():
         raise InputError(f"{name} does not exist.")
@@ -31,24 +31,22 @@ def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
 
 
 def plugin_files(name: str) -> list[Path]:
-    return list(_modules(Path(name).resolve()).values())
+    return list(_neighbours(Path(name).resolve()).values())
 
 
 def _sources(path: Path) -> tuple[tuple[str, bytes], ...]:
-    return tuple((name, file.read_bytes()) for name, file in _modules(path).items())
+    return tuple((name, file.read_bytes()) for name, file in own_modules([], path).items())
 
 
-def _modules(path: Path) -> dict[str, Path]:
-    finder = modulefinder.ModuleFinder([str(path.parent)], excludes=["varscape"])
-    finder.run_script(str(path))
-    files = {name: getattr(module, "__file__", None) for name, module in finder.modules.items()}
-    return {name: Path(file) for name, file in sorted(files.items()) if file}
+def _neighbours(path: Path) -> dict[str, Path]:
+    modules = own_modules([], path)
+    return {name: file for name, file in modules.items() if file.is_relative_to(path.parent)}
 
 
 @cache
 def _import(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
     version = digest(*(source for _, source in sources))
-    for name, _ in sources:
+    for name in _neighbours(path):
         if name != "__main__":
             sys.modules.pop(name, None)  # an earlier import may predate an edit
     module = sys.modules[f"varscape_plugin_{version}"] = ModuleType(f"varscape_plugin_{version}")

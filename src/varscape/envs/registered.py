@@ -3,38 +3,43 @@
 import importlib
 import inspect
 import pkgutil
+import sys
 import warnings
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from varscape.core.errors import InputError, needs_extra, suggest
-from varscape.core.source import digest
+from varscape.core.pickled import code_digest
 from varscape.envs.names import FINITE, NOISY_CONTROL
 
 DEFAULT_STEP_CAP = 10_000  # for an environment that states no limit of its own
 
 
-def users_spec(name: str) -> tuple[Any, str]:
+def users_spec(name: str) -> tuple[EnvSpec | None, str]:
     """A user's own environment's registration, to take to workers, and a digest of its code."""
     module, _, env_id = name.rpartition(":")
     try:
         if module:
             importlib.import_module(module)
         spec = gymnasium.registry.get(env_id)
-        if spec is None or str(spec.entry_point).startswith(("gymnasium.", "varscape.")):
+        if not module and (spec is None or _is_built_in(spec)):
             return None, ""
-        maker: Any = spec.entry_point
-        maker = pkgutil.resolve_name(maker) if isinstance(maker, str) else maker
+        entries = (
+            [spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)] if spec else []
+        )
+        makers = [pkgutil.resolve_name(e) if isinstance(e, str) else e for e in entries]
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Gymnasium cannot make {name}: {error}") from None
-    stated = repr((spec.kwargs, spec.max_episode_steps)).encode()
-    with suppress(OSError, TypeError):  # code typed into a notebook has no file
-        return spec, digest(stated, Path(inspect.getfile(maker)).read_bytes())
-    return spec, digest(stated, cloudpickle.dumps(maker))
+    homes = [module, *(str(getattr(maker, "__module__", "")) for maker in makers)]
+    packages = {home.partition(".")[0] for home in homes}
+    return spec, code_digest([spec, *makers, sys.modules.get(module)], packages)
+
+
+def _is_built_in(spec: EnvSpec) -> bool:
+    """A user may register one of Gymnasium's classes under a new id, with other settings."""
+    return spec.namespace == "varscape" or f'"{spec.id}"' in inspect.getsource(gymnasium.envs)
 
 
 def make(
