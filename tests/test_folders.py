@@ -234,3 +234,24 @@ def test_a_refit_keeps_one_policy_or_the_other(tmp_path, monkeypatch):
     assert varscape.load_policy(tmp_path).facts["seed"] == 2
     assert not (tmp_path / "report.html").exists()
     assert varscape.load_policy(tmp_path / "previous" / "1").facts["seed"] == 0
+
+
+def test_threads_that_save_to_one_path_damage_nothing(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    policy, bandit = fit(), varscape.make_bandit(3, "ucbv")
+    neural = varscape.make_agent("dqn", varscape.make_env("CartPole-v1"), buffer_size=100)
+    kinds = {
+        "policy": (policy.save, varscape.load_policy),
+        "tabular": (bandit.save, varscape.load_agent),
+        "neural": (neural.save, varscape.load_agent),
+        "model.onnx": (partial(varscape.export, policy), onnx.load),
+        "n" * 250: (bandit.save, varscape.load_agent),
+    }
+
+    def save_and_load(name):
+        save, load = kinds[name]
+        return load(save(tmp_path / "new" / name))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(save_and_load, sorted([*kinds] * 24)))
+    assert set(contents(tmp_path / "new")) == set(kinds)

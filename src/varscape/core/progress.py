@@ -1,13 +1,37 @@
 """Progress and messages, on standard error."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TextIO, cast
+
+
+class _Expendable:
+    """A stream whose failures are ignored, so that a closed pipe or a full log stops no work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
 
 
 def tell(message: str, quiet: bool = False) -> None:
     if not quiet:
-        print(message, file=sys.stderr, flush=True)
+        print(message, file=_standard_error(), flush=True)
+
+
+def _standard_error() -> TextIO:
+    return cast(TextIO, _Expendable(sys.stderr or io.StringIO()))
 
 
 @contextmanager
@@ -21,7 +45,7 @@ def progress_bar(title: str, total: int, done: int, quiet: bool) -> Iterator[Cal
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
-        console=console.Console(stderr=True),
+        console=console.Console(file=_standard_error()),
         disable=quiet,
         redirect_stdout=False,
         refresh_per_second=4,

@@ -1,12 +1,15 @@
 """Writing CSV that a spreadsheet opens safely."""
 
 import csv
+import errno
 import io
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 def inert(value: object) -> object:
     """Text that would run as a formula gets a leading apostrophe. Flags are `true` or `false`."""
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"
@@ -25,20 +28,25 @@ def inert(value: object) -> object:
 
 
 def frame_as_csv(frame: "pd.DataFrame") -> Iterator[bytes]:
-    """DuckDB writes numbers many times as fast as pandas does."""
+    """DuckDB writes numbers many times as fast as pandas does. What is missing is left empty."""
     import duckdb
     import pandas as pd
 
-    yield rows_as_csv([], list(frame.columns))
+    header = rows_as_csv([], list(frame.columns))
     frame = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        codes, labels = pd.factorize(frame[name], use_na_sentinel=False)
-        frame[name] = pd.Series(
-            [inert(label) or None for label in labels], dtype=object
-        ).to_numpy()[codes]
+        codes, labels = pd.factorize(frame[name])  # a missing cell's code is -1
+        cells = [*(str(inert(label)) or None for label in labels), None]
+        frame[name] = pd.Series(np.array(cells, object)[codes], frame.index, object)
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as db:
         db.execute("SET enable_progress_bar = false")
-        db.from_df(frame).write_csv(f"{folder}/rows.csv", header=False)
+        try:
+            db.from_df(frame).write_csv(f"{folder}/rows.csv", header=False)
+        except duckdb.IOException as error:
+            cause = str(error).rpartition(": ")[2]
+            advice = "Check the free space there, or set TMPDIR to another folder"
+            raise OSError(errno.EIO, f"{cause}. {advice}", tempfile.gettempdir()) from None
+        yield header
         with Path(folder, "rows.csv").open("rb") as file:
             yield from iter(lambda: file.read(2**20), b"")
 
