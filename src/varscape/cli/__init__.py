@@ -32,7 +32,8 @@ def main() -> None:
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = " Check the free space there, then run the command again." * is_full
-        tell(f"Error: {error.filename or 'a file'}: {error.strerror or error}.{advice}")
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"Error: {place}{error.strerror or error}.{advice}")
         sys.exit(2)
     finally:
         with suppress(OSError):

@@ -43,9 +43,11 @@ def frame_as_csv(frame: "pd.DataFrame") -> Iterator[bytes]:
         try:
             db.from_df(frame).write_csv(f"{folder}/rows.csv", header=False)
         except duckdb.IOException as error:
-            cause = str(error).rpartition(": ")[2]
-            advice = "Check the free space there, or set TMPDIR to another folder"
-            raise OSError(errno.EIO, f"{cause}. {advice}", tempfile.gettempdir()) from None
+            problem = (
+                "A temporary file could not be written. "
+                "Check the free space there, or set TMPDIR to another folder"
+            )
+            raise OSError(errno.EIO, problem, tempfile.gettempdir()) from error
         yield header
         with Path(folder, "rows.csv").open("rb") as file:
             yield from iter(lambda: file.read(2**20), b"")
