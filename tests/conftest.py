@@ -29,11 +29,22 @@ def private_cache(tmp_path_factory):
 def cli(tmp_path):
     """Runs the real command in a scratch folder."""
 
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, stdin=None):
         command = [sys.executable, "-m", "varscape", *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=tmp_path, input=stdin, capture_output=True, text=True, check=False
+        )
         assert "Traceback" not in done.stderr
         assert done.returncode == status, done.stderr
         return done
 
     return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write

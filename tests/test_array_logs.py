@@ -62,13 +62,11 @@ def test_every_way_of_marking_episodes_gives_the_same(tmp_path, marks, suffix):
 
 
 @pytest.mark.parametrize("marks", MARKS)
-def test_marks_alone_leave_the_endings_unknown(marks, monkeypatch):
-    monkeypatch.setattr(reader, "as_dataset", lambda rows: rows)
-    rows = load_dataset(BARE | marks)
-    assert rows.last.tolist() == LAST.tolist()
-    assert not rows.endings_known
-    assert not rows.terminated.any()
-    assert load_dataset(PLAIN | marks).endings_known
+def test_marks_alone_leave_the_endings_to_the_user(marks):
+    arrays = BARE | marks | {"rewards": LAST * 1.0}
+    with pytest.raises(InputError, match="--episodes-end"):
+        load_dataset(arrays)
+    assert load_dataset(arrays, episodes_end="terminated").terminated.tolist() == LAST.tolist()
 
 
 def test_episodes_of_one_step_are_whole():

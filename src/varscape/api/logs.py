@@ -12,13 +12,16 @@ from varscape.analysis.landscape import contests, describe
 from varscape.core.arrays import Array
 from varscape.core.checks import checked_index
 from varscape.core.folders import output_folder
+from varscape.core.settings import validate
+from varscape.data.bins import MAX_BINS
 from varscape.data.export import frame_as_csv
-from varscape.data.header import split_names
-from varscape.data.log_moments import MAX_BINS, LogMoments, read_moments
-from varscape.data.table import TableSource
+from varscape.data.log_moments import LogMoments, read_moments
 from varscape.report.landscape_page import landscape_page
 from varscape.report.landscape_text import LandscapeText
 from varscape.report.page import REPORT_FILE
+from varscape.tables.names import split_names
+from varscape.tables.options import Reading
+from varscape.tables.sources import TableSource
 
 TABLE_FILE = "landscape.csv"
 
@@ -41,24 +44,25 @@ def landscape(
     *,
     bins: int | None = None,
     propensity: str | None = None,
-    drop_invalid: bool = False,
-    exact_labels: bool = False,
     out: str | Path | None = None,
+    **reading: object,
 ) -> Landscape:
-    """The mean, noise and ignorance of each state and action in a log, and which is best."""
+    """The mean, noise and ignorance of each state and action in a log, and which is best.
+
+    `reading` has the flags that say how the table is written, and `drop_invalid`.
+    """
+    options = validate(Reading, reading, "landscape")
     with nullcontext() if out is None else output_folder(out, [TABLE_FILE, REPORT_FILE]) as folder:
         if bins is not None:
             checked_index(bins, MAX_BINS, "number of bins", start=1)
         states = split_names(state or ())
-        moments = read_moments(
-            log, action, reward, states, bins, propensity, drop_invalid, exact_labels
-        )
+        moments = read_moments(log, action, reward, states, bins, propensity, options)
         labels, (table, means) = (
             moments.labels,
             describe(moments.sums, moments.shift, bool(propensity)),
         )
         numbers = (
-            labels.groupby(list(labels)[:-1], sort=False).ngroup().to_numpy()
+            labels.groupby(list(labels)[:-1], sort=False, dropna=False).ngroup().to_numpy()
             if states
             else np.zeros(len(labels), int)
         )

@@ -134,10 +134,13 @@ def evaluate(
         checked_index(episodes, MOST_EPISODES, "number of episodes", start=1)
         return in_environment(policy, Task.named(env, settings or {}).for_seed(0), episodes, seed)
     from varscape.data.loading import load_like
+    from varscape.data.log_table import Known
     from varscape.offline.off_policy import from_log
 
     remembered = {"action_type": "continuous" if policy.h.continuous else "discrete"}
-    return from_log(policy, load_like(data, remembered | policy.facts["columns"], columns), seed)
+    remembered |= policy.facts["columns"]
+    known = Known(policy.encoding.features, policy.encoding.actions.labels)
+    return from_log(policy, load_like(data, remembered, known, columns), seed)
 
 
 def export(policy: PolicySource, path: str | Path) -> Path:

@@ -18,11 +18,11 @@ from varscape.study import results as stored
 if TYPE_CHECKING:
     import pandas as pd
 
-    from varscape.data.table import TableSource
     from varscape.study.loading import Loaded, StudySource
     from varscape.study.statistics import Statistics
     from varscape.study.variants import Variant
     from varscape.study.workers import Workers
+    from varscape.tables.sources import TableSource
 
 RUNS_FILE = "runs.csv"
 MOST_WORKERS = 1024
@@ -160,7 +160,11 @@ def plot(path: str | Path) -> Path:
 
 
 def compare(
-    source: "TableSource", metric: str | None = None, *, lower_is_better: bool | None = None
+    source: "TableSource",
+    metric: str | None = None,
+    *,
+    lower_is_better: bool | None = None,
+    **reading: object,
 ) -> "Statistics":
     """Compares the agents of a study's folder or results JSON, or of a table of scores."""
     from varscape.study import statistics
@@ -169,10 +173,12 @@ def compare(
     if isinstance(source, str | Path) and stored.is_study(Path(source)):
         results = stored.load_results(stored.results_file(Path(source)))
         return statistics.of_study(results, metric, sign)
+    from varscape.core.settings import validate
     from varscape.data.scores import read_scores
+    from varscape.tables.options import Reading
 
     metric = metric or "score"
-    scores = read_scores(source, metric)
+    scores = read_scores(source, metric, validate(Reading, reading, "compare"))
     return statistics.of_scores(scores, metric, sign or vocabulary.metric(metric).sign)
 
 

@@ -1,12 +1,13 @@
 """Commands for studies. Each imports what it needs, so that `--help` is instant."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from varscape.cli.app import Assignments, app, assigned
+from varscape.cli.flags import reading, with_flags
 from varscape.core.errors import InputError, has_extra
 from varscape.core.progress import tell
 
@@ -84,6 +85,7 @@ def show(study: Annotated[str, Argument(help="A built-in study.")]) -> None:
 
 
 @app.command()
+@with_flags(reading)
 def stats(
     path: Annotated[
         Path,
@@ -97,13 +99,14 @@ def stats(
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    **flags: Any,
 ) -> None:
     """Compare agents."""
     from varscape.api.studies import compare
     from varscape.core.files import strict_json
     from varscape.report.grids import as_text
 
-    statistics = compare(path, metric, lower_is_better=lower_is_better)
+    statistics = compare(path, metric, lower_is_better=lower_is_better, **flags)
     print(strict_json(statistics, indent=True).decode() if as_json else as_text(statistics))
 
 

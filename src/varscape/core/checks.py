@@ -6,6 +6,7 @@ from typing import Any
 from varscape.core.errors import InputError
 
 LARGEST_NUMBER = 1e100  # its square, summed over any log or run, is still finite
+MAX_INPUTS = 100_000  # of a network, and its actions
 
 
 def checked_index(value: Any, size: int, what: str, start: int = 0) -> int:

@@ -15,7 +15,7 @@ from varscape.core.errors import InputError
 from varscape.core.files import check_version, write_atomically
 from varscape.core.source import digest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER_KEY = "varscape"
 
 

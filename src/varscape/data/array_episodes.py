@@ -9,6 +9,7 @@ import numpy as np
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.array_layouts import Steps, follows
+from varscape.data.transitions import Ending
 
 # Left unread, these would silently lose the endings. Libraries disagree on what they mean.
 LOOKALIKE = re.compile(
@@ -20,20 +21,19 @@ RESET_JUMP = 3  # ordinary steps; an observation that moves farther was reset
 
 
 class Endings(NamedTuple):
-    """As in `Rows`. They are `known` if the log tells an ending from being cut short."""
+    """As in `Rows`."""
 
     terminated: Array
     last: Array
     broken: Array | None
     kept: Array
-    known: bool
 
 
-def find_endings(title: str, steps: Steps) -> Endings:
+def find_endings(title: str, steps: Steps, episodes_end: Ending | None) -> Endings:
     arrays = steps.arrays
     seen, following = arrays["observations"], arrays.get("next_observations")
     flags = {role: arrays[role][:, 0] != 0 for role in FLAGS if role in arrays}
-    _refuse_unclear(title, flags, steps.unread)
+    _refuse_unclear(title, flags, steps.unread, episodes_end)
     nowhere = np.zeros(len(seen), bool)
     marked, cut = _marked_ends(arrays), flags.get("timeouts", nowhere)
     ended = flags.get("dones", nowhere) | (nowhere if marked is None else marked)
@@ -41,7 +41,7 @@ def find_endings(title: str, steps: Steps) -> Endings:
     if "terminals" in flags:
         terminated = flags["terminals"]
     elif flags:
-        terminated = ended & ~cut
+        terminated = ended & ~cut & ("timeouts" in flags or episodes_end != "truncated")
     else:
         terminated = np.full(len(seen), is_bare and (marked is None or bool(marked[:-1].all())))
     last = ended | cut | _changes(arrays.get("run", nowhere))
@@ -64,17 +64,23 @@ def find_endings(title: str, steps: Steps) -> Endings:
             "The log goes on after a terminal step without a reset, as D4RL's antmaze does at the "
             f"goal. Each episode ends at its first; rows left out after that: {(~kept).sum():,}."
         )
-    known = bool(flags) or marked is None or bool(terminated.all())
-    return Endings(terminated, last, None if marked is None else gaps, kept, known)
+    return Endings(terminated, last, None if marked is None else gaps, kept)
 
 
-def _refuse_unclear(title: str, flags: Mapping[str, Array], unread: list[str]) -> None:
+def _refuse_unclear(
+    title: str, flags: Mapping[str, Array], unread: list[str], episodes_end: Ending | None
+) -> None:
     if "terminals" in flags or {"dones", "timeouts"} <= set(flags):
         return
-    for name in [*["dones"] * ("dones" in flags), *filter(LOOKALIKE.fullmatch, unread)]:
+    for name in [
+        *["dones"] * ("dones" in flags and not episodes_end),
+        *filter(LOOKALIKE.fullmatch, unread),
+    ]:
         raise InputError(
             f"{title}: '{name}' does not say for sure whether an episode ended or was cut short. "
             "Give 'terminals' for each step that ends one, and 'timeouts' for time limits."
+            + " Or say how all end, with --episodes-end terminated or truncated."
+            * (name == "dones")
         )
 
 

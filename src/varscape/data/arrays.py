@@ -13,38 +13,37 @@ from varscape.core.errors import InputError
 from varscape.data.array_episodes import find_endings
 from varscape.data.array_layouts import SIDES, read_steps
 from varscape.data.dataset import Dataset, Feature
-from varscape.data.transitions import ActionType, Rows, as_dataset, numeric_actions
+from varscape.data.log_columns import LogColumns
+from varscape.data.transitions import Rows, as_dataset, numeric_actions
 
 MOST_NAMED = 30
 
 
-def read_hdf5(path: Path, action_type: ActionType | None) -> Dataset:
+def read_hdf5(path: Path, given: LogColumns) -> Dataset:
     import h5py
 
     try:
         with h5py.File(path, "r") as file:
-            return from_arrays(str(path), file, action_type)
+            return from_arrays(str(path), file, given)
     except (OSError, KeyError, RecursionError) as error:  # a link can be broken, or circular
         raise InputError(f"{path} cannot be read as HDF5: {error}") from None
 
 
-def read_npz(path: Path, action_type: ActionType | None) -> Dataset:
+def read_npz(path: Path, given: LogColumns) -> Dataset:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            return from_arrays(str(path), arrays, action_type)
+            return from_arrays(str(path), arrays, given)
     except (EOFError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
 
 
-def from_arrays(
-    title: str, source: Mapping[str, object], action_type: ActionType | None
-) -> Dataset:
+def from_arrays(title: str, source: Mapping[str, object], given: LogColumns) -> Dataset:
     steps = read_steps(title, source)
     steps.arrays = _in_order(_checked(title, steps.arrays))
-    endings, notes = find_endings(title, steps), steps.notes
+    endings, notes = find_endings(title, steps, given.episodes_end), steps.notes
     kept = slice(None) if endings.kept.all() else endings.kept
     arrays = {role: _floats(values[kept]) for role, values in steps.arrays.items()}
-    space, actions = numeric_actions(arrays["actions"], action_type, notes)
+    space, actions = numeric_actions(arrays["actions"], given.action_type, notes)
     notes += unread_note(steps.unread)
     rows = Rows(
         title,
@@ -57,9 +56,10 @@ def from_arrays(
         endings.last[kept],
         next_observations=arrays.get("next_observations"),
         broken=None if endings.broken is None else endings.broken[kept],
+        episodes_end=given.episodes_end,
         notes=notes,
     )
-    rows.endings_known = endings.known  # type: ignore[attr-defined]
+    rows.about = {"columns": given.model_dump(include={"episodes_end"}, exclude_none=True)}
     if "propensities" in arrays:
         rows.propensities = arrays["propensities"][:, 0].astype(float)
     return as_dataset(rows)

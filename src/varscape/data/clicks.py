@@ -24,17 +24,23 @@ def sample_counts(campaign: str, behavior_policy: str) -> ClickCounts:
 
 def download_counts(path: str | Path, campaign: str, behavior_policy: str) -> ClickCounts:
     """`path` is one log, or the folder of a download."""
-    from varscape.data.table import Column, Table
+    import polars as pl
 
-    table = Table(
-        _log_file(Path(path).expanduser(), campaign, behavior_policy), ["item_id", "click"]
-    )
-    counts = table.query(
+    from varscape.tables.census import Column
+    from varscape.tables.parts import ROW
+    from varscape.tables.table import Table
+
+    def summed(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.group_by("item").agg(pl.col(ROW).min(), pl.col("shown", "click").sum())
+
+    file = _log_file(Path(path).expanduser(), campaign, behavior_policy)
+    counts = Table(file, ["item_id", "click"]).read(
         {"item": Column("item_id", "label"), "click": Column("click", "flag")},
-        "SELECT item, count(*) AS impressions, sum(click::INT)::BIGINT AS clicks FROM rows "
-        "GROUP BY item ORDER BY try_cast(item AS DOUBLE), item",
+        lambda batch: summed(batch.with_columns(shown=pl.lit(1, pl.Int64))),
+        summed,
     )
-    return ClickCounts(counts["impressions"].tolist(), counts["clicks"].tolist())
+    counts = counts.sort(pl.col("item").cast(pl.Float64, strict=False), "item", nulls_last=True)
+    return ClickCounts(counts["shown"].to_list(), counts["click"].cast(pl.Int64).to_list())
 
 
 def _log_file(path: Path, campaign: str, behavior_policy: str) -> Path:

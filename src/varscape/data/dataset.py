@@ -13,15 +13,40 @@ from varscape.core.arrays import Array, Floats
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError
 from varscape.core.source import digest
+from varscape.tables.cells import Spelling
+from varscape.tables.census import Column
 
 MAX_CATEGORIES = 10_000
 
 
 class Feature(NamedTuple):
-    """An observation column. One with categories holds positions among them."""
+    """An observation column. One with categories holds positions among them.
+
+    Any other holds numbers, or times as seconds since 1970, and NaN where one is missing.
+    """
 
     name: str
     categories: tuple[str, ...] = ()
+    spelling: Spelling = Spelling()
+
+    @property
+    def column(self) -> Column:
+        """How to read it from another table, so that it means the same."""
+        if self.categories:
+            return Column(self.name, "label", may_be_empty=True)
+        return Column(self.name, "number", may_be_empty=True, known=self.spelling)
+
+    @property
+    def needs(self) -> str:
+        if self.spelling.kind == "time":
+            return "a date or time that is not ambiguous, such as 2027-01-31 09:30:00"
+        return "a finite number" + f" in {self.spelling.unit}" * bool(self.spelling.unit)
+
+    def __str__(self) -> str:
+        if self.categories:
+            return f"{self.name} ({len(self.categories):,} categories)"
+        about = "a time" if self.spelling.kind == "time" else self.spelling.unit
+        return f"{self.name} ({about})" if about else self.name
 
 
 class Actions(NamedTuple):
@@ -62,8 +87,13 @@ class Dataset:
             raise InputError(f"{self.title} has no transitions.")
         for name in ("observations", "actions", "rewards", "next_observations"):
             values = getattr(self, name)
-            if values.size and not max(-float(values.min()), float(values.max())) <= LARGEST_NUMBER:
-                place = tuple(np.argwhere(~(abs(values.astype(float)) <= LARGEST_NUMBER))[0])
+            if not values.size or max(-float(values.min()), float(values.max())) <= LARGEST_NUMBER:
+                continue
+            sizes = abs(values.astype(float))
+            is_bad = (
+                sizes > LARGEST_NUMBER if "observations" in name else ~(sizes <= LARGEST_NUMBER)
+            )
+            for place in map(tuple, np.argwhere(is_bad)[:1]):
                 column = f", column {place[1]}" if len(place) > 1 else ""
                 raise InputError(
                     f"{self.title}: {name}, row {place[0]}{column} (episode "
@@ -120,10 +150,9 @@ class Dataset:
             return digest(*(digest(array.tobytes()).encode() for array in arrays))
 
     def summary(self) -> str:
-        columns = [
-            f"{f.name} ({len(f.categories):,} categories)" if f.categories else f.name
-            for f in self.features
-        ]
+        columns = list(map(str, self.features))
+        gaps = np.isnan(self.observations).sum(axis=0)
+        missing = [f"{n:,} in {f.name}" for f, n in zip(self.features, gaps, strict=True) if n]
         ended = int(self.terminated.sum())
         endings = (
             "of one step"
@@ -136,6 +165,7 @@ class Dataset:
             f"{self.title}: {rows}{len(self):,} transitions in "
             f"{self.n_episodes:,} episodes {endings}",
             f"Observations: {listing(columns, 12) if columns else 'none'}",
+            *([f"Missing numbers: {listing(missing)}"] if missing else []),
             f"Actions: {self.action_space}",
             f"Rewards: {low} to {high}, mean {mean}",
         ]

@@ -1,12 +1,9 @@
 """Writing CSV that a spreadsheet opens safely."""
 
 import csv
-import errno
 import io
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +11,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
+ROWS_AT_ONCE = 2**16
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -28,29 +26,22 @@ def inert(value: object) -> object:
 
 
 def frame_as_csv(frame: "pd.DataFrame") -> Iterator[bytes]:
-    """DuckDB writes numbers many times as fast as pandas does. What is missing is left empty."""
-    import duckdb
+    """Polars writes numbers many times as fast as pandas does. What is missing is left empty."""
     import pandas as pd
+    import polars as pl
 
-    header = rows_as_csv([], list(frame.columns))
-    frame = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
-    for name in frame.select_dtypes(exclude=["number", "bool"]):
-        codes, labels = pd.factorize(frame[name])  # a missing cell's code is -1
+    def written(column: "pd.Series[float]") -> pl.Series:
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            return pl.Series(column.to_numpy(), nan_to_null=True)
+        codes, labels = pd.factorize(column)  # a missing cell's code is -1
         cells = [*(str(inert(label)) or None for label in labels), None]
-        frame[name] = pd.Series(np.array(cells, object)[codes], frame.index, object)
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as db:
-        db.execute("SET enable_progress_bar = false")
-        try:
-            db.from_df(frame).write_csv(f"{folder}/rows.csv", header=False)
-        except duckdb.IOException as error:
-            problem = (
-                "A temporary file could not be written. "
-                "Check the free space there, or set TMPDIR to another folder"
-            )
-            raise OSError(errno.EIO, problem, tempfile.gettempdir()) from error
-        yield header
-        with Path(folder, "rows.csv").open("rb") as file:
-            yield from iter(lambda: file.read(2**20), b"")
+        return pl.Series(cells, dtype=pl.String).gather(codes)
+
+    yield rows_as_csv([], list(frame.columns))
+    columns = {f"c{i}": written(column) for i, (_, column) in enumerate(frame.items())}
+    for rows in pl.DataFrame(columns).iter_slices(ROWS_AT_ONCE):
+        rows.write_csv(text := io.BytesIO(), include_header=False)
+        yield text.getvalue()
 
 
 def rows_as_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> bytes:

@@ -1,5 +1,6 @@
 """Any source of transitions, through its format's one reader."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +10,14 @@ from varscape.core.errors import InputError
 from varscape.core.settings import validate
 from varscape.data import arrays
 from varscape.data.dataset import Dataset
-from varscape.data.log_table import OPTIONAL, LogColumns, read_log
-from varscape.data.table import Table
+from varscape.data.log_columns import LogColumns, still_there
+from varscape.data.log_table import Known, read_log
+from varscape.tables.sources import ARRAYS
+from varscape.tables.table import Table
 
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
+MINARI_FILES = ("metadata.json", "main_data.hdf5")
+FOR_ARRAYS_TOO = {"action_type", "episodes_end"}
 
 
 def load_dataset(source: Any, **columns: Any) -> Dataset:
@@ -22,46 +27,49 @@ def load_dataset(source: Any, **columns: Any) -> Dataset:
     """
     names = validate(LogColumns, columns, "columns")
     if is_table(source):
-        return read_log(source, names)
-    if unusable := set(names.model_dump(exclude_defaults=True)) - {"action_type"}:
+        return read_log(Table(source, names.expected, names), names, Known())
+    if unusable := set(names.model_dump(exclude_defaults=True)) - FOR_ARRAYS_TOO:
         raise InputError(f"--{min(unusable).replace('_', '-')} is for tables, and this is not one.")
     if isinstance(source, Dataset):
         return source
     if isinstance(source, Mapping):
-        return arrays.from_arrays("the arrays", source, names.action_type)
+        return arrays.from_arrays("the arrays", source, names)
     path = located(source)
     if path.is_dir() or path.name == "main_data.hdf5":
         from varscape.data.minari_files import read_minari
 
         return read_minari(path if path.is_dir() else path.parent)
-    read = arrays.read_npz if path.suffix.lower() == ".npz" else arrays.read_hdf5
-    return read(path, names.action_type)
+    return (arrays.read_npz if path.suffix.lower() == ".npz" else arrays.read_hdf5)(path, names)
 
 
-def load_like(source: Any, remembered: Mapping[str, Any], given: Mapping[str, Any]) -> Dataset:
-    """With the columns that an earlier log had, unless `given` says otherwise."""
-    given = {key: value for key, value in given.items() if value}
+def load_like(
+    source: Any, remembered: Mapping[str, Any], known: Known, given: Mapping[str, Any]
+) -> Dataset:
+    """With the columns and spellings that an earlier log had, unless `given` says otherwise."""
+    given = {key: value for key, value in given.items() if value not in (None, False)}
     if not is_table(source):
-        return load_dataset(source, **{"action_type": remembered["action_type"], **given})
-    table = Table(
-        source, [*remembered.get("action", ["action"]), remembered.get("reward", "reward")]
+        kept = {key: remembered[key] for key in FOR_ARRAYS_TOO if key in remembered}
+        return load_dataset(source, **kept | given)
+    names = validate(LogColumns, {**remembered, **given}, "columns")
+    table = Table(source, names.expected, names)
+    earlier = validate(LogColumns, remembered, "columns")
+    if "obs" in given:  # the columns that went with the earlier observations go with them
+        earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})
+    return read_log(
+        table, validate(LogColumns, still_there(table, earlier) | given, "columns"), known
     )
-    lacking = [key for key in ("propensity", "step") if not table.has(remembered.get(key, ""))]
-    lacking += [
-        key for key in OPTIONAL if remembered.get(key) == key
-    ]  # found again, if it is there
-    lacking += [] if all(map(table.has, remembered.get("next_obs", []))) else ["next_obs"]
-    return load_dataset(source, **{k: v for k, v in remembered.items() if k not in lacking} | given)
 
 
 def is_table(source: Any) -> bool:
-    if isinstance(source, str | Path):
-        path = located(source)
-        return not path.is_dir() and path.suffix.lower() not in (".npz", ".hdf5", ".h5")
-    return not isinstance(source, Dataset | Mapping)
+    if not isinstance(source, str | os.PathLike):
+        return not isinstance(source, Dataset | Mapping)
+    path = located(source)
+    if path.is_dir():
+        return not any((path / at / name).exists() for at in ("", "data") for name in MINARI_FILES)
+    return path.suffix.lower() not in ARRAYS
 
 
-def located(source: str | Path) -> Path:
+def located(source: str | os.PathLike[str]) -> Path:
     """The path, or else the local copy of the Minari dataset with that id."""
     path = Path(source).expanduser()
     if not path.exists() and MINARI_ID.fullmatch(str(source)):
@@ -72,6 +80,6 @@ def located(source: str | Path) -> Path:
         raise InputError(
             f"{source} does not exist. If it is a Minari id, run `minari download {source}` first."
         )
-    if not path.exists():
+    if not path.exists() and path.suffix.lower() in ARRAYS:
         raise InputError(f"{source} does not exist.")
     return path

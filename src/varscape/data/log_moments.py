@@ -1,24 +1,34 @@
 """The moments of the reward in each state and action of a log, in one streaming pass."""
 
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
-from varscape.analysis.estimate import number
 from varscape.core.errors import InputError
-from varscape.data.table import Column, Table, TableSource
+from varscape.data.bins import Bins, quantile_bins
+from varscape.data.log_table import dropped_note
+from varscape.tables import labels
+from varscape.tables.census import Column
+from varscape.tables.options import Reading
+from varscape.tables.parts import ROW
+from varscape.tables.scanning import VALID
+from varscape.tables.sources import TableSource
+from varscape.tables.table import Table
 
 MAX_CELLS = 1_000_000
-MAX_BINS = 1_000
+POWERS = [(1, 1), (1, 2), (1, 3), (1, 4)]
+WEIGHTED_POWERS = [*POWERS, (1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3)]
 
 
 @dataclass(frozen=True)
 class LogMoments:
     """`sums` has `n`, `mean`, `variance`, `least`, `most`, `others` (rewards that are not 0 or 1),
-    and `s<i><j>`, the sum of weightⁱ·(reward − shift)ʲ."""
+    and `s<i><j>`, the sum of weightⁱ·(reward − shift)ʲ. A missing state's label is None."""
 
     title: str
     labels: pd.DataFrame
@@ -34,96 +44,123 @@ def read_moments(
     states: Sequence[str],
     bins: int | None,
     propensity: str | None,
-    drop_invalid: bool,
-    exact_labels: bool,
+    reading: Reading,
 ) -> LogMoments:
-    names = [*states, action]
-    table = Table(source, [*names, reward], drop_invalid, exact_labels)
-    flags = [*["--state"] * len(states), "--action", "--reward"]
+    """Rows are grouped by their cells as written, so that only distinct cells are interpreted."""
+    table = Table(source, [*states, action, reward], reading)
+    names = [*table.matching(states, [action, reward, propensity or ""]), action]
+    flags = [*["--state"] * (len(names) - 1), "--action", "--reward"]
     if len(set(map(table.position, [*names, reward], flags))) <= len(names):
         raise InputError("The state, action and reward columns must all differ.")
-    columns = {
-        f"k{i}": Column(name, table.kind_of(name, flags="label")) for i, name in enumerate(names)
+    keys = {f"k{i}": Column(name, "key", name != action) for i, name in enumerate(names)}
+    amounts = {"r": Column(reward, "number")}
+    amounts |= {"p": Column(propensity, "probability")} if propensity else {}
+    binned = quantile_bins(
+        table, {k: c for k, c in keys.items() if c.name != action}, amounts, bins
+    )
+    written = {
+        k: binned[k].column if k in binned else c._replace(role="text") for k, c in keys.items()
     }
-    keys = list(columns)
-    columns["r"] = Column(reward, "number")
-    columns |= {"p": Column(propensity, "probability")} if propensity else {}
-    binned = [key for key in keys[:-1] if bins and columns[key].kind == "number"]
-    if table.has_more_groups([columns[key].name for key in keys if key not in binned], MAX_CELLS):
-        raise _past_the_limit(table)
-    edges = {key: _edges(table, columns, key, bins) for key in binned if bins}
-    edges = {key: found for key, found in edges.items() if found}
-    groups = ", ".join(
-        f"{_bin(key, edges[key][1:-1]) if key in edges else key} AS {key}" for key in keys
-    )
-    shift, weight = table.typical(reward), ", 1 / p AS w" if propensity else ""
-    powers = [(1, 1), (1, 2), (1, 3), (1, 4)]
-    powers += [(1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3)] if propensity else []
-    terms = ", ".join(
-        f"sum({'*'.join(['w'] * i * bool(propensity) + ['x'] * j)}) AS s{i}{j}" for i, j in powers
-    )
-    frame = table.query(
-        columns,
-        f"""SELECT {", ".join(keys)}, count(*) AS n, avg(r) AS mean, var_samp(r) AS variance,
-        min(r) AS least, max(r) AS most, count_if(r != 0 AND r != 1)::BIGINT AS others, {terms}
-        FROM (SELECT {groups}, r, r - {shift!r}::DOUBLE AS x {weight} FROM rows)
-        GROUP BY ALL ORDER BY {", ".join(keys)} LIMIT {MAX_CELLS + 1}""",
-    )
-    if len(frame) > MAX_CELLS:
-        raise _past_the_limit(table)
-    labels = pd.DataFrame(
-        {
-            table.columns[table.position(name)]: _labels(frame.pop(key), edges.get(key))
-            for key, name in zip(keys, names, strict=True)
-        }
-    )
-    if not propensity:
-        frame = frame.assign(
-            **{f"s{i}{j}": frame[f"s1{j}" if j else "n"] for i in (1, 2, 3) for j in range(i + 1)}
+    shift = table.typical(amounts["r"])
+    reduce = partial(_sums, keys=list(keys), binned=binned, shift=shift)
+    groups = table.read(written | amounts, reduce, partial(_merged, table, [*keys, VALID]))
+    unbinned = {key: column for key, column in keys.items() if key not in binned}
+    groups = groups.sort(ROW)
+    meant = table.interpret(groups, unbinned)
+    groups = groups.with_columns(*meant.select(*unbinned), valid=groups[VALID] & meant[VALID])
+    dropped = int(groups.filter(~pl.col(VALID))["n"].sum())
+    if (groups := groups.filter(VALID)).is_empty():
+        raise InputError(f"{table.title} has no valid rows.")
+    shown = {key: found.labels() for key, found in binned.items()}
+    for key, column in unbinned.items():
+        codes, shown[key] = _coded(table, key, column, groups[key])
+        groups = groups.with_columns(codes.alias(key))
+    groups = _merged(table, list(keys), groups).sort(list(keys))
+    found = {
+        table.own_name(column.name): pd.Series(shown[key], dtype=object).take(
+            groups[key].to_numpy()
         )
-    idle = ["--bins changed nothing: no --state column is numeric."] * bool(bins and not binned)
-    return LogMoments(table.title, labels, frame, shift, table.notes + idle)
-
-
-def _past_the_limit(table: Table) -> InputError:
-    return InputError(
-        f"{table.title} is past the limit of {MAX_CELLS:,} states and actions. "
-        "Group numeric states with --bins, or use fewer columns."
+        for key, column in keys.items()
+    }
+    idle = ["--bins changed nothing: no --state column has more numbers than that."]
+    return LogMoments(
+        table.title,
+        pd.DataFrame({name: _plain(cells) for name, cells in found.items()}),
+        _finished(groups.drop(*keys, ROW)),
+        shift,
+        dropped_note(dropped) + idle * bool(bins and not binned),
     )
 
 
-def _edges(table: Table, columns: dict[str, Column], key: str, bins: int) -> list[float]:
-    """None are needed for a column with no more values than bins."""
-    shares = np.linspace(0, 1, bins + 1).tolist()
-    sql = (
-        f"SELECT quantile_cont({key}, {shares}) AS edges, approx_count_distinct({key}) AS n "
-        f"FROM rows HAVING count(*) > 0"
+def _sums(
+    batch: pl.DataFrame, keys: list[str], binned: Mapping[str, Bins], shift: float
+) -> pl.DataFrame:
+    r, is_weighted = pl.col("r"), "p" in batch
+    rows = batch.lazy().with_columns(
+        *(found.of(batch[key]) for key, found in binned.items()), x=r - shift
     )
-    edges, distinct = table.query(columns, sql).iloc[0]
-    return [] if distinct <= bins else [float(edges[0]), *sorted(set(map(float, edges[1:])))]
+    terms = {
+        f"s{i}{j}": math.prod([1 / pl.col("p")] * i * is_weighted + [pl.col("x")] * j)
+        for i, j in (WEIGHTED_POWERS if is_weighted else POWERS)
+    }
+    rows = rows.with_columns(**terms, others=(r != 0) & (r != 1))
+    groups = rows.group_by(*keys, VALID).agg(
+        pl.col(ROW).min(),
+        pl.col(*terms, "others").sum(),
+        n=pl.len(),
+        mean=r.mean(),
+        squares=r.var(ddof=0),
+        least=r.min(),
+        most=r.max(),
+    )
+    counts = pl.col("n", "others").cast(pl.Int64)
+    return groups.with_columns(counts, squares=pl.col("squares") * pl.col("n")).collect()
 
 
-def _bin(key: str, cuts: list[float], first: int = 0) -> str:
-    """The number of `cuts` below the value, by binary search."""
-    if not cuts:
-        return str(first)
-    half = len(cuts) // 2
-    below, above = _bin(key, cuts[:half], first), _bin(key, cuts[half + 1 :], first + half + 1)
-    return f"CASE WHEN {key} > {cuts[half]!r}::DOUBLE THEN {above} ELSE {below} END"
+def _merged(table: Table, keys: list[str], groups: pl.DataFrame) -> pl.DataFrame:
+    """Squares about each part's own mean are joined as Chan, Golub and LeVeque do."""
+    n, mean = pl.col("n"), pl.col("mean")
+    # From the first part's mean, so that equal means stay exactly equal.
+    gap = mean - mean.first().over(keys)
+    groups = groups.with_columns(gap=gap).with_columns(offset=n * pl.col("gap"))
+    groups = groups.with_columns(spread=pl.col("offset") * pl.col("gap"))
+    merged = groups.group_by(keys).agg(
+        pl.col(ROW, "least").min(),
+        pl.col(r"^s\d\d$", "others", "n", "squares", "offset", "spread").sum(),
+        mean.first(),
+        pl.col("most").max(),
+    )
+    if len(merged) > MAX_CELLS:
+        raise InputError(
+            f"{table.title} is past the limit of {MAX_CELLS:,} states and actions. "
+            "Group numeric states with --bins, or use fewer columns."
+        )
+    between = (pl.col("spread") - pl.col("offset") ** 2 / n).clip(0)
+    merged = merged.with_columns(mean + pl.col("offset") / n, pl.col("squares") + between)
+    return merged.select(name for name in groups.columns if name in merged).drop("offset", "spread")
 
 
-def _labels(values: "pd.Series[float]", edges: list[float] | None) -> object:
-    if edges:
-        gaps = np.diff(edges)
-        shown = [
-            number(edge, gaps[gaps > 0].min() / 10).replace("−", "-").replace(",", "")
-            for edge in edges
-        ]
-        shown = [
-            re.sub(r"(\.\d*?)0+$", r"\1", text).rstrip(".") if "e" not in text else text
-            for text in shown
-        ]
-        names = [f"{'(' if i else '['}{shown[i]}, {shown[i + 1]}]" for i in range(len(gaps))]
-        return np.array(names, object)[np.asarray(values, int)]
-    is_whole = values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**53
-    return values.astype(int) if is_whole else values
+def _coded(
+    table: Table, key: str, column: Column, cells: pl.Series
+) -> tuple[pl.Series, list[labels.Label | None]]:
+    """Each cell's position among the distinct ones, and those in order."""
+    if table.verdicts[key].spelling.kind == "label":
+        codes, texts = table.distinct_labels(cells, column.name)
+        return codes, [None if x == labels.MISSING else x for x in labels.typed(texts)]
+    values, positions = np.unique(cells.to_numpy(), return_inverse=True)
+    filled = values[~np.isnan(values)]
+    is_whole = (filled % 1 == 0).all() and (abs(filled) < 2**53).all()
+    return pl.Series(positions), [*(filled.astype(int) if is_whole else filled).tolist(), None]
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    cells = cells.reset_index(drop=True)
+    return cells if cells.isna().any() else cells.infer_objects()
+
+
+def _finished(groups: pl.DataFrame) -> pd.DataFrame:
+    sums = {column.name: column.to_numpy() for column in groups}
+    n = sums["n"]
+    sums["variance"] = np.where(n > 1, sums.pop("squares") / np.maximum(n - 1, 1), np.nan)
+    unweighted = {f"s{i}{j}": sums[f"s1{j}" if j else "n"] for i, j in WEIGHTED_POWERS}
+    return pd.DataFrame(unweighted | sums)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -99,42 +98,37 @@ def local_minari_folder(dataset_id: str) -> Path:
     return Path(root) / dataset_id
 
 
-def check_replaceable(folder: Path) -> None:
+def our_files(folder: Path) -> list[str]:
+    """Those of a dataset that varscape collected there. Anyone else's is refused."""
     data = folder / "data"
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder to write.")
-    is_ours = (data / METADATA).is_file() and b'"varscape"' in (data / METADATA).read_bytes()
-    if not is_ours and any(os.path.lexists(data / name) for name in OUR_FILES):
+    found = [f"data/{name}" for name in OUR_FILES if os.path.lexists(data / name)]
+    if found and not (
+        (data / METADATA).is_file() and b'"varscape"' in (data / METADATA).read_bytes()
+    ):
         raise InputError(
             f"{data} holds a dataset that varscape did not write, so it will not be replaced. "
             "Choose another folder with --out."
         )
+    return found
 
 
 def write_minari(
     folder: Path, episodes: Sequence[Episode], env: gymnasium.Env[Any, Any], about: dict[str, Any]
 ) -> None:
-    check_replaceable(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.resolve(), prefix=".draft") as draft:
-        storage = MinariStorage.new(
-            draft, env.observation_space, env.action_space, _storable(env.spec)
-        )
-        storage.update_episodes(_buffer(episode, env) for episode in episodes)
-        name = re.sub(r"\W+", "-", f"{about['environment']}-{about['quality']}".lower())
-        storage.update_metadata(
-            {
-                "dataset_id": f"varscape/{name}-v0",
-                "minari_version": minari.__version__,
-                "algorithm_name": about["policy"],
-                "ref_min_score": about["random_return"],
-                "ref_max_score": about["expert_return"],
-                "varscape": {"format_version": FORMAT_VERSION, **about},
-            }
-        )
-        (folder / "data").mkdir(exist_ok=True)
-        for file in OUR_FILES:
-            Path(draft, file).replace(folder / "data" / file)
+    (data := folder.resolve() / "data").mkdir()
+    storage = MinariStorage.new(data, env.observation_space, env.action_space, _storable(env.spec))
+    storage.update_episodes(_buffer(episode, env) for episode in episodes)
+    name = re.sub(r"\W+", "-", f"{about['environment']}-{about['quality']}".lower())
+    storage.update_metadata(
+        {
+            "dataset_id": f"varscape/{name}-v0",
+            "minari_version": minari.__version__,
+            "algorithm_name": about["policy"],
+            "ref_min_score": about["random_return"],
+            "ref_max_score": about["expert_return"],
+            "varscape": {"format_version": FORMAT_VERSION, **about},
+        }
+    )
 
 
 def _storable(spec: EnvSpec | None) -> EnvSpec | None:

@@ -1,5 +1,6 @@
 """From a log's rows, in order, to transitions. Tables and arrays share these rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,10 +9,15 @@ import numpy as np
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature, continuous_actions
+from varscape.data.outliers import tame
+from varscape.tables.census import MOST_WHOLE_ACTIONS
+from varscape.tables.labels import Label
 
 ActionType = Literal["discrete", "continuous"]
-MOST_WHOLE_ACTIONS = 100
+Ending = Literal["terminated", "truncated"]
 MOST_FRACTIONAL_ACTIONS = 10
+TELLING = 3  # last rows' rewards matter if they stray this many times as far as the others'
+LOST_SHARE = 0.05  # and if they are at least this share of all that strays
 
 
 @dataclass
@@ -30,6 +36,7 @@ class Rows:
     valid: Array | None = None
     broken: Array | None = None  # rows are missing after these
     propensities: Array | None = None
+    episodes_end: Ending | None = None  # how those did that have no terminal row
     notes: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
 
@@ -38,6 +45,8 @@ def as_dataset(rows: Rows) -> Dataset:
     """A row with no next observation is left out, unless it is terminal. It is never made so."""
     ends = rows.last | rows.terminated
     ends[-1] = True
+    if rows.episodes_end == "terminated":
+        rows.terminated = ends
     valid = np.ones(len(ends), bool) if rows.valid is None else rows.valid
     continues = ~ends & np.append(valid[1:], False)
     if rows.broken is not None:
@@ -45,16 +54,19 @@ def as_dataset(rows: Rows) -> Dataset:
     kept = np.flatnonzero(
         valid & (continues | rows.terminated | (rows.next_observations is not None))
     )
+    if not rows.episodes_end and rows.next_observations is None:
+        _refuse_lost_rewards(rows, kept, np.flatnonzero(valid & ends & ~rows.terminated))
     if unfinished := int(valid.sum()) - len(kept):
         rows.notes.append(
             f"Rows that are neither terminal nor followed by another: {unfinished:,}. Each serves "
             "only as the next observation of the row before it."
+            + " If episodes end there, give --episodes-end terminated."
+            * (not rows.terminated.any())
         )
     if not len(kept):
         raise InputError(
             f"{rows.title} has no transitions: no row is terminal or followed by another of its "
-            "episode. If each row is a whole episode, mark all as terminated, or leave out the "
-            "episode, terminated and truncated columns."
+            "episode. If each row is a whole episode, give --episodes-end terminated."
         )
     goes_on = continues[kept] & np.append(np.diff(kept) == 1, False)
     if rows.next_observations is None:
@@ -78,31 +90,60 @@ def as_dataset(rows: Rows) -> Dataset:
     )
 
 
+def _refuse_lost_rewards(rows: Rows, kept: Array, lost: Array) -> None:
+    """A last row that is not terminal has no next state, so its reward would teach nothing."""
+    if not len(kept) or not len(lost):
+        return
+    usual = np.median(rows.rewards[kept])
+    inside, at_ends = (abs(rows.rewards[part] - usual) for part in (kept, lost))
+    share = 1 if rows.terminated.any() else LOST_SHARE  # a log that marks endings is believed more
+    are_telling = at_ends.mean() > TELLING * inside.mean() and at_ends.sum() > share * inside.sum()
+    # Where every step pays the same, only the endings could tell actions apart.
+    lengths = np.diff(lost, prepend=-1)
+    only_endings_tell = usual and not inside.any() and np.ptp(lengths) and not rows.terminated.any()
+    if are_telling or only_endings_tell:
+        raise InputError(
+            f"{rows.title} has {len(lost):,} episodes whose last row is not marked as terminated, "
+            "so what they earn by ending would not count. Did they end there? If so, give "
+            "--episodes-end terminated. If they were cut short, give --episodes-end truncated."
+        )
+
+
 def numeric_actions(
     values: Array, action_type: ActionType | None, notes: list[str]
 ) -> tuple[Actions, Array]:
-    """One column with few distinct values is discrete, unless `action_type` says otherwise."""
-    import pandas as pd
+    """One column with few distinct values is discrete, unless `action_type` says otherwise.
 
-    if values.shape[1] == 1 and action_type != "continuous":
-        codes, labels = pd.factorize(values[:, 0], sort=True)
-        is_whole = bool((labels % 1 == 0).all())
-        most = MOST_WHOLE_ACTIONS if is_whole else MOST_FRACTIONAL_ACTIONS
-        is_discrete = action_type == "discrete" or len(labels) <= most
-        if action_type is None and (is_discrete or is_whole):
-            taken, other = ("discrete", "continuous")[:: 1 if is_discrete else -1]
-            notes.append(
-                f"The action's {len(labels):,} distinct numbers were read as {taken}. "
-                f"If that is wrong, give --action-type {other}."
-            )
-        if is_discrete:
-            return discrete_actions([int(x) if is_whole else x for x in labels.tolist()]), codes
-    elif action_type == "discrete":
+    A row of NaN is a hole.
+    """
+    if action_type == "discrete" and values.shape[1] > 1:
         raise InputError("Discrete actions take one column. Join these into one label.")
-    return continuous_actions(np.nanmin(values, 0).tolist(), np.nanmax(values, 0).tolist()), values
+    filled = values[~np.isnan(values[:, 0])]
+    is_whole = bool((filled % 1 == 0).all())
+    if values.shape[1] == 1 and action_type != "continuous":
+        labels = np.unique(filled)
+        if action_type or len(labels) <= (
+            MOST_WHOLE_ACTIONS if is_whole else MOST_FRACTIONAL_ACTIONS
+        ):
+            if not action_type:
+                notes.append(
+                    f"The action's {len(labels):,} distinct numbers were read as discrete. "
+                    "If that is wrong, give --action-type continuous."
+                )
+            space = discrete_actions([int(x) if is_whole else x for x in labels.tolist()])
+            return space, labels.searchsorted(values[:, 0])
+    if is_whole and not action_type:
+        raise InputError(
+            f"The actions are {len(np.unique(filled, axis=0)):,} different whole numbers, which "
+            "may be labels or amounts. If only these may be chosen, put them in one column and "
+            "give --action-type discrete. If any number between them may be, give --action-type "
+            "continuous."
+        )
+    low, high = np.array([(x.min(), x.max()) for x in map(tame, filled.T)]).T
+    return continuous_actions(low.tolist(), high.tolist()), values
 
 
-def discrete_actions(labels: list[Any]) -> Actions:
+def discrete_actions(labels: Sequence[Label]) -> Actions:
     if len(labels) > MAX_CATEGORIES:
         raise InputError(
             f"{len(labels):,} distinct actions is past the limit of {MAX_CATEGORIES:,}."

@@ -7,12 +7,11 @@ import gymnasium
 import numpy as np
 
 from varscape.core.arrays import Array, Tensor, namespace
-from varscape.core.checks import checked_index
+from varscape.core.checks import MAX_INPUTS, checked_index
 from varscape.core.errors import InputError
 from varscape.envs.spaces import discrete_parts
 from varscape.envs.task import Task
 
-MAX_INPUTS = 100_000
 WIDEST_REAL_BOUNDS = 1_000  # wider ones usually stand for no bound at all
 BOUNDS_AT = (1, 10)  # bounded inputs are rescaled so that their bounds lie in this range
 LARGEST_INPUT = 1e30  # networks compute in float32

@@ -9,6 +9,8 @@ from pydantic import Field
 
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
+from varscape.core.files import writing
+from varscape.core.folders import output_folder
 from varscape.core.progress import progress_bar, tell
 from varscape.core.settings import Count, Index, Model, Number
 from varscape.data.episodes import Episode
@@ -37,10 +39,20 @@ class Order(Model):
     expert_return: Number | None = None
 
 
-def collect(task: Task, order: Order, folder: Path, quiet: bool) -> None:
-    from varscape.data.minari_files import check_replaceable, write_minari
+def collect(task: Task, order: Order, path: Path, quiet: bool, is_shared: bool = False) -> None:
+    """A folder that `is_shared`, as the cache's are, is waited for, and filled only once."""
+    from varscape.data.minari_files import our_files, write_minari
 
-    check_replaceable(folder)
+    with output_folder(path, quiet=quiet, wait=is_shared) as folder:
+        if (earlier := our_files(folder.path)) and is_shared:
+            return
+        folder.adopt(earlier)
+        episodes, about = _collected(task, order, quiet)
+        with task.make() as env, writing(folder.path / "data"):
+            write_minari(folder.draft, episodes, env, about)
+
+
+def _collected(task: Task, order: Order, quiet: bool) -> tuple[list[Episode], dict[str, object]]:
     references, rng = references_of(task), np.random.default_rng([order.seed, 5])
     if order.expert_return is not None:
         references = references._replace(expert=order.expert_return)
@@ -58,8 +70,7 @@ def collect(task: Task, order: Order, folder: Path, quiet: bool) -> None:
         "expert_return": references.expert,
         "behaviour_return": float(np.mean([episode.rewards.sum() for episode in whole])),
     }
-    with task.make() as env:
-        write_minari(folder, episodes, env, about)
+    return episodes, about
 
 
 def _behaviour(

@@ -1,60 +1,81 @@
 """The user's units, to the networks' and back. It travels with the policy."""
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, Tensor, namespace
+from varscape.core.arrays import Array, Floats, Tensor, namespace
+from varscape.core.checks import MAX_INPUTS
+from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset, Feature
+from varscape.data.outliers import tame
 from varscape.deep.networks import one_hot
+from varscape.tables.cells import Spelling, number_of
+from varscape.tables.labels import Positions
 
 FARTHEST = 50.0  # standard deviations; an outlier beyond this is no more informative
 
 
-class Encoding(NamedTuple):
+@dataclass(frozen=True)
+class Encoding:
+    """A missing number stands at its centre. Each column of `gaps` has an input that says so."""
+
     features: tuple[Feature, ...]
     actions: Actions
     centre: tuple[float, ...]
     scale: tuple[float, ...]
     reward_centre: float
     reward_scale: float
+    gaps: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, gamma: float) -> "Encoding":
         """Rewards are scaled so that values are of order 1 to 10, whatever their unit."""
-        centre, scale = [], []
-        for feature, column in zip(data.features, data.observations.T, strict=True):
-            mean, std = (
-                (0, 1)
-                if feature.categories
-                else (column.mean(dtype=float), column.std(dtype=float))
+        if (width := sum(len(f.categories) or 1 for f in data.features)) > MAX_INPUTS:
+            raise InputError(
+                f"{data.title}: with one for each category, its observations make {width:,} "
+                f"inputs, past the limit of {MAX_INPUTS:,}. Leave out or group the widest columns."
             )
-            centre.append(float(mean))
-            scale.append(
-                float(
-                    max(std, 1e-12 * abs(mean))
-                    if std > 1e-12 * abs(mean)
-                    else 1e-6 * abs(mean) or 1e-6
-                )
-            )
+        units = [
+            (0.0, 1.0) if feature.categories else _centre_and_scale(column)
+            for feature, column in zip(data.features, data.observations.T, strict=True)
+        ]
+        has_gaps = np.isnan(data.observations).any(axis=0)
         # A shift would change which policy is best, unless all episodes are equally long.
         reward_centre = float(data.rewards.mean()) if data.is_one_step else 0.0
         size = float(np.mean((data.rewards - reward_centre) ** 2)) ** 0.5 or 1.0
         steps = min(len(data) / max(int(data.terminated.sum()), 1), 1 / max(1 - gamma, 1e-3))
-        units = tuple(centre), tuple(scale), reward_centre, size * steps**0.5
-        return cls(data.features, data.action_space, *units)
+        return cls(
+            data.features,
+            data.action_space,
+            tuple(centre for centre, _ in units),
+            tuple(scale for _, scale in units),
+            reward_centre,
+            size * steps**0.5,
+            tuple(np.flatnonzero(has_gaps).tolist()),
+        )
 
     @classmethod
     def restored(cls, stored: list[Any]) -> "Encoding":
-        features, actions, centre, scale, *rewards = stored
-        named = tuple(Feature(name, tuple(categories)) for name, categories in features)
-        return cls(named, Actions(*map(tuple, actions)), tuple(centre), tuple(scale), *rewards)
+        """Before format 3, there were no spellings and no gaps."""
+        features, actions, centre, scale, reward_centre, reward_scale, *gaps = stored
+        named = tuple(
+            Feature(name, tuple(categories), *(Spelling(*x) for x in spelling))
+            for name, categories, *spelling in features
+        )
+        units = tuple(centre), tuple(scale), reward_centre, reward_scale
+        return cls(named, Actions(*map(tuple, actions)), *units, *map(tuple, gaps))
 
-    @property
+    def stored(self) -> tuple[object, ...]:
+        return astuple(self)
+
+    @cached_property
     def shapes(self) -> dict[str, Any]:
         """What the compiled loop needs to know."""
-        sizes = tuple(len(feature.categories) for feature in self.features)
+        sizes = tuple(len(feature.categories) for feature in self.features) + (0,) * len(self.gaps)
         return {
             "sizes": sizes,
             "n_inputs": sum(size or 1 for size in sizes) or 1,
@@ -62,22 +83,45 @@ class Encoding(NamedTuple):
             "continuous": not self.actions.labels,
         }
 
+    @cached_property
+    def positions(self) -> dict[int, Positions]:
+        """For each column of labels."""
+        return {i: Positions(f.categories) for i, f in enumerate(self.features) if f.categories}
+
+    def coded_cell(self, cell: object, column: int) -> float | None:
+        """A label's position, or −1 if it is new. A number, or None if it is not one."""
+        if column in self.positions:
+            return self.positions[column](cell)
+        return number_of(cell, self.features[column].spelling)
+
+    def coded_row(self, cells: Sequence[object]) -> list[float]:
+        row = []
+        for i, (cell, feature) in enumerate(zip(cells, self.features, strict=True)):
+            if (value := self.coded_cell(cell, i)) is None:
+                raise InputError(
+                    f"The observation's {feature.name} is {cell!r:.60}, but needs {feature.needs}."
+                )
+            row.append(value)
+        return row
+
     def coded(self, observations: Array) -> Array:
-        """Rows of numbers and labels, with each label as its position, or −1 if it is new."""
-        if not any(feature.categories for feature in self.features):
-            return observations
-        rows = np.empty(observations.shape)
-        for i, (_, categories) in enumerate(self.features):
-            column = observations[:, i].tolist()
-            positions = _positions(categories)
-            rows[:, i] = [positions.get(_spelled(x), -1) for x in column] if categories else column
+        """As `coded_row`, for an environment's rows of numbers."""
+        rows = observations.astype(float) if self.positions else observations
+        for i, position in self.positions.items():
+            rows[:, i] = list(map(position, observations[:, i].tolist()))
         return rows
 
+    def is_familiar(self, observations: Array) -> Array:
+        """Whether a row has no new label, and no gap where the log had none."""
+        return np.asarray(((observations >= self._lowest) | self._has_gaps).all(axis=1))
+
     def rows(self, observations: Array) -> Array:
-        """Standardised numbers, and categories as their positions."""
-        limit = [np.inf if feature.categories else FARTHEST for feature in self.features]
-        standard = (observations - np.array(self.centre)) / np.array(self.scale)
-        return np.minimum(np.maximum(standard, -FARTHEST), limit).astype(np.float32)  # type: ignore[no-any-return]
+        """Standardised numbers and categories' positions, then the flags of the `gaps`."""
+        centre, scale, limit = self._units
+        rows: Array = np.minimum(np.maximum((observations - centre) / scale, -FARTHEST), limit)
+        rows = rows.astype(np.float32)
+        rows[is_missing := np.isnan(rows)] = 0
+        return np.hstack([rows, is_missing[:, self.gaps]]) if self.gaps else rows
 
     def states(self, observations: Array) -> Array:
         states: Array = expanded(self.rows(observations), self.shapes["sizes"])
@@ -106,14 +150,25 @@ class Encoding(NamedTuple):
         low, high = np.array([self.actions.low, self.actions.high])
         return (low + (actions + 1) / 2 * (high - low)).clip(low, high)  # type: ignore[no-any-return]
 
+    @cached_property
+    def _units(self) -> Floats:
+        limit = [np.inf if feature.categories else FARTHEST for feature in self.features]
+        return np.array([self.centre, self.scale, limit])
 
-@lru_cache(maxsize=256)
-def _positions(categories: tuple[str, ...]) -> dict[str, int]:
-    return {label: position for position, label in enumerate(categories)}
+    @cached_property
+    def _lowest(self) -> Floats:
+        return np.array([0 if feature.categories else -np.inf for feature in self.features])
+
+    @cached_property
+    def _has_gaps(self) -> Array:
+        return np.isin(np.arange(len(self.features)), self.gaps)
 
 
-def _spelled(label: Any) -> str:
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
+def _centre_and_scale(column: Array) -> tuple[float, float]:
+    """A constant column gets a tiny scale, so that any other value is far from the log."""
+    values = tame(column)
+    mean, std = (values.mean(dtype=float), values.std(dtype=float)) if len(values) else (0.0, 0.0)
+    return float(mean), float(std if std > 1e-12 * abs(mean) else 1e-6 * abs(mean) or 1e-6)
 
 
 def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:

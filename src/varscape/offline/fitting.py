@@ -34,7 +34,7 @@ class Fit:
 def default_settings(agent: str, data: Dataset) -> Settings:
     settings = defaults(agent, not data.action_space.labels)
     sample = data.observations[:: -(-len(data) // 20_000)]
-    if len(np.unique(sample, axis=0)) < len(sample) / 5:
+    if len(np.unique(np.nan_to_num(sample), axis=0)) < len(sample) / 5:
         # Several steps steady learning, but follow the log's mistakes. Repeated states need none.
         return settings | {"n_step": 1}
     pays_to_go_on = data.rewards[~data.terminated].sum() > 0
@@ -73,7 +73,7 @@ def fit(
     chosen = in_chunks(act, seen.observations), in_chunks(act, seen.next_observations)
     values = fqe.fit_values(seen, encoding, settings["gamma"], chosen, seed)
     reward_std = float(seen.rewards.std())
-    standard = encoding._replace(reward_centre=seen.rewards.mean(), reward_scale=reward_std or 1.0)
+    standard = replace(encoding, reward_centre=seen.rewards.mean(), reward_scale=reward_std or 1.0)
     noise = fit_model(noise_model, seen, standard, seed, min_std=LEAST_NOISE)[0]["noise"]
     rows = np.random.default_rng([seed, 10]).permutation(len(data))
     rows = rows[: min(MOST_SUPPORT_ROWS, MOST_SUPPORT_VALUES // h.n_inputs)]

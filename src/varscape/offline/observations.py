@@ -1,46 +1,136 @@
-"""Users' observations, put in the terms that a policy was fitted in."""
+"""Users' tables and logs, put in the terms that a policy was fitted in."""
 
-from pathlib import Path
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
-from varscape.data.dataset import Dataset
-from varscape.data.header import comparable, split_names
-from varscape.data.table import Column, Table
+from varscape.data.dataset import Dataset, numbered
+from varscape.data.structured import cell_names, named_cells, parts_of
 from varscape.offline.encoding import Encoding
+from varscape.tables.census import Column
+from varscape.tables.labels import Positions
+from varscape.tables.names import comparable
+from varscape.tables.options import Reading
+from varscape.tables.scanning import VALID
+from varscape.tables.sources import TableSource, is_frame
+from varscape.tables.table import Table
 
 
-def read_observations(source: Any, encoding: Encoding, keep: Any) -> tuple[Array, pd.DataFrame]:
+class Observations(NamedTuple):
+    rows: Array
+    is_valid: Array
+    kept: pd.DataFrame  # the columns to copy, under the source's index
+
+
+def read_observations(
+    source: object, encoding: Encoding, keep: Sequence[str], reading: Reading
+) -> Observations:
     """Columns are matched by name. An array's are taken in the order of the fit."""
-    names, keep = [feature.name for feature in encoding.features], list(split_names(keep))
-    if not isinstance(source, str | Path | pd.DataFrame):
-        source = pd.DataFrame(source if isinstance(source, dict) else np.atleast_2d(source))
-        if isinstance(source.columns, pd.RangeIndex):
-            if source.shape[1] != len(names):
-                raise InputError(
-                    f"Each row needs {', '.join(names)}, not {source.shape[1]} values."
-                )
-            source.columns = pd.Index(names)
-    table = Table(source, [*names, *keep])
+    names = [feature.name for feature in encoding.features]
+    source = _as_table(source, names)
+    table = Table(source, [*names, *keep], reading)
+    keep = table.matching(keep)
+    # Labels are taken as they are, because the number 1.5 may be '1.50', but the text '1.5' not.
     columns = {
-        f"o{i}": Column(name, "id" if categories else "number")
-        for i, (name, categories) in enumerate(encoding.features)
+        f"o{i}": Column(feature.name, "text") if feature.categories else feature.column
+        for i, feature in enumerate(encoding.features)
     }
-    texts = {f"k{i}": Column(name, "text") for i, name in enumerate(keep)}
-    frame = table.read(columns | texts or {"any": Column(table.columns[0], "text")})
-    observations = np.empty((len(frame), len(names)))
-    for i, (_, categories) in enumerate(encoding.features):
-        cells = frame[f"o{i}"]
-        observations[:, i] = (
-            pd.Index(categories).get_indexer(pd.Index(cells)) if categories else cells
+    is_pandas = isinstance(source, pd.DataFrame)
+    copied = {} if is_pandas else {f"k{i}": Column(name, "text") for i, name in enumerate(keep)}
+    # In a table of observations alone, an empty row is a case of which nothing is known.
+    is_bare = len(set(filter(None, table.columns))) == len(names)
+    wanted = columns | copied or {"any": Column(table.columns[0], "text")}
+    frame = table.read(wanted, keep_blank=is_bare)
+    rows = np.empty((len(frame), len(names)))
+    for i, cells in enumerate(frame.select(*columns)):
+        rows[:, i] = (
+            _coded(cells, encoding.positions[i]) if i in encoding.positions else cells.to_numpy()
         )
     if isinstance(source, pd.DataFrame):
-        return observations, source.iloc[:, [table.position(name) for name in keep]]
-    return observations, frame[list(texts)].set_axis(keep, axis=1)
+        kept = source.iloc[:, [table.position(name) for name in keep]]
+    else:
+        kept = pd.DataFrame(
+            dict(zip(keep, map(_copy, frame.select(*copied)), strict=True)), range(len(frame))
+        )
+    return Observations(rows, frame[VALID].to_numpy(), kept)
+
+
+def _as_table(source: object, names: list[str]) -> TableSource:
+    if isinstance(source, pd.Series | pl.Series) and [source.name] == names:
+        return source.to_frame()
+    if isinstance(source, pd.Series) and not isinstance(source.index, pd.RangeIndex):
+        return source.to_frame().T  # one row of a DataFrame
+    is_table = is_frame(source) and not isinstance(source, pd.Series | pl.Series)
+    is_numbered = isinstance(source, pd.DataFrame) and isinstance(source.columns, pd.RangeIndex)
+    if isinstance(source, str | os.PathLike) or (is_table and not is_numbered):
+        return source  # type: ignore[return-value]
+    try:
+        frame = _framed(source, names)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The observations do not make a table: {error}") from None
+    if isinstance(frame.columns, pd.RangeIndex) and not set(names) <= set(map(str, frame)):
+        if frame.shape[1] != len(names):
+            raise InputError(f"Each row needs {', '.join(names)}, not {frame.shape[1]} values.")
+        frame = frame.set_axis(names, axis=1)
+    return frame
+
+
+def _framed(source: object, names: list[str]) -> pd.DataFrame:
+    """From columns or rows of any Python kind."""
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, Mapping):
+        if all(isinstance(x, Sized) and not isinstance(x, str) for x in source.values()):
+            parts = {
+                place: np.asarray(part, object if isinstance(part, list) else None)
+                for place, part in parts_of(source)
+            }
+            flat = {place: part.reshape(len(part), -1) for place, part in parts.items()}
+            found = cell_names((place, part.shape[1]) for place, part in flat.items())
+            return pd.DataFrame(
+                dict(zip(found, (x for part in flat.values() for x in part.T), strict=True))
+            )
+        source = [source]
+    if isinstance(source, list | tuple) and source:
+        if isinstance(source[0], Mapping):
+            return pd.DataFrame([x if names and names[0] in x else named_cells(x) for x in source])
+        if hasattr(source[0], "_fields"):
+            return pd.DataFrame(source)
+    rows = source if isinstance(source, np.ndarray) else np.array(source, object)
+    return pd.DataFrame(rows if rows.dtype.names else np.atleast_2d(rows))
+
+
+def _coded(cells: pl.Series, position: Positions) -> Array:
+    cells = cells.cast(pl.String).cast(pl.Float64) if cells.dtype == pl.Float32 else cells
+    if cells.dtype.is_nested():
+        return np.array(list(map(position, cells.to_list())))
+    distinct = cells.unique().drop_nulls()
+    places = pl.Series(list(map(position, distinct)), dtype=pl.Int64)
+    return cells.replace_strict(distinct, places, default=position(None)).to_numpy()
+
+
+def _copy(cells: pl.Series) -> pd.Series:
+    is_plain = cells.dtype.is_numeric() and not cells.has_nulls() and not cells.dtype.is_decimal()
+    return pd.Series(
+        cells.to_numpy() if is_plain else cells.to_list(), dtype=None if is_plain else object
+    )
+
+
+def with_own_actions(data: Dataset, encoding: Encoding) -> Dataset:
+    """Each action that the policy knows, spelled as the policy does."""
+    known = encoding.actions.labels
+    places = map(Positions(known), data.action_space.labels)
+    labels = [
+        known[i] if i >= 0 else x for i, x in zip(places, data.action_space.labels, strict=True)
+    ]
+    return replace(data, action_space=data.action_space._replace(labels=tuple(labels)))
 
 
 def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
@@ -50,18 +140,22 @@ def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
         raise InputError(
             f"{data.title} has {len(theirs)} observation columns, but the policy has {len(ours)}."
         )
-    order = (
-        [theirs.index(name) for name in ours]
-        if set(theirs) == set(ours)
-        else list(range(len(ours)))
-    )
-    if tuple(data.features[i] for i in order) == encoding.features:
-        return observations[:, order]
-    rows = observations[:, order].astype(object)
-    for i, at in enumerate(order):
-        if categories := data.features[at].categories:
-            rows[:, i] = np.array(categories, object)[observations[:, at].astype(int)]
-    try:
-        return encoding.coded(rows).astype(float)
-    except ValueError:
-        raise InputError(f"{data.title} has labels where the policy needs numbers.") from None
+    if tuple(ours) == numbered("obs", len(ours)) and "observations_by_key" in data.about:
+        ours = list(map(comparable, data.about["observations_by_key"]))  # as format 2 read a Dict
+    places = {name: i for i, name in enumerate(theirs)}
+    order = [places[name] for name in ours] if set(theirs) == set(ours) else range(len(ours))
+    rows = observations[:, list(order)].astype(float)
+    for i, (own, at) in enumerate(zip(encoding.features, order, strict=True)):
+        given = data.features[at].categories
+        if given == own.categories:
+            continue
+        cells, which = (
+            (given, rows[:, i].astype(int)) if given else np.unique(rows[:, i], return_inverse=True)
+        )
+        values = [encoding.coded_cell(cell, i) for cell in cells]
+        if None in values:
+            raise InputError(
+                f"{data.title} has labels in {own.name}, where the policy needs numbers."
+            )
+        rows[:, i] = np.array(values)[which]
+    return rows

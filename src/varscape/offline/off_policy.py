@@ -17,7 +17,7 @@ from varscape.offline.encoding import Encoding
 from varscape.offline.evaluation import Evaluation
 from varscape.offline.held_out import unseen_rows
 from varscape.offline.learning import fit_model
-from varscape.offline.observations import translated
+from varscape.offline.observations import translated, with_own_actions
 from varscape.offline.policy import Policy
 
 FEWEST_EFFECTIVE_ROWS = 10
@@ -45,6 +45,7 @@ def from_log(
             f"{data.title}'s actions are {data.action_space}, but the policy's are "
             f"{policy.encoding.actions}."
         )
+    data = with_own_actions(data, policy.encoding)
     unseen = unseen_rows(policy, data)
     is_split = unseen is not None
     fair = np.ones(len(data), bool) if unseen is None else unseen
@@ -75,8 +76,8 @@ def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Arr
     )
     if policy.h.continuous:
         return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
-    logged = {str(label): code for code, label in enumerate(data.action_space.labels)}
-    codes = np.float32([logged.get(str(label), -1) for label in policy.encoding.actions.labels])  # type: ignore[arg-type]
+    logged = {label: code for code, label in enumerate(data.action_space.labels)}
+    codes = np.float32([logged.get(label, -1) for label in policy.encoding.actions.labels])  # type: ignore[arg-type]
     return codes[inner.astype(int)]  # type: ignore[index, no-any-return]
 
 
@@ -206,7 +207,7 @@ def _risk(
     )
     points = data.observations[starts], chosen[0][starts]
     later = fqe.fit_values(
-        task, encoding._replace(reward_centre=0.0, reward_scale=0.3), gamma, chosen, seed, points
+        task, replace(encoding, reward_centre=0.0, reward_scale=0.3), gamma, chosen, seed, points
     )
     return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
 

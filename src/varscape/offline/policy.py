@@ -1,6 +1,6 @@
 """A fitted policy: what to do, what that is worth, and how far to trust it. It needs no JAX."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +11,15 @@ import numpy as np
 
 from varscape.core import weights
 from varscape.core.arrays import Array
-from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
 from varscape.offline import optimism
 from varscape.offline.acting import best_action, values_of
 from varscape.offline.encoding import Encoding
+from varscape.offline.one_observation import cells_of
 from varscape.offline.support import Support
+from varscape.tables.names import split_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +52,7 @@ class Policy:
     def gamma(self) -> float:
         return float(self.facts["settings"]["gamma"])
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The observations, in the order that arrays must have."""
         return [feature.name for feature in self.encoding.features]
@@ -77,13 +78,28 @@ class Policy:
         *_, value, noise, ignorance, supported = row[0].tolist()
         return Decision(self._plain(row[:, :-4]), value, noise, ignorance, bool(supported))
 
-    def predict(self, table: Any, keep: Any = (), all_actions: bool = False) -> "pd.DataFrame":
-        """One row for each of a file's, a DataFrame's or an array's."""
+    def predict(
+        self,
+        table: object,
+        keep: str | Sequence[str] = (),
+        all_actions: bool = False,
+        **reading: object,
+    ) -> "pd.DataFrame":
+        """One row for each of a file's, a DataFrame's or an array's.
+
+        `reading` has the flags that say how a table is written, and `drop_invalid`, which leaves
+        an invalid row's output empty.
+        """
         import pandas as pd
 
+        from varscape.core.settings import validate
         from varscape.offline.observations import read_observations
+        from varscape.tables.options import Reading
 
-        observations, kept = read_observations(table, self.encoding, keep)
+        options = validate(Reading, reading, "predict")
+        observations, is_valid, kept = read_observations(
+            table, self.encoding, split_names(keep), options
+        )
         rows = in_chunks(self._assess, observations)
         actions = self.encoding.outer_actions(rows[:, :-4]).reshape(len(rows), -1)
         names = self.encoding.actions.names
@@ -95,7 +111,12 @@ class Policy:
             columns |= self._every_action(observations)
         for name in set(kept) & set(columns):
             kept = kept.rename(columns={name: f"{name}_input"})
-        return pd.concat([kept, pd.DataFrame(columns, index=kept.index)], axis=1)
+        found = pd.DataFrame(columns, index=kept.index)
+        if not is_valid.all():  # whole numbers and flags need types that can be empty
+            nullable = {"i": "Int64", "b": "boolean"}
+            found = found.astype({k: nullable.get(x.kind, x) for k, x in found.dtypes.items()})
+            found.iloc[~is_valid] = None
+        return pd.concat([kept, found], axis=1)
 
     def inner_actions(self, observations: Array) -> Array:
         actions: Array = best_action(self.nets, self.encoding.states(observations), self.h)
@@ -111,7 +132,7 @@ class Policy:
 
     def packed(self) -> bytes:
         arrays = {"nets": self.nets, "values": self.values, "noise": self.noise}
-        about = {"encoding": self.encoding, "facts": self.facts}
+        about = {"encoding": self.encoding.stored(), "facts": self.facts}
         return weights.pack(KIND, about, arrays | {"support": self.support._asdict()})
 
     def _assess(self, observations: Array) -> Array:
@@ -122,9 +143,7 @@ class Policy:
         log_variance = mean_and_log_variance(self.noise, states, vectors, LEAST_NOISE)[1]
         noise = np.exp(log_variance.astype(float).clip(max=200) / 2) * self.facts["reward_std"]
         value, ignorance = self._valued(states, actions, distance)
-        supported = distance <= self.support.threshold
-        if any(self.h.sizes):
-            supported &= (observations[:, np.flatnonzero(self.h.sizes)] >= 0).all(axis=1)
+        supported = (distance <= self.support.threshold) & self.encoding.is_familiar(observations)
         noise = np.minimum(noise, self.facts["reward_range"] / 2)
         return np.column_stack([actions, value, noise, ignorance, supported])
 
@@ -151,21 +170,8 @@ class Policy:
             columns |= {f"value_{label}": found[:, 0], f"epistemic_std_{label}": found[:, 1]}
         return columns
 
-    def _row(self, observation: Any) -> Array:
-        try:
-            if isinstance(observation, Mapping) or hasattr(observation, "loc"):
-                observation = [observation[name] for name in self.columns]
-            row = np.array(observation, object if any(self.h.sizes) else float).reshape(
-                1, len(self.h.sizes)
-            )
-            if (abs(row := self.encoding.coded(row)) <= LARGEST_NUMBER).all():
-                return row
-        except (KeyError, TypeError, ValueError):
-            pass
-        raise InputError(
-            f"An observation needs one finite value for each of {', '.join(self.columns)}, "
-            f"not {observation!r:.200}."
-        )
+    def _row(self, observation: object) -> Array:
+        return np.array([self.encoding.coded_row(cells_of(observation, self.columns))], float)
 
     def _plain(self, inner: Array) -> Any:
         if self.h.continuous:

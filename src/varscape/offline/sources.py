@@ -96,7 +96,7 @@ class OfflineTask(Task):
     def gather(self, quiet: bool) -> None:
         """Collects the dataset, unless that was done before."""
         if not self.is_ready:
-            collect(self.environment, self._order, Path(self.path), quiet)
+            collect(self.environment, self._order, Path(self.path), quiet, is_shared=True)
 
     @cached_property
     def data_digest(self) -> str:
@@ -136,7 +136,11 @@ class OfflineTask(Task):
 
 
 def _stamp(path: str) -> tuple[tuple[int, int], ...]:
-    return tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files_of(Path(path)))
+    return tuple(
+        (file.stat().st_mtime_ns, file.stat().st_size)
+        for file in files_of(Path(path))
+        if file.exists()
+    )
 
 
 @lru_cache(maxsize=1)

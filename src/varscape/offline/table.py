@@ -28,7 +28,9 @@ def packed(
     """
     rewards = encoding.inner_rewards(data.rewards)
     goes_on = ~data.last if on_policy is None else ~data.last & np.roll(on_policy, -1)
-    width = 2 * len(data.features) + encoding.inner_actions(data.actions[:1]).shape[1] + 3
+    width = (
+        2 * len(encoding.shapes["sizes"]) + encoding.inner_actions(data.actions[:1]).shape[1] + 3
+    )
     table = np.empty((len(data), width + extra(*np.zeros((2, 1), int)).shape[1]), np.float32)
     for start in range(0, len(data), ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(data)))

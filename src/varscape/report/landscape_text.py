@@ -14,6 +14,7 @@ from varscape.core.arrays import Array
 from varscape.report.page import Grid
 
 MOST_ROWS = 300
+MISSING = "(missing)"
 
 
 class LandscapeText:
@@ -28,7 +29,9 @@ class LandscapeText:
         self.has_states = labels.shape[1] > 1
         # Arrays, because pandas takes a hundred times as long to fetch one cell.
         self._columns = {name: table[name].to_numpy() for name in table}
-        self._states = {name: labels[name].to_numpy() for name in labels.columns[:-1]}
+        self._states = {
+            name: labels[name].fillna(MISSING).to_numpy() for name in labels.columns[:-1]
+        }
 
     def finding(self) -> str:
         best, leader, rival = self.contests.is_best, self.contests.leader[0], self.contests.rival[0]

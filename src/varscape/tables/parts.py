@@ -1,0 +1,48 @@
+"""What every kind of source gives the reader."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple, Protocol
+
+import polars as pl
+
+ROW = "row"  # in a batch, its place among the rows of its source
+IS_SHORT = "is_short"  # the row ends before a wanted column
+CELLS_AT_ONCE, FEWEST_ROWS_AT_ONCE = 2**21, 2**13
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
+
+
+class Batch(NamedTuple):
+    """`cells` has `ROW`, counted from the batch's start, and perhaps `IS_SHORT`."""
+
+    cells: pl.DataFrame
+    length: int  # with the blank rows that were left out
+
+
+class Part(Protocol):
+    """One file, sheet or DataFrame. `separator` is empty unless it is delimited text."""
+
+    title: str
+    names: list[str]
+    separator: str
+
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterable[Callable[[], Batch]]:
+        """`wanted` maps aliases to positions. Each batch is parsed when called, on any thread."""
+
+
+class RowError(Exception):
+    """A fault in a row of a batch. The table knows where that row lies."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        self.row, self.fault = row, fault
+
+
+def rows_at_once(columns: int) -> int:
+    return max(CELLS_AT_ONCE // max(columns, 1), FEWEST_ROWS_AT_ONCE)
+
+
+def refuse_totals(row: int, cells: Iterable[object], is_label: Callable[[str], bool]) -> None:
+    """A spreadsheet's last row may sum the others. `is_label` says if other rows have a word."""
+    filled = [text for cell in cells if (text := str(cell).strip())]
+    if len(filled) > 1 and _TOTAL.fullmatch(filled[0]) and not is_label(filled[0]):
+        raise RowError(row, f"starts with '{filled[0]}', so it seems to sum the others. Remove it.")

@@ -1,0 +1,246 @@
+"""A user's table: its columns by name, and their values."""
+
+import fnmatch
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from varscape.core.errors import InputError, suggest
+from varscape.tables import labels
+from varscape.tables.cells import Spelling, parse
+from varscape.tables.census import GUESSED, Column, Verdict
+from varscape.tables.conversion import NEEDS
+from varscape.tables.names import comparable
+from varscape.tables.options import Reading
+from varscape.tables.parts import Batch, Part, RowError
+from varscape.tables.scanning import FIRST_ROWS, Fault, Loads, Reduce, Scan
+from varscape.tables.sources import TableSource, parts_of, title_of
+from varscape.tables.typed import Sheet
+
+
+class Table:
+    """After a read, `verdicts` says what each of its columns was found to hold."""
+
+    def __init__(
+        self, source: TableSource, expected: Sequence[str], reading: Reading | None = None
+    ) -> None:
+        self.title, self.reading = title_of(source), reading or Reading()
+        with _explained(self.title):
+            self._parts = parts_of(source, expected, self.reading)
+        self.columns = self._parts[0].names
+        self._positions = [_positions(part) for part in self._parts]
+        separators = {part.separator for part in self._parts}
+        self._separator = max(separators - {","}, default=",")  # commas say the most of decimals
+        self._has_types = separators == {""} and not isinstance(self._parts[0], Sheet)
+        self._starts: dict[int, int] = {}
+        self.verdicts: dict[str, Verdict] = {}
+        self.held_text: set[str] = set()  # aliases of columns that a typed source holds as text
+        for part, positions in zip(self._parts, self._positions, strict=True):
+            if odd := (positions.keys() ^ self._positions[0].keys()) - {""}:
+                raise InputError(
+                    f"{part.title} and {self._parts[0].title} do not have the same columns: only "
+                    f"one has '{min(odd)}'. Choose files by a pattern, as in 'logs/day*.csv'."
+                )
+
+    def has(self, name: str) -> bool:
+        return bool(name) and comparable(name) in self._positions[0]
+
+    def position(self, name: str, flag: str = "", part: int = 0) -> int:
+        names, title = self._parts[part].names, self._parts[part].title
+        alike = self._positions[part].get(comparable(name), [])
+        found = [i for i in alike if names[i] == name] or alike
+        if not found:
+            mend = f" Name it with {flag}." if flag else ""
+            raise InputError(
+                f"{title} has no column '{name}'.{mend} {suggest(name, filter(None, names))}"
+            )
+        if len(found) > 1:
+            raise InputError(f"{title} has {len(found)} columns named '{name}'. Rename one.")
+        return found[0]
+
+    def own_name(self, name: str) -> str:
+        return self.columns[self.position(name)]
+
+    def matching(self, names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+        """With each wildcard's columns in its place, apart from those that are `taken`."""
+        taken, found = set(map(comparable, taken)), []
+        for name in names:
+            if self.has(name) or not set(name) & set("*?["):
+                found.append(name)
+                continue
+            pattern = "".join(comparable(x) if x in " _" else x.casefold() for x in name)
+            matches = [
+                column
+                for column in self.columns
+                if column
+                and comparable(column) not in taken
+                and (
+                    fnmatch.fnmatchcase(comparable(column), pattern)
+                    or fnmatch.fnmatchcase(column, name)
+                )
+            ]
+            if not matches:
+                raise InputError(
+                    f"{self.title} has no column like '{name}'. {suggest(name, self.columns)}"
+                )
+            found += matches
+        return list(dict.fromkeys(found))
+
+    def read(
+        self,
+        columns: Mapping[str, Column],
+        reduce: Reduce | None = None,
+        merge: Reduce | None = None,
+        keep_blank: bool = False,
+    ) -> pl.DataFrame:
+        """The columns under their aliases, with `ROW` and `VALID`. An invalid cell is null.
+
+        It is an error too, unless the reading drops invalid rows. To stream, give `reduce`, which
+        sums up a batch, and `merge`, which sums up such sums. Both keep a `ROW`.
+        """
+
+        def loads() -> Loads:
+            for i, part in enumerate(self._parts):
+                wanted = {alias: self.position(c.name, part=i) for alias, c in columns.items()}
+                with _explained(part.title):
+                    for load in part.batches(wanted, keep_blank):
+                        yield i, _explained(part.title)(load)
+
+        return self._scanned(
+            Scan(columns, self.reading, self._separator, reduce, merge), loads, True
+        )
+
+    def interpret(self, cells: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
+        """As `read`, for `text` columns that were read and grouped, in the order of `ROW`."""
+        load = partial(Batch, cells, 0)
+        scan = Scan(columns, self.reading, self._separator)
+        return self._scanned(scan, lambda: [(0, load)], False)
+
+    def typical(self, column: Column) -> float:
+        """A number near most of a column's first ones."""
+        scan, part = Scan({"x": column}, self.reading, self._separator), self._parts[0]
+        with _explained(part.title), suppress(RowError, StopIteration):  # a full read will say
+            first = next(iter(part.batches({"x": self.position(column.name)}, False)))()
+            scan.run(lambda: [(0, partial(Batch, first.cells.head(FIRST_ROWS), 0))])
+            if len(values := scan.values()["x"].drop_nulls()):
+                return float(np.median(values))
+        return 0.0
+
+    def distinct_labels(
+        self, texts: pl.Series, name: str, limit: float = math.inf
+    ) -> tuple[pl.Series, list[str]]:
+        """Each cell's position among the labels, and those in order. Ids have no `name`."""
+        distinct = texts.unique().drop_nulls()
+        if len(distinct) > limit:
+            raise InputError(
+                f"{self.title}, column '{self.own_name(name)}' has {len(distinct):,} distinct "
+                f"labels, past the limit of {limit:,}. Leave it out, or group its values."
+            )
+        merged = labels.merged(distinct.to_list())
+        known = sorted(set(merged))
+        if name and not self.reading.exact_labels and (pair := labels.lookalikes(known)):
+            raise InputError(
+                f"{self.title}, column '{self.own_name(name)}' has both {pair[0]!r} and "
+                f"{pair[1]!r}. Spell them alike or, if they differ, give --exact-labels."
+            )
+        places = {label: i for i, label in enumerate(known)}
+        codes = pl.Series([places[label] for label in merged], dtype=pl.Int64)
+        return texts.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int64), known
+
+    def places(self, first: int, second: int) -> str:
+        one, other = (re.split(r", row (?=\d+[a-z ]*$)", self.place(x)) for x in (first, second))
+        if one[0] != other[0]:
+            return f"{self.place(first)} and {self.place(second)}"
+        return f"{one[0]}: rows {one[1].split()[0]} and {other[1]}"
+
+    def place(self, row: int) -> str:
+        i = max(part for part, start in self._starts.items() if start <= row)
+        below = " below the header" * bool(self._parts[i].separator)
+        return f"{self._parts[i].title}, row {row - self._starts[i] + 1}{below}"
+
+    def ambiguity(self, column: Column, verdict: Verdict) -> InputError:
+        fault = (
+            "may have a decimal mark or a thousands separator. Say which mark is the decimal "
+            "one, with --decimal '.' or --decimal ','."
+        )
+        if verdict.spelling.kind == "time":
+            orders = " or the ".join([verdict.spelling.convention, *verdict.rivals])
+            gap, year = re.findall(r"\d([-/.])", verdict.example)[0], "%y"
+            year = "%Y" if re.search(r"\d[-/.] ?\d{4}", verdict.example) else year
+            formats = [gap.join([*first, year]) for first in (("%d", "%m"), ("%m", "%d"))]
+            fault = f"may have the {orders}. Say which, as in --date-format {' or '.join(formats)}"
+        return InputError(
+            f"{self.title}, column '{self.own_name(column.name)}': '{verdict.example}' {fault}"
+        )
+
+    def _scanned(self, scan: Scan, loads: Callable[[], Loads], is_whole: bool) -> pl.DataFrame:
+        try:
+            found = scan.run(loads)
+        except RowError as error:
+            self._starts = scan.whole.starts
+            raise InputError(f"{self.place(scan.whole.length + error.row)} {error.fault}") from None
+        self._starts = scan.whole.starts if is_whole else self._starts
+        self.verdicts |= found
+        for alias, verdict in found.items():
+            column = scan.columns[alias]
+            # Steps only give an order, which may be the same either way.
+            if verdict.rivals and (column.role, verdict.spelling.kind) != ("step", "time"):
+                raise self.ambiguity(column, verdict)
+            if scan.whole.censuses[alias].texts and self._has_types:
+                self.held_text.add(alias)
+        if (fault := scan.whole.fault) and not self.reading.drop_invalid:
+            raise self._invalid(fault, scan.columns, found)
+        if not any(map(len, scan.whole.frames)):
+            raise InputError(f"{self.title} has no rows.")
+        return scan.values()
+
+    def _invalid(
+        self, fault: Fault, columns: Mapping[str, Column], found: Mapping[str, Verdict]
+    ) -> InputError:
+        mend = "Mend or remove that row, or give --drop-invalid"
+        if fault.cell is None:
+            return InputError(
+                f"{self.place(fault.row)} has fewer cells than the header's {len(self.columns)}. "
+                f"{mend}."
+            )
+        column, spelling = columns[fault.alias], found[fault.alias].spelling
+        holds = f"holds '{fault.cell:.60}'" if fault.cell.strip() else "is empty or NaN"
+        as_labels = column.mend and column.role in GUESSED and spelling.kind != "label"
+        return InputError(
+            f"{self.place(fault.row)}, column '{self.own_name(column.name)}' {holds}, but needs "
+            f"{_needs(column, spelling, fault.cell)}. {mend}."
+            + f" If the column holds labels, give {column.mend}."
+            * bool(as_labels)
+        )
+
+
+def _needs(column: Column, spelling: Spelling, text: str) -> str:
+    cell = parse(text, spelling.date_format)
+    if cell.kind == spelling.kind and cell.unit != spelling.unit:
+        unit = spelling.unit or ("no unit" if cell.kind == "number" else "no time zone")
+        return f"a {cell.kind} with {unit}, as the rest of the column has"
+    if cell.kind == spelling.kind and spelling.convention not in (*cell.values, ""):
+        way = "the" if cell.kind == "time" else "the decimal mark"
+        return f"a {cell.kind} with {way} '{spelling.convention}', as the rest of the column has"
+    return NEEDS.get(column.role if column.role != "number" else "", NEEDS[spelling.kind])
+
+
+def _positions(part: Part) -> dict[str, list[int]]:
+    positions = defaultdict(list)
+    for i, name in enumerate(part.names):
+        positions[comparable(name)].append(i)
+    return dict(positions)
+
+
+@contextmanager
+def _explained(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{title} cannot be read: {str(error).splitlines()[0]:.400}") from None
