@@ -227,6 +227,36 @@ def test_what_an_observation_holds(file, written, kind):
     assert table.verdicts["x"].spelling.kind == kind
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 100_000)
+
+
+@pytest.mark.parametrize(
+    ("first", "late", "expected"),
+    [
+        ("a;950;x", "a;1.250;x", "--decimal"),
+        ("a;950;x", "a;1,5;x", 1.5),
+        ("a;0,5;x", "a;1.250;x", 1250),
+        ("a;0,5;x", "a;1.25;x", "holds '1.25'"),
+        ("a;0.5;x", "a;1,25;x", "holds '1,25'"),
+        ("a;0.5;x", "a;TRUE;x", 1),
+        ("a;0.5;x", "a;inf;x", "holds 'inf'"),
+        ("a;0;x", "a;€ 5;x", 5),
+        ("a;1;x", "a;2\nb;3;4;x", "has more cells"),
+        ("a;1;", "a;3;4;", "has more cells"),
+        ("a;1;x", 'a;2;"x\nb;3;"y', "line 50002 has a quote"),
+    ],
+)
+def test_a_cell_deep_in_a_large_file(file, small_blocks, first, late, expected):
+    path = file("\n".join(["agent;score;note", *[first] * 50_000, late, *[first] * 50_000]))
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read(path)
+    else:
+        assert read(path)["score"][50_000] == expected
+
+
 @pytest.mark.parametrize(
     ("first", "late", "expected"),
     [
@@ -238,8 +268,7 @@ def test_what_an_observation_holds(file, written, kind):
         ("1.1", "1.10", ["1.1", "1.10"]),
     ],
 )
-def test_the_last_block_can_settle_what_the_first_holds(file, monkeypatch, first, late, expected):
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 100_000)
+def test_the_last_block_can_settle_what_the_first_holds(file, small_blocks, first, late, expected):
     found = cells(file("id;x\n" + f"0;{first}\n" * 50_000 + f"1;{late}\n"), "observation")
     assert [None if x != x else x for x in (found[0], found[-1])] == expected
     assert len(found) == 50_001

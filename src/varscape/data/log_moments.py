@@ -27,8 +27,11 @@ WEIGHTED_POWERS = [*POWERS, (1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 
 
 @dataclass(frozen=True)
 class LogMoments:
-    """`sums` has `n`, `mean`, `variance`, `least`, `most`, `others` (rewards that are not 0 or 1),
-    and `s<i><j>`, the sum of weightⁱ·(reward − shift)ʲ. A missing state's label is None."""
+    """`sums` has `n`, `mean`, `variance`, `least`, `most`, and `s<i><j>`, the sum of
+    weightⁱ·(reward − shift)ʲ. `others` is 0 throughout if all rewards are 0 or 1.
+
+    A missing state's label is None.
+    """
 
     title: str
     labels: pd.DataFrame
@@ -103,18 +106,15 @@ def _sums(
         f"s{i}{j}": math.prod([1 / pl.col("p")] * i * is_weighted + [pl.col("x")] * j)
         for i, j in (WEIGHTED_POWERS if is_weighted else POWERS)
     }
-    rows = rows.with_columns(**terms, others=(r != 0) & (r != 1))
-    groups = rows.group_by(*keys, VALID).agg(
-        pl.col(ROW).min(),
-        pl.col(*terms, "others").sum(),
-        n=pl.len(),
-        mean=r.mean(),
-        squares=r.var(ddof=0),
-        least=r.min(),
-        most=r.max(),
-    )
-    counts = pl.col("n", "others").cast(pl.Int64)
-    return groups.with_columns(counts, squares=pl.col("squares") * pl.col("n")).collect()
+    sums = [pl.col(ROW).min(), pl.col(*terms).sum(), pl.len().cast(pl.Int64).alias("n")]
+    rewards, is_clean = batch["r"].to_numpy(), batch[VALID].all()
+    grouped = rows.with_columns(**terms).group_by(*keys, *[VALID] * (not is_clean))
+    groups = grouped.agg(*sums, mean=r.mean(), squares=r.var(ddof=0), least=r.min(), most=r.max())
+    is_binary = ((rewards == 0) | (rewards == 1) | ~batch[VALID].to_numpy()).all()
+    found = groups.collect()
+    flags = {VALID: pl.lit(True)} if is_clean else {}
+    found = found.with_columns(found["squares"] * found["n"], others=int(not is_binary), **flags)
+    return found.select(sorted(found.columns))
 
 
 def _merged(table: Table, keys: list[str], groups: pl.DataFrame) -> pl.DataFrame:

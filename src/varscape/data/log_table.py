@@ -14,6 +14,7 @@ from varscape.data.ordering import flag, in_order
 from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeric_actions
 from varscape.tables import labels
 from varscape.tables.census import Column, Role
+from varscape.tables.conversion import as_rows
 from varscape.tables.names import comparable
 from varscape.tables.scanning import VALID
 from varscape.tables.table import Table
@@ -110,21 +111,23 @@ def _observations(
 ) -> tuple[tuple[Feature, ...], Array, Array | None]:
     count = sum(alias[0] == "o" for alias in columns)
     sides = "on" if "n0" in columns else "o"
-    values, features = np.empty((len(sides), len(frame), count)), []
+    values: list[list[pl.Series]] = [[] for _ in sides]
+    features = []
     for i in range(count):
         column, spelling = columns[f"o{i}"], table.verdicts[f"o{i}"].spelling
-        cells = [frame[f"{side}{i}"] for side in sides]
+        cells, feature = [frame[f"{side}{i}"] for side in sides], Feature(column.name, (), spelling)
         if spelling.kind == "label":
             both = pl.concat([side.zip_with(frame[VALID], side.clear(len(side))) for side in cells])
             if column.role == "observation":
                 _refuse_ids(table, column.name, both[: len(frame)].drop_nulls())
             codes, categories = table.distinct_labels(both, column.name, MAX_CATEGORIES)
-            values[:, :, i] = codes.to_numpy().reshape(len(sides), -1)
-            features.append(Feature(column.name, tuple(categories)))
-        else:
-            values[:, :, i] = [side.to_numpy() for side in cells]
-            features.append(Feature(column.name, (), spelling))
-    return tuple(features), values[0], values[1] if len(sides) > 1 else None
+            cells = [codes.slice(side * len(frame), len(frame)) for side in range(len(sides))]
+            feature = Feature(column.name, tuple(categories))
+        features.append(feature)
+        for side, side_cells in zip(values, cells, strict=True):
+            side.append(side_cells)
+    seen, *following = (as_rows(side, len(frame)) for side in values)
+    return tuple(features), seen, following[0] if following else None
 
 
 def _refuse_ids(table: Table, name: str, cells: pl.Series) -> None:
@@ -151,7 +154,11 @@ def _actions(
     table: Table, frame: pl.DataFrame, names: LogColumns, notes: list[str]
 ) -> tuple[Actions, Array]:
     aliases = [f"a{i}" for i in range(len(names.action or []))]
-    cells = frame.select(pl.when(VALID).then(pl.col(aliases)))
+    cells = (
+        frame.select(pl.when(VALID).then(pl.col(aliases)))
+        if not frame[VALID].all()
+        else frame.select(aliases)
+    )
     name, is_text = (names.action or [""])[0], "a0" in table.held_text
     if table.verdicts["a0"].spelling.kind == "label":
         if not names.action_type:

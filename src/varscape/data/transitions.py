@@ -69,15 +69,16 @@ def as_dataset(rows: Rows) -> Dataset:
             "episode. If each row is a whole episode, give --episodes-end terminated."
         )
     goes_on = continues[kept] & np.append(np.diff(kept) == 1, False)
-    if rows.next_observations is None:
-        following = rows.observations[kept + continues[kept]]
+    chosen = slice(None) if len(kept) == len(ends) else kept  # a slice copies nothing
+    if rows.next_observations is not None:
+        following = rows.next_observations[chosen]
     else:
-        following = rows.next_observations[kept]
+        following = rows.observations[kept + continues[kept] if continues.any() else chosen]
     return Dataset(
         rows.title,
         rows.features,
         rows.action_space,
-        rows.observations[kept],
+        rows.observations[chosen],
         rows.actions[kept],
         rows.rewards[kept].astype(float),
         following,

@@ -15,6 +15,7 @@ from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
 from varscape.offline.encoding import Encoding
 from varscape.tables.census import Column
+from varscape.tables.conversion import as_rows
 from varscape.tables.labels import Positions
 from varscape.tables.names import comparable
 from varscape.tables.options import Reading
@@ -48,11 +49,10 @@ def read_observations(
     is_bare = len(set(filter(None, table.columns))) == len(names)
     wanted = columns | copied or {"any": Column(table.columns[0], "text")}
     frame = table.read(wanted, keep_blank=is_bare)
-    rows = np.empty((len(frame), len(names)))
-    for i, cells in enumerate(frame.select(*columns)):
-        rows[:, i] = (
-            _coded(cells, encoding.positions[i]) if i in encoding.positions else cells.to_numpy()
-        )
+    cells, positions = [frame[alias] for alias in columns], encoding.positions
+    rows = as_rows(
+        [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)], len(frame)
+    )
     if isinstance(source, pd.DataFrame):
         kept = source.iloc[:, [table.position(name) for name in keep]]
     else:
@@ -107,13 +107,13 @@ def _framed(source: object, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows if rows.dtype.names else np.atleast_2d(rows))
 
 
-def _coded(cells: pl.Series, position: Positions) -> Array:
+def _coded(cells: pl.Series, position: Positions) -> pl.Series:
     cells = cells.cast(pl.String).cast(pl.Float64) if cells.dtype == pl.Float32 else cells
     if cells.dtype.is_nested():
-        return np.array(list(map(position, cells.to_list())))
+        return pl.Series(list(map(position, cells.to_list())))
     distinct = cells.unique().drop_nulls()
     places = pl.Series(list(map(position, distinct)), dtype=pl.Int64)
-    return cells.replace_strict(distinct, places, default=position(None)).to_numpy()
+    return cells.replace_strict(distinct, places, default=position(None))
 
 
 def _copy(cells: pl.Series) -> pd.Series:

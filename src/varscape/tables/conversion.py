@@ -1,13 +1,17 @@
 """One batch of a column, counted for its census and converted under a spelling.
 
 Cells as programs write them are cast at once. Each other distinct cell goes to `tables.cells`.
+On the way, an empty cell is NaN, and an invalid one is infinite.
 """
 
 import math
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from varscape.core.arrays import Floats
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.tables import cells, labels
 from varscape.tables.cells import Spelling
@@ -21,7 +25,7 @@ NEEDS = {
     "label": "a value",
 }
 MOST_KEYS = 2_000_000
-GLANCE = 256  # cells that mostly answer a question, and spare a search of them all
+GLANCE = 64  # cells that mostly answer a question, and spare a search of them all
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for zone in ("", "%#z") for gap in " T"]
 
@@ -60,6 +64,12 @@ def converted(
     return _checked(values, column), census
 
 
+def as_rows(columns: Sequence[pl.Series], length: int) -> Floats:
+    """Numbers side by side, with NaN for null."""
+    named = {str(i): column.cast(pl.Float64) for i, column in enumerate(columns)}
+    return pl.DataFrame(named).to_numpy(order="c") if named else np.empty((length, 0))
+
+
 def as_text(batch: pl.Series) -> pl.Series:
     if batch.dtype == pl.String or batch.dtype.is_integer() or batch.dtype == pl.Boolean:
         return batch.cast(pl.String)
@@ -90,100 +100,91 @@ def _replaced(
     return batch.replace_strict(old, pl.Series(new, dtype=dtype), default=None, return_dtype=dtype)
 
 
-def _from_typed(batch: pl.Series, spelling: Spelling, census: Census) -> pl.Series:
+def _from_typed(batch: pl.Series, spelling: Spelling, census: Census) -> Floats:
     """Columns that a DataFrame, Parquet or JSON has typed."""
     witness = "1"
     if batch.dtype == pl.Duration:
-        values = batch.dt.total_microseconds() / 1e6
+        values = batch.dt.total_microseconds().to_numpy() / 1e6
     elif batch.dtype == pl.Time:
-        witness, values = "00:00", batch.cast(pl.Int64) / 1e9
+        witness, values = "00:00", batch.cast(pl.Int64).to_numpy() / 1e9
     elif batch.dtype.is_temporal():
         witness = "2000-01-01 00:00" + "Z" * bool(getattr(batch.dtype, "time_zone", None))
-        values = batch.dt.epoch("us") / 1e6
+        values = batch.dt.epoch("us").to_numpy() / 1e6
     else:
-        values = batch.cast(pl.Float64)
-    census.count(witness, cells.parse(witness), len(values) - values.null_count())
-    values = values.fill_null(math.nan) if values.has_nulls() else values
-    if cells.value_of(witness, spelling) is None:
-        return values.zip_with(values.is_nan(), values.clear(len(values)))
-    return values
+        values = (batch if batch.dtype == pl.Float64 else batch.cast(pl.Float64)).to_numpy()
+    census.count(witness, cells.parse(witness), batch.count())
+    census.zeros += int(np.count_nonzero(values == 0))
+    fitting: Floats = (
+        abs(values) + math.inf if cells.value_of(witness, spelling) is None else values
+    )
+    return fitting
 
 
 def _from_text(
     batch: pl.Series, column: Column, spelling: Spelling, date_format: str, census: Census
-) -> pl.Series:
+) -> Floats:
     if spelling.kind == "label" or date_format.replace("%", "").isalpha():  # as in %d%m%Y
-        values = pl.repeat(None, len(batch), dtype=pl.Float64, eager=True)
+        values = np.full(len(batch), math.nan)
     elif spelling.kind == "time":
         values = _cast_times(batch, spelling, census)
     else:
         values = _cast_numbers(batch, spelling, census)
     if column.role in GUESSED and all(len(form.conventions) > 1 for form in census.counts):
         census.codes = int(batch.str.contains(CODE).sum())
-    if not values.has_nulls():
+    if not len(places := np.flatnonzero(np.isnan(values))):
         return values
-    places = values.is_null().arg_true()
-    rest = batch.gather(places).fill_null("").rename("cell")
-    distinct = rest.value_counts(name="times").sort("cell")
-    found: list[float | None] = []
+    rest = (batch.gather(places) if len(places) < len(batch) else batch).fill_null("")
+    distinct, found = rest.rename("cell").value_counts(name="times").sort("cell"), []
     for text, times in distinct.iter_rows():
-        cell = cells.parse(text, date_format)
+        cell, value = cells.parse(text, date_format), cells.value_of(text, spelling)
         census.count(text, cell, times)
         if cell.kind == "number" and not cell.unit and not any(cell.values.values()):
             census.zeros += times
-        if column.role == "flag" and (letter := text.strip().lower()) in cells.LETTERS:
-            found.append(cells.LETTERS[letter])
-        else:
-            found.append(cells.value_of(text, spelling))
-    return values.scatter(places, _replaced(rest, distinct["cell"], found, pl.Float64()))
+        if column.role == "flag":
+            value = cells.LETTERS.get(text.strip().lower(), value)
+        found.append(math.inf if value is None else value)
+    values = values.copy()
+    values[places] = _replaced(rest, distinct["cell"], found, pl.Float64()).to_numpy()
+    return values
 
 
-def _cast_numbers(batch: pl.Series, spelling: Spelling, census: Census) -> pl.Series:
-    """Null where a cell is not a bare number with the spelling's decimal mark."""
+def _cast_numbers(batch: pl.Series, spelling: Spelling, census: Census) -> Floats:
+    """NaN where a cell is not a bare number with the spelling's decimal mark."""
     mark = spelling.convention or "."
-    if any(text and text != text.strip() for text in batch.head(2)):
+    if any(text and text != text.strip() for text in batch.head(2).to_list()):
         batch = batch.str.strip_chars()
-    pointed = batch
-    if mark == ",":
-        pointed = batch.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    values = pointed.cast(pl.Float64, strict=False)
-    if values.has_nulls():
-        batch = batch.filter(values.is_not_null())
-    is_marked = batch.str.contains(mark, literal=True)
-    marked, empty = int(is_marked.sum()), int(values.is_nan().sum())
-    census.count("1", cells.parse("1"), len(batch) - marked - empty)
-    census.zeros += int((values == 0).sum())
-    if marked:
-        witness = _witness(batch.filter(is_marked))
-        census.count(witness, cells.parse(witness), marked)
-    return _bare(values, spelling)
+    pointed = batch if mark == "." else batch.str.replace_all(",", ".", literal=True)
+    values = pointed.cast(pl.Float64, strict=False).to_numpy()
+    if mark == "," and (has_point := batch.str.contains(".", literal=True)).any():
+        values = np.where(has_point.fill_null(False).to_numpy(), math.nan, values)
+    numbers = batch.filter(~is_left) if (is_left := np.isnan(values)).any() else batch
+    marked, witness = _marks(numbers, mark)
+    census.count("1", cells.parse("1"), len(numbers) - marked)
+    census.count(witness, cells.parse(witness), marked)
+    census.zeros += int(np.count_nonzero(values == 0))
+    return np.where(abs(values) > 0, math.inf, values) if spelling.unit else values
 
 
-def _bare(values: pl.Series, spelling: Spelling) -> pl.Series:
-    """Among amounts with a unit, only 0 and NaN may lack it. The rest become infinite."""
-    if not spelling.unit:
-        return values
-    return (values * math.inf).zip_with(values != 0, values)
+def _marks(numbers: pl.Series, mark: str) -> tuple[int, str]:
+    """How many cells speak for the mark, and the most telling: 0.5, else 2.100, else 2.125."""
+    if any(mark in x and not re.match(_AMBIGUOUS, x) for x in numbers.head(GLANCE).to_list()):
+        return len(numbers), f"0{mark}5"
+    if _all_within(numbers.str.len_bytes(), 0, len("10")):
+        return 0, ""
+    marked = numbers.filter(numbers.str.contains(mark, literal=True))
+    if marked.is_empty() or not marked.str.contains(_AMBIGUOUS).all():
+        return len(marked), f"0{mark}5"
+    return len(marked), marked[marked.str.ends_with("0").arg_max() or 0]
 
 
-def _witness(marked: pl.Series) -> str:
-    """What says the most about the decimal mark: 0.5 before 2.100, and that before 2.125."""
-    for part in (marked.head(GLANCE), marked):
-        if (at := (~part.str.contains(_AMBIGUOUS)).arg_true()).len():
-            return "0" + ("." if "." in part[at[0]] else ",") + "5"
-    return str(marked[marked.str.ends_with("0").arg_max() or 0])
-
-
-def _cast_times(batch: pl.Series, spelling: Spelling, census: Census) -> pl.Series:
-    """Null where a cell is not in the ISO 8601 form of the first."""
+def _cast_times(batch: pl.Series, spelling: Spelling, census: Census) -> Floats:
+    """NaN where a cell is not in the ISO 8601 form of the first."""
     first = batch.drop_nulls().head(1)
-    for form in _ISO_FORMATS:
-        is_iso = first.str.contains(r"^\d{4}-").any()
-        if is_iso and first.str.to_datetime(form, strict=False).count():
+    for form in _ISO_FORMATS if first.str.contains(r"^\d{4}-").any() else ():
+        if first.str.to_datetime(form, strict=False).count():
             times = batch.str.to_datetime(form, strict=False, time_unit="us", cache=False)
-            values = _from_typed(times, spelling, census).fill_null(math.inf)
-            return values.fill_nan(None)
-    return batch.clear(len(batch)).cast(pl.Float64)
+            return _from_typed(times, spelling, census)
+    return np.full(len(batch), math.nan)
 
 
 def _list_distinct(batch: pl.Series, most: int, census: Census) -> None:
@@ -194,21 +195,20 @@ def _list_distinct(batch: pl.Series, most: int, census: Census) -> None:
     census.distinct = {cells.text_of(cell) for cell in distinct.drop_nulls()}
 
 
-def _checked(values: pl.Series, column: Column) -> pl.Series:
-    low, high = {"probability": (1e-100, 1), "flag": (0, 1)}.get(
-        column.role, (-LARGEST_NUMBER, LARGEST_NUMBER)
-    )
-    is_whole = column.role != "flag" or values.is_in([0.0, 1.0]).all()
-    has_gaps = not column.may_be_empty and values.is_nan().any()
-    if is_whole and not has_gaps and _all_within(values, low, high):
-        return values
-    is_valid = values.is_in([0.0, 1.0]) if column.role == "flag" else values.is_between(low, high)
-    is_valid |= values.is_nan() & column.may_be_empty
-    return values.zip_with(is_valid.fill_null(False), values.clear(len(values)))
+def _checked(values: Floats, column: Column) -> pl.Series:
+    if column.role == "flag":
+        is_valid = (values == 0) | (values == 1)
+    elif column.role == "probability":
+        is_valid = (values >= 1 / LARGEST_NUMBER) & (values <= 1)
+    else:
+        is_valid = (values >= -LARGEST_NUMBER) & (values <= LARGEST_NUMBER)
+    if column.may_be_empty:
+        is_valid |= np.isnan(values)
+    numbers = pl.Series(values)
+    return numbers if is_valid.all() else numbers.scatter(np.flatnonzero(~is_valid), None)
 
 
 def _all_within(values: pl.Series, low: float, high: float) -> bool:
-    """Null and NaN aside."""
     least, most = values.min(), values.max()
     if not isinstance(least, int | float) or not isinstance(most, int | float):
         return True

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,16 +12,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.tables import streams
 from varscape.tables.header import find_delimited_header
-from varscape.tables.parts import IS_SHORT, ROW, Batch, RowError, refuse_totals
-from varscape.tables.quoting import QUOTE, whole_rows
+from varscape.tables.parts import IS_SHORT, ROW, Batch, Load, RowError, refuse_totals
+from varscape.tables.quoting import StrayQuoteError, count, rows_of, whole_rows
 
 HEAD_BYTES = 2**18
 BYTES_A_COLUMN = 2**15  # in a block, so that the fixed cost of converting a column stays small
-_NEWLINE = ord("\n")
+_LAST = "last cell"
 
 
 class DelimitedFile:
@@ -34,91 +34,130 @@ class DelimitedFile:
             raise streams.wrong_encoding(title)
         if not (found := find_delimited_header(text, expected)):
             raise InputError(f"{title} is empty.")
-        header, self.separator, self._header_lines = found
+        header, self.separator, header_lines = found
         self.names, rest = header.names, io.StringIO(text, "")
-        self._start = len("".join(islice(rest, self._header_lines)).encode())
+        self._start = len("".join(islice(rest, header_lines)).encode())
         # Some programs end each row with a separator, but not the header.
         first = self._cells(next(filter(str.strip, rest), ""))
         self._width = (
             len(self.names) if any(first[len(self.names) :]) else max(len(first), len(self.names))
         )
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         size = max(streams.BLOCK_BYTES, BYTES_A_COLUMN * len(wanted))
-        with self._open() as lines:
-            head = lines.block(self._start + size)[self._start :]
-            blocks = whole_rows(head, lines, size, self.separator, self.title, self._header_lines)
-            block = next(blocks, b"")
-            for following in blocks:
-                yield partial(self._batch, block, wanted, keep_blank, is_last=False)
-                block = following
-            if block := block.rstrip(b"\r\n"):
-                yield partial(self._batch, block + b"\n", wanted, keep_blank, is_last=True)
+        blocks = self._blocks(size)
+        block = next(blocks, b"")
+        for following in blocks:
+            yield partial(self._batch, block, wanted, keep_blank, False)
+            block = following
+        if block := block.rstrip(b"\r\n"):
+            yield partial(self._batch, block + b"\n", wanted, keep_blank, True)
+
+    def _blocks(self, size: int) -> Iterator[bytes]:
+        try:
+            with self._open() as lines:
+                first = lines.block(self._start + size)[self._start :]
+                yield from whole_rows(first, lines, size, self.separator)
+        except StrayQuoteError as error:
+            with self._open() as lines:
+                raise InputError(
+                    f"{self.title}, line {streams.line_at(lines, error.position)} has a quote that "
+                    "is not closed at its cell's end. Remove it, or write each quote within a "
+                    'quoted cell as "".'
+                ) from None
 
     def _batch(
-        self, block: bytes, wanted: Mapping[str, int], keep_blank: bool, is_last: bool
+        self,
+        block: bytes,
+        wanted: Mapping[str, int],
+        keep_blank: bool,
+        is_last: bool,
+        marks: Mapping[str, str],
     ) -> Batch:
-        width, raw = len(self.names), np.frombuffer(block, np.uint8)
-        cells = self._parsed(block, {**wanted, "surplus": width}).with_row_index(ROW)
-        separators = np.count_nonzero(raw == ord(self.separator))
-        is_regular = separators == len(cells) * (self._width - 1)
-        has_surplus = cells["surplus"].null_count() < len(cells)
+        last = min(self._width - 1, len(self.names))
+        cells = self._parsed(block, {**wanted, _LAST: last}, marks).with_row_index(ROW)
         first = cells[next(iter(wanted))]
-        may_be_blank = first.has_nulls() or str(first.min()) < "!"
+        is_text = first.dtype == pl.String
+        may_be_blank = first.has_nulls() or (is_text and str(first.min()) < "!")
+        # If each row has its last cell, and there are no more separators than that, none is long.
+        is_regular = self._width == len(self.names) and not cells[_LAST].has_nulls()
+        is_regular = is_regular and count(block, self.separator) == len(cells) * (self._width - 1)
         length = len(cells)
-        if not is_regular or has_surplus or may_be_blank:
-            cells = self._checked(cells, block, wanted, keep_blank)
-        if is_last:
-            last = block.rstrip(f" \r\n{self.separator}".encode())
-            line = streams.decoded(last[last.rfind(b"\n") + 1 :], self.title)
-            if len(cells):
-                refuse_totals(
-                    cells[ROW][-1], self._cells(line), lambda x: block.count(x.encode()) > 1
-                )
+        if may_be_blank or is_last or not is_regular:
+            cells = self._checked(cells, block, wanted, keep_blank, is_last)
+            first = cells[first.name]
         # Files that were joined end to end repeat their header.
-        if (first == self.names[next(iter(wanted.values()))]).any():
-            is_named = (pl.col(alias).eq_missing(self.names[i]) for alias, i in wanted.items())
+        if is_text and (first == self.names[wanted[first.name]]).any():
+            is_named = (
+                pl.col(a).cast(pl.String).eq_missing(self.names[i]) for a, i in wanted.items()
+            )
             cells = cells.filter(~pl.all_horizontal(is_named))
-        return Batch(cells.drop("surplus"), length)
-
-    def _parsed(self, block: bytes, wanted: Mapping[str, int]) -> pl.DataFrame:
-        width = len(self.names) + 1
-        rows = pl.scan_csv(
-            self.separator.encode() * (width - 1) + b"\n" + block,  # a header of the full width
-            separator=self.separator,
-            schema={f"c{i}": pl.String for i in range(width)},
-            has_header=False,
-            truncate_ragged_lines=True,
-        )
-        try:
-            return rows.select(pl.col(f"c{i}").alias(a) for a, i in wanted.items()).collect()[1:]
-        except pl.exceptions.ComputeError:
-            streams.decoded(block, self.title)
-            raise
+        return Batch(cells, length)
 
     def _checked(
-        self, cells: pl.DataFrame, block: bytes, wanted: Mapping[str, int], keep_blank: bool
+        self,
+        cells: pl.DataFrame,
+        block: bytes,
+        wanted: Mapping[str, int],
+        keep_blank: bool,
+        is_last: bool,
     ) -> pl.DataFrame:
-        """Leaves out blank rows, marks short ones, and refuses long ones."""
-        raw = np.frombuffer(block, np.uint8)
-        is_outside = ~np.logical_xor.accumulate(raw == QUOTE) if b'"' in block else True
-        ends = np.flatnonzero((raw == _NEWLINE) & is_outside)
-        widths = _counts((raw == ord(self.separator)) & is_outside, ends) + 1
+        """Leaves out blank rows, marks short ones, and refuses long ones and a row of totals."""
+        ends, widths = rows_of(block, self.separator)
         is_blank = np.zeros(len(cells), bool)
         nothing = re.compile(rf'[\s"{re.escape(self.separator)}]*'.encode())
         for row in cells.filter(_is_empty(next(iter(wanted)))).filter(*map(_is_empty, wanted))[ROW]:
             is_blank[row] = nothing.fullmatch(block, ends[row - 1] if row else 0, ends[row])
-        has_surplus = ~cells.select(_is_empty("surplus")).to_series().to_numpy()
-        for row in np.flatnonzero(((widths > self._width) | has_surplus) & ~is_blank)[:1]:
+        is_long = widths > self._width
+        if self._width > len(self.names):
+            is_long |= ~cells.select(_is_empty(_LAST)).to_series().to_numpy()
+        for row in np.flatnonzero(is_long & ~is_blank)[:1]:
             raise RowError(
                 row,
                 f"has more cells than the header's {len(self.names)}. "
                 "Quote any value that contains the separator.",
             )
-        if keep_blank:
-            is_blank &= widths != self._width
-        is_short = pl.Series(IS_SHORT, widths <= max(wanted.values()))
-        return cells.with_columns(is_short).filter(~is_blank)
+        for row in np.flatnonzero(~is_blank)[-1:] if is_last else ():
+            line = block[ends[row - 1] + 1 if row else 0 : ends[row]].decode(errors="replace")
+            refuse_totals(row, self._cells(line), lambda word: block.count(word.encode()) > 1)
+        if (is_short := widths <= max(wanted.values())).any():
+            cells = cells.with_columns(pl.Series(IS_SHORT, is_short))
+        is_idle = is_blank & (widths != self._width) if keep_blank else is_blank
+        return cells.filter(~is_idle) if is_idle.any() else cells
+
+    def _parsed(
+        self, block: bytes, wanted: Mapping[str, int], marks: Mapping[str, str]
+    ) -> pl.DataFrame:
+        """Columns with `marks` come as numbers, if all their cells in this block are."""
+        used = set(marks.values()) - {""}
+        # Polars has one mark for all columns, and takes a point for it whatever it is told.
+        has_commas = used == {","} and self.separator != "," and b"." not in block
+        uses = Counter(i for alias, i in wanted.items() if alias != _LAST)
+        types = {
+            wanted[alias]: pl.Float64 if mark else pl.Int64
+            for alias, mark in marks.items()
+            if uses[wanted[alias]] == 1 and (mark != "," or has_commas)
+        }
+        # Polars would take some first bytes for a sign of compression, or a line to skip.
+        start = b"" if block[:1].isalnum() and block[:1] != b"x" else b"0\n"
+        rows = pl.scan_csv(
+            start + block,
+            separator=self.separator,
+            schema={f"c{i}": types.get(i, pl.String) for i in range(max(wanted.values()) + 1)},
+            has_header=False,
+            decimal_comma=has_commas,
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+        try:
+            cells = rows.select(pl.col(f"c{i}").alias(a) for a, i in wanted.items()).collect()
+        except pl.exceptions.ComputeError:
+            if types:
+                return self._parsed(block, wanted, {})
+            streams.decoded(block, self.title)
+            raise
+        return cells[1:] if start else cells
 
     def _cells(self, line: str) -> list[str]:
         reader = csv.reader([line[:100_000]], delimiter=self.separator, skipinitialspace=True)
@@ -126,14 +165,4 @@ class DelimitedFile:
 
 
 def _is_empty(alias: str) -> pl.Expr:
-    return pl.col(alias).str.strip_chars().fill_null("") == ""
-
-
-def _counts(marks: Array, ends: Ints) -> Ints:
-    """How many marks each line has. Counting 64 at a time is several times as fast as a sum."""
-    packed = np.packbits(marks, bitorder="little")
-    words = np.pad(packed, (0, 8 - len(packed) % 8)).view("<u8")
-    through = np.bitwise_count(words).cumsum(dtype=np.int64)[ends >> 6]
-    later = np.bitwise_count(words[ends >> 6] >> (ends & 63).astype(np.uint64))
-    counts: Ints = np.diff(through - later, prepend=0)
-    return counts
+    return pl.col(alias).cast(pl.String).str.strip_chars().fill_null("") == ""

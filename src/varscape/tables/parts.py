@@ -19,6 +19,11 @@ class Batch(NamedTuple):
     length: int  # with the blank rows that were left out
 
 
+# It may take the decimal marks of columns that hold plain numbers, to parse faster.
+# An empty mark stands for whole numbers.
+Load = Callable[[Mapping[str, str]], Batch]
+
+
 class Part(Protocol):
     """One file, sheet or DataFrame. `separator` is empty unless it is delimited text."""
 
@@ -26,7 +31,7 @@ class Part(Protocol):
     names: list[str]
     separator: str
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterable[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterable[Load]:
         """`wanted` maps aliases to positions. Each batch is parsed when called, on any thread."""
 
 
@@ -35,6 +40,10 @@ class RowError(Exception):
 
     def __init__(self, row: int, fault: str) -> None:
         self.row, self.fault = row, fault
+
+
+def ready(batch: Batch) -> Load:
+    return lambda _: batch
 
 
 def rows_at_once(columns: int) -> int:

@@ -8,13 +8,14 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
 from varscape.tables.cells import Spelling, text_of
-from varscape.tables.census import Census, Column, Verdict, verdicts
+from varscape.tables.census import GUESSED, Census, Column, Verdict, verdicts
 from varscape.tables.conversion import converted, most_distinct
 from varscape.tables.options import Reading
-from varscape.tables.parts import IS_SHORT, ROW, Batch
+from varscape.tables.parts import IS_SHORT, ROW, Batch, Load, ready
 
 VALID = "valid"
 FIRST_ROWS = 1_000
@@ -22,7 +23,7 @@ MOST_THREADS = 8  # each holds a block in memory
 MERGED_ROWS = 2**17  # fewer are not worth merging before the end
 
 Reduce = Callable[[pl.DataFrame], pl.DataFrame]
-Loads = Iterable[tuple[int, Callable[[], Batch]]]  # each with the number of its part
+Loads = Iterable[tuple[int, Load]]  # each with the number of its part
 Result = TypeVar("Result")
 
 
@@ -65,29 +66,38 @@ class Scan:
         self.whole.starts[part] = 0
         if load is None:
             return {}
-        first = load()
-        spellings = self.suggested(first.cells)
-        batches = chain([(part, lambda: first)], remaining)
+        first = load({})
+        spellings, marks = self._suggested(first.cells)
+        batches = chain([(part, ready(first))], remaining)
         while True:
-            self._add_up(batches, spellings)
+            self._add_up(batches, spellings, marks)
             found = self._verdicts(self.whole)
             if all(_read_alike(spellings[a], found[a].spelling) for a in spellings):
                 return found
             spellings = {alias: verdict.spelling for alias, verdict in found.items()}
-            batches = chain(loads())
+            batches, marks = chain(loads()), {}
 
-    def suggested(self, cells: pl.DataFrame) -> dict[str, Spelling]:
-        """By the first rows. A small table is read at once as numbers, and again if need be."""
+    def _suggested(self, cells: pl.DataFrame) -> tuple[dict[str, Spelling], dict[str, str]]:
+        """Spellings by the first rows, and the decimal marks of columns that are plain numbers."""
         spellings = {
             alias: Spelling("label")
             if column.role in ("label", "text")
             else column.known or Spelling()
             for alias, column in self.columns.items()
         }
-        if len(cells) < 10 * FIRST_ROWS:
-            return spellings
-        found = self._verdicts(self.convert(Batch(cells.head(FIRST_ROWS), 0), spellings))
-        return {alias: verdict.spelling for alias, verdict in found.items()}
+        if len(cells) < 10 * FIRST_ROWS:  # quicker to read as numbers, and again if need be
+            return spellings, {}
+        head = self.convert(Batch(cells.head(FIRST_ROWS), 0), spellings)
+        found = self._verdicts(head)
+        marks = {}
+        for alias, (spelling, rivals, _) in found.items():
+            # A guess may yet turn to labels, unless its first cells are many and have decimals.
+            is_sure = self.columns[alias].role not in GUESSED or (
+                spelling.convention and head.censuses[alias].distinct is None
+            )
+            if is_sure and not rivals and spelling == Spelling("number", spelling.convention):
+                marks[alias] = spelling.convention
+        return {alias: verdict.spelling for alias, verdict in found.items()}, marks
 
     def convert(self, batch: Batch, spellings: dict[str, Spelling]) -> Pass:
         cells, values, done = batch.cells, {}, Pass(spellings, {}, length=batch.length)
@@ -99,7 +109,7 @@ class Scan:
             )
             if column.role != "text" and values[alias].has_nulls():
                 invalid[alias] = values[alias].is_null()
-        is_valid = pl.repeat(True, len(cells), eager=True)
+        is_valid = pl.Series(np.ones(len(cells), bool))
         for alias, mask in invalid.items():
             if mask.any():
                 is_valid &= ~mask
@@ -110,9 +120,11 @@ class Scan:
         done.frames = [pl.DataFrame({ROW: cells[ROW], VALID: is_valid} | values)]
         return done
 
-    def _add_up(self, batches: Loads, spellings: dict[str, Spelling]) -> None:
-        def work(load: Callable[[], Batch]) -> Pass:
-            done = self.convert(load(), spellings)
+    def _add_up(
+        self, batches: Loads, spellings: dict[str, Spelling], marks: dict[str, str]
+    ) -> None:
+        def work(load: Load) -> Pass:
+            done = self.convert(load(marks), spellings)
             done.frames = list(map(self.reduce, done.frames)) if self.reduce else done.frames
             return done
 
@@ -150,7 +162,7 @@ def _ahead(
     jobs: Iterable[tuple[int, Callable[[], Result]]],
 ) -> Iterator[tuple[int, Callable[[], Result]]]:
     """The same jobs in the same order, with the next few already running."""
-    threads = min(pl.thread_pool_size(), MOST_THREADS)
+    threads = min(pl.thread_pool_size() + 2, MOST_THREADS)  # spare ones fill the others' waits
     running: deque[tuple[int, Future[Result]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for key, job in jobs:

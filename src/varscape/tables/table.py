@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from varscape.tables.census import GUESSED, Column, Verdict
 from varscape.tables.conversion import NEEDS
 from varscape.tables.names import comparable
 from varscape.tables.options import Reading
-from varscape.tables.parts import Batch, Part, RowError
+from varscape.tables.parts import Batch, Part, RowError, ready
 from varscape.tables.scanning import FIRST_ROWS, Fault, Loads, Reduce, Scan
 from varscape.tables.sources import TableSource, parts_of, title_of
 from varscape.tables.typed import Sheet
@@ -118,7 +117,7 @@ class Table:
 
     def interpret(self, cells: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
         """As `read`, for `text` columns that were read and grouped, in the order of `ROW`."""
-        load = partial(Batch, cells, 0)
+        load = ready(Batch(cells, 0))
         scan = Scan(columns, self.reading, self._separator)
         return self._scanned(scan, lambda: [(0, load)], False)
 
@@ -126,8 +125,8 @@ class Table:
         """A number near most of a column's first ones."""
         scan, part = Scan({"x": column}, self.reading, self._separator), self._parts[0]
         with _explained(part.title), suppress(RowError, StopIteration):  # a full read will say
-            first = next(iter(part.batches({"x": self.position(column.name)}, False)))()
-            scan.run(lambda: [(0, partial(Batch, first.cells.head(FIRST_ROWS), 0))])
+            first = next(iter(part.batches({"x": self.position(column.name)}, False)))({})
+            scan.run(lambda: [(0, ready(Batch(first.cells.head(FIRST_ROWS), 0)))])
             if len(values := scan.values()["x"].drop_nulls()):
                 return float(np.median(values))
         return 0.0

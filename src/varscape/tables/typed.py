@@ -1,7 +1,7 @@
 """Sources whose columns have types: DataFrames, Parquet, Arrow, JSON and workbooks."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from varscape.core.errors import InputError, suggest
 from varscape.tables import streams
 from varscape.tables.cells import parse, text_of
 from varscape.tables.header import find_header
-from varscape.tables.parts import ROW, Batch, refuse_totals, rows_at_once
+from varscape.tables.parts import ROW, Batch, Load, ready, refuse_totals, rows_at_once
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,12 +35,12 @@ class PolarsFrame:
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, title: str) -> None:
         self.title, self._frame, self.names = title, frame, frame.collect_schema().names()
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         chosen = self._frame.select(pl.nth(i).alias(alias) for alias, i in wanted.items())
         size = rows_at_once(len(wanted))
         if isinstance(chosen, pl.LazyFrame):
-            return (partial(_batch, cells) for cells in chosen.collect_batches(chunk_size=size))
-        return (partial(_batch, cells) for cells in chosen.iter_slices(size))
+            return (ready(_batch(cells)) for cells in chosen.collect_batches(chunk_size=size))
+        return (ready(_batch(cells)) for cells in chosen.iter_slices(size))
 
 
 class PandasFrame:
@@ -49,11 +49,11 @@ class PandasFrame:
     def __init__(self, frame: "pd.DataFrame", title: str) -> None:
         self.title, self._frame, self.names = title, frame, [str(name) for name in frame.columns]
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         size, columns = rows_at_once(len(wanted)), [self._frame.iloc[:, i] for i in wanted.values()]
         for start in range(0, len(self._frame), size):
             cells = [_from_pandas(column.iloc[start : start + size]) for column in columns]
-            yield partial(_batch, pl.DataFrame(dict(zip(wanted, cells, strict=True))))
+            yield ready(_batch(pl.DataFrame(dict(zip(wanted, cells, strict=True)))))
 
 
 def _from_pandas(column: "pd.Series[float]") -> pl.Series:
@@ -105,11 +105,11 @@ class JsonFile:
         if not self.names:
             raise InputError(f"{title} is empty.")
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         for rows in self._blocks():
             yield partial(self._batch, rows, wanted)
 
-    def _batch(self, rows: pl.LazyFrame, wanted: Mapping[str, int]) -> Batch:
+    def _batch(self, rows: pl.LazyFrame, wanted: Mapping[str, int], _: object) -> Batch:
         places = {name: i for i, name in enumerate(rows.collect_schema())}
         cells = {
             alias: pl.nth(places[name]) if name in places else pl.repeat(None, pl.len())
@@ -169,14 +169,14 @@ class Sheet(PandasFrame):
         frame = pd.DataFrame(self._rows, columns=headers[name].names, dtype=object)
         super().__init__(frame.mask(frame == ""), title)
 
-    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Callable[[], Batch]]:
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         is_filled = self._frame.notna().any(axis=1).to_numpy()
         if is_filled.any():
             *earlier, last = self._rows[: np.flatnonzero(is_filled)[-1] + 1]
             refuse_totals(len(earlier), last, lambda word: any(word in row for row in earlier))
         columns = {alias: _from_pandas(self._frame.iloc[:, i]) for alias, i in wanted.items()}
         cells, length = _batch(pl.DataFrame(columns))
-        yield partial(Batch, cells if keep_blank else cells.filter(is_filled), length)
+        yield ready(Batch(cells if keep_blank else cells.filter(is_filled), length))
 
 
 def _grid(book: "CalamineWorkbook", name: str, has_merges: bool) -> list[list[object]]:
