@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 import pandas as pd
-from harness import Row, against_peer, command, fastest, python
+from harness import Cost, Row, against_peer, command, fastest, python
 
 import varscape
 
@@ -58,6 +58,26 @@ def mapping(folder: Path) -> Iterator[Row]:
     yield Row("map, seconds with an empty row after 27 million", untidy.seconds)
     yield Row("map, most GB of these", max(*peaks, untidy.gigabytes), at_most=1)
     log.unlink()
+
+
+def reading(folder: Path) -> Iterator[Row]:
+    """What a larger log costs beyond start-up, against its size."""
+
+    def cost(rows: int, columns: int) -> Cost:
+        numbers = ", ".join(f"round(random(), 5) AS obs_{i}" for i in range(columns))
+        write(f"SELECT {numbers}, 'a' AS action, 1 AS reward FROM range({rows})", folder / "w.csv")
+        code = "import varscape; varscape.load_dataset('w.csv')"
+        return min(python("-c", code, folder=folder) for _ in range(3))
+
+    start, square = cost(10, 1), cost(2_000, 2_000)
+    yield Row("Seconds to load 2,000 columns by 2,000 rows", square.seconds, at_most=3)
+    for name, small, large in [
+        ("columns", square, cost(2_000, 8_000)),
+        ("rows", cost(1_000_000, 10), cost(4_000_000, 10)),
+    ]:
+        for what, base, before, after in zip(("time", "memory"), start, small, large, strict=True):
+            growth = (after - base) / (before - base)
+            yield Row(f"Loading, {what} at four times the {name}", growth, at_most=6)
 
 
 def fitting(folder: Path) -> Iterator[Row]:
@@ -130,5 +150,5 @@ def locomotion(folder: Path) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        for part in (mapping, deciding, fitting, locomotion):
+        for part in (mapping, reading, deciding, fitting, locomotion):
             yield from part(Path(folder))

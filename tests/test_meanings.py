@@ -279,7 +279,14 @@ def test_the_policy_remembers_how_its_log_was_written(saved):
     assert policy.decide(row) == expected
     assert policy.predict([row]).iloc[0].tolist() == pytest.approx(expected)
     assert not policy.decide([40, "13/01/2027 12:00", None, 1]).supported
-    for wrong in ({"obs_price": "$5"}, {"obs_time": "soon"}, {"obs_age": "2027-01-01"}):
+    for wrong in (
+        {"obs_price": "$5"},
+        {"obs_time": "soon"},
+        {"obs_time": 46_390},
+        {"obs_time": "1800000000000"},
+        {"obs_time": "09:30"},
+        {"obs_age": "2027-01-01"},
+    ):
         for door in (policy.act, policy.predict):
             with pytest.raises(InputError, match=next(iter(wrong))):
                 door(row | wrong)

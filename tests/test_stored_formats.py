@@ -100,3 +100,10 @@ def test_a_one_step_policy_still_knows_which_rows_it_never_saw(version, tmp_path
         assert numbers == pytest.approx(expected["decision"][1:], rel=1e-4)
         found = varscape.evaluate(policy, data=folder / "one_step.csv")
         assert [found.value, found.low, found.high] == pytest.approx(expected["estimate"])
+
+
+def test_a_policy_keeps_its_spellings_and_gaps():
+    folder = Path(__file__).parent / "stored" / "v3"
+    policy = varscape.load_policy(folder / "spelled.safetensors")
+    for case in json.loads((folder / "spelled.json").read_text()):
+        assert policy.decide(case["observation"]) == pytest.approx(case["decision"], rel=1e-4)

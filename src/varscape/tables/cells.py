@@ -37,6 +37,7 @@ _DIGITS = {
     for mark, group in (".,", ",.")
 }
 _GROUPING = {mark: str.maketrans(mark, ".", f"{group} '’") for mark, group in (".,", ",.")}
+SECONDS_SINCE_1970 = (1e8, 1e11)  # from 1973 on
 _SHARES = {"%": 100, "‰": 1_000}
 
 CellKind = Literal["number", "time", "flag", "absent", "word"]
@@ -112,7 +113,8 @@ def value_of(text: str, spelling: Spelling) -> float | None:
 def number_of(cell: object, spelling: Spelling) -> float | None:
     """As `value_of`, for one cell from Python, which has no column to show its spelling."""
     if isinstance(cell, int | float | np.integer | np.floating | np.bool_):
-        return None if abs(float(cell)) > LARGEST_NUMBER else float(cell)
+        low, high = plain_range(spelling)
+        return None if float(cell) < low or float(cell) > high else float(cell)
     text = text_of(cell)
     kind, unit, values = parse(text, spelling.date_format)
     usual = [spelling.convention, "." * ("," not in text)]
@@ -120,12 +122,21 @@ def number_of(cell: object, spelling: Spelling) -> float | None:
     if not set(usual) & set(fitting) and len({values[c] for c in fitting}) > 1:
         return None
     own = spelling._replace(convention=next(iter(fitting or values), ""))
-    return value_of(text, own._replace(unit=unit) if may_stand_in(kind, unit) else own)
+    if kind == "number" and not unit:
+        value = value_of(text, Spelling("number", own.convention))
+        return None if value is None else number_of(value, spelling)
+    return value_of(text, own._replace(unit=unit) if may_stand_in(kind, unit, spelling) else own)
 
 
-def may_stand_in(kind: str, unit: str) -> bool:
-    """Whether cells in this unit serve a policy that was fitted on another."""
-    return unit != dates.TIME_OF_DAY if kind == "time" else not unit
+def may_stand_in(kind: str, unit: str, known: Spelling) -> bool:
+    """Whether cells in this unit serve a policy that was fitted on the `known` one."""
+    return dates.TIME_OF_DAY not in (unit, known.unit) if kind == "time" else not unit
+
+
+def plain_range(known: Spelling | None) -> tuple[float, float]:
+    """Of plain numbers in such a column. Days and milliseconds must not pass for seconds."""
+    is_dated = known and known.kind == "time" and known.unit != dates.TIME_OF_DAY
+    return SECONDS_SINCE_1970 if is_dated else (-LARGEST_NUMBER, LARGEST_NUMBER)
 
 
 def text_of(cell: object) -> str:

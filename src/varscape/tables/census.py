@@ -122,7 +122,7 @@ def _spelling(column: Column, census: Census, reading: "Reading") -> Spelling:
         return Spelling("label")
     known = column.known or Spelling(kind)
     unit = _commonest_unit(census, kind)
-    if column.known and not may_stand_in(kind, unit):
+    if column.known and not may_stand_in(kind, unit, known):
         unit = known.unit
     date_format = (reading.date_format or known.date_format) if kind == "time" else ""
     return Spelling(kind, "", unit, date_format)

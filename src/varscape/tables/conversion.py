@@ -61,7 +61,7 @@ def converted(
         _list_distinct(batch, most_distinct(column), census)
     if spelling.kind == "label":
         return _as_labels(batch, column), census
-    return _checked(values, column), census
+    return _checked(values, column, spelling), census
 
 
 def as_rows(columns: Sequence[pl.Series], length: int) -> Floats:
@@ -195,13 +195,14 @@ def _list_distinct(batch: pl.Series, most: int, census: Census) -> None:
     census.distinct = {cells.text_of(cell) for cell in distinct.drop_nulls()}
 
 
-def _checked(values: Floats, column: Column) -> pl.Series:
+def _checked(values: Floats, column: Column, spelling: Spelling) -> pl.Series:
     if column.role == "flag":
         is_valid = (values == 0) | (values == 1)
     elif column.role == "probability":
         is_valid = (values >= 1 / LARGEST_NUMBER) & (values <= 1)
     else:
-        is_valid = (values >= -LARGEST_NUMBER) & (values <= LARGEST_NUMBER)
+        low, high = cells.plain_range(column.known if spelling.kind == "number" else None)
+        is_valid = (values >= low) & (values <= high)
     if column.may_be_empty:
         is_valid |= np.isnan(values)
     numbers = pl.Series(values)

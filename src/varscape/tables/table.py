@@ -221,6 +221,8 @@ class Table:
 
 def _needs(column: Column, spelling: Spelling, text: str) -> str:
     cell = parse(text, spelling.date_format)
+    if column.known and column.known.kind == "time" and spelling.kind == "number":
+        return f"{NEEDS['time']}, or seconds since 1970"
     if cell.kind == spelling.kind and cell.unit != spelling.unit:
         unit = spelling.unit or ("no unit" if cell.kind == "number" else "no time zone")
         return f"a {cell.kind} with {unit}, as the rest of the column has"
