@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from harness import Row, one_run
 
+from varscape.collect.dataset_task import DatasetTask
 from varscape.envs.task import Task
-from varscape.offline.sources import OfflineTask
 
 
 def metric(name: str, agent: str, task: Task, steps: int, seeds: int) -> np.ndarray:
@@ -27,7 +27,7 @@ def run() -> Iterator[Row]:
     final = metric("final_return", "sac", pendulum, 40_000, 2)
     yield Row("sac, final return on Pendulum", final.mean(), -250, detail=f"{final.round()}")
     gain = metric(
-        "gain_over_log", "cql_u", OfflineTask.of({"environment": pendulum.name}, ""), 12_000, 2
+        "gain_over_log", "cql_u", DatasetTask.of({"environment": pendulum.name}, ""), 12_000, 2
     )
     yield Row("cql_u, score above the log's on Pendulum", gain.mean(), 0, detail=f"{gain.round()}")
 
@@ -36,7 +36,7 @@ def offline_defaults() -> Iterator[Row]:
     """Four seeds on each of three datasets, for as many updates as `fit` gives them."""
     for quality, target in [("medium", 90), ("expert", 95)]:
         names = "CartPole-v1", "MountainCar-v0", "Acrobot-v1"
-        tasks = [OfflineTask.of({"environment": name, "quality": quality}, name) for name in names]
+        tasks = [DatasetTask.of({"environment": name, "quality": quality}, name) for name in names]
         scores = np.array([metric("score", "cql_u", task, 20_000, 4).mean() for task in tasks])
         yield Row(
             f"cql_u, mean score on {quality} data",

@@ -9,12 +9,12 @@ from environments import interpreter, measure
 from harness import Row
 
 import varscape
+from varscape.collect.references import random_policy
 from varscape.data.from_episodes import from_episodes
 from varscape.envs.interface import interface_of
 from varscape.envs.rollout import roll_out
 from varscape.envs.task import Task
-from varscape.offline.playing import environment_policy
-from varscape.offline.references import random_policy
+from varscape.policy.playing import environment_policy
 
 GAMMA = 0.99
 CONTROL = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1")

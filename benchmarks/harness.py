@@ -85,8 +85,8 @@ def one_run(
     agent: str, task: object, total: int, unit: str = "steps", seed: int = 0, **settings: object
 ) -> dict:
     """A run's metrics, as a study would get them. Its `seconds` leave out compilation."""
-    from varscape.core.runs import Budget
     from varscape.core.settings import resolve
+    from varscape.runs.budget import Budget
     from varscape.study.families import family_name, family_of
 
     family = family_of(agent)

@@ -63,15 +63,17 @@ def gpu() -> Iterator[Row]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the peer needs the device too
     import jax
 
-    from varscape.core.runs import Budget
     from varscape.core.settings import resolve
-    from varscape.deep import train
+    from varscape.deep import family
+    from varscape.runs.budget import Budget
 
     if jax.default_backend() == "cpu":
         print("  Skipped: JAX sees no GPU.")
         return
-    settings = resolve(train.settings_function("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
+    settings = resolve(family.settings_function("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
     members, budget = [(settings, seed) for seed in range(32)], Budget("steps", 50_000)
-    metrics = train.train_together("dqn", members, Task.named("CartPole-v1", {}), budget)[0].metrics
+    metrics = family.train_together("dqn", members, Task.named("CartPole-v1", {}), budget)[
+        0
+    ].metrics
     theirs = measure("rejax_gpu", 50_000, 32, 50_000, script="rejax_peer")["rate"]
     yield against_peer("dqn on a GPU / rejax", metrics["steps"] / metrics["seconds"], theirs, 1)

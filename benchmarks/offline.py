@@ -11,13 +11,13 @@ from environments import measure
 from harness import Row, against_peer, fastest, one_core, one_run
 
 import varscape
+from varscape.collect.dataset_task import DatasetTask
 from varscape.core.settings import resolve
 from varscape.deep import runtime
-from varscape.deep.learner import Lesson, noise_shape
-from varscape.offline import table
+from varscape.deep.learner import LossInputs, noise_shape
 from varscape.offline.agents import NAMES, defaults, load_learner
 from varscape.offline.learning import start_learning
-from varscape.offline.sources import OfflineTask
+from varscape.policy import transition_table
 
 LIKE_THE_PEER = {"hidden": 64, "batch_size": 64, "final_rate_share": 1.0, "layer_norm": False}
 SHARED = {"CartPole-v1": ("bc", "cql"), "Pendulum-v1": ("bc", "td3_bc", "cql", "iql")}
@@ -39,27 +39,27 @@ def timed(name: str, data: varscape.Dataset, width: int, **own: object) -> tuple
     loop, encoding, (h,) = start_learning(name, [(settings, 0)], data, 3 * updates)
     seconds = fastest(lambda: loop.run_to(loop.done + updates))
     (learner,) = loop.run_to(0)
-    batch = table.as_batch(table.packed(data, encoding, 0.99, 1)[:width], h)
-    lesson = Lesson(
+    batch = transition_table.as_batch(transition_table.packed(data, encoding, 0.99, 1)[:width], h)
+    inputs = LossInputs(
         learner.nets, learner.targets, batch, np.zeros(noise_shape(module, h), np.float32), h
     )
-    return updates / seconds, product_operations(module, lesson)
+    return updates / seconds, product_operations(module, inputs)
 
 
-def product_operations(module: object, lesson: Lesson) -> float:
+def product_operations(module: object, inputs: LossInputs) -> float:
     """Counted in the program after XLA has removed what is repeated or unused."""
     import jax
 
-    def gradients(lesson: Lesson, names: list[str]) -> list:
+    def gradients(inputs: LossInputs, names: list[str]) -> list:
         def total(net: object, name: str) -> object:
             return sum(
-                module.LOSSES[name](lesson._replace(nets=lesson.nets | {name: net})).values()
+                module.LOSSES[name](inputs._replace(nets=inputs.nets | {name: net})).values()
             )
 
-        return [jax.grad(total)(lesson.nets[name], name) for name in names]
+        return [jax.grad(total)(inputs.nets[name], name) for name in names]
 
     def count(names: list[str]) -> float:
-        text = runtime.jit(lambda x: gradients(x, names)).lower(lesson).compile().as_text()
+        text = runtime.jit(lambda x: gradients(x, names)).lower(inputs).compile().as_text()
         shapes = {
             name: [int(n) for n in dims.split(",") if n]
             for name, dims in re.findall(r"(%\S+) = f32\[([\d,]*)\]", text)
@@ -71,8 +71,8 @@ def product_operations(module: object, lesson: Lesson) -> float:
         )
 
     delayed = getattr(module, "PERIODS", {})
-    always = count([name for name in lesson.nets if name not in delayed])
-    return always + sum(count([name]) / getattr(lesson.h, key) for name, key in delayed.items())
+    always = count([name for name in inputs.nets if name not in delayed])
+    return always + sum(count([name]) / getattr(inputs.h, key) for name, key in delayed.items())
 
 
 def peak() -> float:
@@ -121,7 +121,7 @@ def scores() -> Iterator[Row]:
             ("CartPole-v1", "cql", {}),
             ("Pendulum-v1", "td3_bc", LIKE_THE_PEER),
         ]:
-            task, seeds = OfflineTask.of({"environment": env}, env), range(3)
+            task, seeds = DatasetTask.of({"environment": env}, env), range(3)
             orders = json.dumps([(name, 64, 8_000, seed) for seed in seeds])
             theirs = [
                 task.references.score(x["return"])

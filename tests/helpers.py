@@ -1,9 +1,9 @@
 import numpy as np
 
 import varscape
-from varscape.core.runs import Budget
 from varscape.core.settings import resolve
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget
 from varscape.study.families import family_of
 
 

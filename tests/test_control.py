@@ -5,11 +5,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import varscape
+from varscape.collect.controllers import CONTROLLERS
 from varscape.envs.control import CONTROL
 from varscape.envs.names import NOISY_CONTROL
 from varscape.envs.rollout import roll_out
 from varscape.envs.task import Task
-from varscape.offline.controllers import CONTROLLERS
 
 
 @pytest.mark.parametrize(("xp", "tolerance"), [(np, 1e-5), (jnp, 2e-3)])

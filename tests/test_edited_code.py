@@ -9,8 +9,8 @@ import pytest
 from probes import Forever
 
 import varscape
+from varscape.collect.dataset_task import DatasetTask
 from varscape.envs.task import Task
-from varscape.offline.sources import OfflineTask
 
 ENVIRONMENT = """
 import gymnasium
@@ -83,9 +83,9 @@ def test_every_way_of_importing_is_followed(write, kind, statement):
 
 def test_a_cached_dataset_is_outdated_too(write):
     write("own_env.py", ENVIRONMENT.format(IMPORTS[0]))
-    before = OfflineTask.of({"environment": "own_env:Mine-v0"}, "").path
+    before = DatasetTask.of({"environment": "own_env:Mine-v0"}, "").path
     write("own_pack/__init__.py", "edited = True")
-    assert OfflineTask.of({"environment": "own_env:Mine-v0"}, "").path != before
+    assert DatasetTask.of({"environment": "own_env:Mine-v0"}, "").path != before
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import varscape
-from varscape.offline import held_out
+from varscape.ope import held_out
 
 ROWS = 6_000
 STATES = {"continuous": None, "some repeats": 500, "few": 4}

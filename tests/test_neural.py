@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import varscape
 from varscape import InputError, RunError
-from varscape.core.runs import Budget
-from varscape.deep import worlds
+from varscape.deep import compiled_envs
 from varscape.deep.agents import c51
 from varscape.deep.replay import unpacked, unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget
 
 DISCRETE = ("dqn", "c51", "vlm_dqn")
 FAST = {"quiet": True, "train_every": 1, "target_update_freq": 20, "learning_starts": 50}
@@ -94,8 +94,8 @@ def test_compiled_finite_worlds_follow_their_table(seed, monkeypatch):
 
     mdp = random_mdp(seed)
     monkeypatch.setattr(Task, "mdp", lambda _: mdp)
-    world, tables = worlds.world_of(Task.named("RiverSwim", {}))
-    tables, luck = jax.device_put(tables), worlds.draw_luck(0, 0, 40_000)
+    world, tables = compiled_envs.compiled_env(Task.named("RiverSwim", {}))
+    tables, luck = jax.device_put(tables), compiled_envs.draw_for_env(0, 0, 40_000)
     state, action = mdp.n_states - 1, mdp.n_actions - 1
     _, reward, ended = jax.vmap(lambda one: world.move(tables, np.float32([state]), action, one))(
         luck

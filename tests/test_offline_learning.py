@@ -6,16 +6,16 @@ from helpers import numbers
 
 import varscape
 from varscape import InputError, RunError
+from varscape.collect.controllers import CONTROLLERS
+from varscape.collect.references import References, references_of
 from varscape.core.settings import resolve
 from varscape.data.dataset import Actions
+from varscape.deep import acting
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
-from varscape.offline import acting
 from varscape.offline.agents import NAMES, load_learner
-from varscape.offline.controllers import CONTROLLERS
 from varscape.offline.learning import start_learning
-from varscape.offline.playing import environment_policy
-from varscape.offline.references import References, references_of
+from varscape.policy.playing import environment_policy
 
 every_learner = pytest.mark.parametrize("name", NAMES)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from varscape.deep.learner import Batch, Lesson, noise_shape
+from varscape.deep.learner import Batch, LossInputs, noise_shape
 from varscape.deep.runtime import Hyper
 from varscape.offline.agents import load_learner
 
@@ -40,8 +40,8 @@ class Sample:
         self.noise = rng.normal(size=noise_shape(self.module, self.h))
 
     def check(self, net, row_loss):
-        lesson = Lesson(self.nets, self.targets, self.batch, self.noise, self.h)
-        found = jax.jit(self.module.LOSSES[net])(lesson)
+        inputs = LossInputs(self.nets, self.targets, self.batch, self.noise, self.h)
+        found = jax.jit(self.module.LOSSES[net])(inputs)
         rows = [row_loss(i, Batch(*(column[i] for column in self.batch))) for i in range(ROWS)]
         expected = {part: np.mean([row[part] for row in rows]) for part in rows[0]}
         assert {part: float(x) for part, x in found.items()} == pytest.approx(

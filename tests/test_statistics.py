@@ -8,7 +8,7 @@ from scipy import stats
 import varscape
 from varscape.analysis import intervals
 from varscape.analysis.claims import Claim
-from varscape.analysis.metrics import rank_correlation
+from varscape.analysis.map_quality import rank_correlation
 from varscape.analysis.ranks import critical_difference
 from varscape.analysis.ratios import Ratio, measure
 from varscape.analysis.verdicts import judge

@@ -5,10 +5,10 @@ from helpers import assert_near_reference, random_mdp, train
 
 import varscape
 from varscape import InputError
-from varscape.core.runs import Budget, generators
-from varscape.tabular import solver
+from varscape.envs import solver
+from varscape.runs.budget import Budget, generators
+from varscape.runs.metrics import Recorder, Steps
 from varscape.tabular.agents import NAMES
-from varscape.tabular.tally import Steps, Tally
 
 LEARNERS = [name for name in NAMES if name != "uniform"]
 
@@ -128,15 +128,15 @@ def test_regret_is_the_expected_loss_against_the_optimum():
 def test_regret_is_the_same_in_bounded_memory(monkeypatch, unit):
     def regret_curve():
         mdp, rng = random_mdp(5), np.random.default_rng(0)
-        tally, clock = (
-            Tally(Budget(unit, 2000 if unit == "steps" else 100), mdp),
+        recorder, clock = (
+            Recorder(Budget(unit, 2000 if unit == "steps" else 100), mdp),
             np.arange(2000) % 20,
         )
         pairs = rng.integers(mdp.n_states * mdp.n_actions, size=2000)
         columns = pairs.astype("i4"), clock.astype("i4"), np.zeros(2000), (clock == 19).astype("i1")
         for part in (slice(777), slice(777, None)):
-            tally.add(Steps(*(column[part] for column in columns)))
-        return tally.curves()["regret"]
+            recorder.add(Steps(*(column[part] for column in columns)))
+        return recorder.curves()["regret"]
 
     whole = regret_curve()
     monkeypatch.setattr(solver, "GAPS_IN_MEMORY", 40)

@@ -1,1 +1,1 @@
-"""Metrics, intervals and tests, as pure functions."""
+"""Recorder, intervals and tests, as pure functions."""

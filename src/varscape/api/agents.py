@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from varscape.core import weights
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin
+from varscape.envs import solver
 from varscape.envs.finite_env import as_mdp, horizon_of
 from varscape.envs.task import Task
 from varscape.study.families import family_name
-from varscape.tabular import solver, targets
+from varscape.tabular import targets
 from varscape.tabular.stepping import TabularAgent
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from varscape.core.errors import InputError, needs_extra
 from varscape.core.folders import OutputFolder, output_folder
 from varscape.core.progress import tell
 from varscape.core.settings import resolve, validate
-from varscape.offline.policy import FILE_NAME, Policy, load_policy
+from varscape.policy.neural_policy import FILE_NAME, Policy, load_policy
 
 if TYPE_CHECKING:
     from varscape.data.dataset import Dataset
-    from varscape.offline.evaluation import Evaluation
     from varscape.offline.fitting import Fit
+    from varscape.ope.evaluation import Evaluation
 
 PolicySource = Policy | str | Path
 MOST_STEPS, MOST_SEEDS, MOST_EPISODES = 2**31 - 1, 2**32, 100_000
@@ -34,9 +34,9 @@ def collect(
     quiet: bool = False,
 ) -> "Dataset":
     """Makes a Minari dataset in `out`, or else in the cache. `settings` are the environment's."""
+    from varscape.collect import collection
+    from varscape.collect.dataset_task import DatasetTask
     from varscape.data.loading import load_dataset
-    from varscape.offline import collection
-    from varscape.offline.sources import OfflineTask
 
     given = {
         "quality": quality,
@@ -46,7 +46,7 @@ def collect(
         "expert_return": expert_return,
     }
     order = validate(collection.Order, given, "collect")
-    task = OfflineTask.of(given | {"environment": {**(settings or {}), "name": env}}, "collect")
+    task = DatasetTask.of(given | {"environment": {**(settings or {}), "name": env}}, "collect")
     if out is None:
         task.gather(quiet)
     else:
@@ -93,7 +93,7 @@ def fit(
 
 
 def _save(fitted: "Fit", dataset: "Dataset", seed: int, folder: OutputFolder) -> "Evaluation":
-    from varscape.offline.off_policy import from_log
+    from varscape.ope.off_policy import from_log
     from varscape.report.fit_page import fit_page
     from varscape.report.page import REPORT_FILE
 
@@ -129,13 +129,13 @@ def evaluate(
     seed = checked_index(policy.facts["seed"] if seed is None else seed, MOST_SEEDS, "seed")
     if env is not None:
         from varscape.envs.task import Task
-        from varscape.offline.evaluation import in_environment
+        from varscape.ope.evaluation import in_environment
 
         checked_index(episodes, MOST_EPISODES, "number of episodes", start=1)
         return in_environment(policy, Task.named(env, settings or {}).for_seed(0), episodes, seed)
     from varscape.data.loading import load_like
     from varscape.data.log_table import Known
-    from varscape.offline.off_policy import from_log
+    from varscape.ope.off_policy import from_log
 
     remembered = {"action_type": "continuous" if policy.h.continuous else "discrete"}
     remembered |= policy.facts["columns"]
@@ -147,7 +147,7 @@ def export(policy: PolicySource, path: str | Path) -> Path:
     """Writes an ONNX model that needs only an ONNX runtime."""
     policy, path = _loaded(policy), Path(path).expanduser()
     needs_extra("onnx")
-    from varscape.offline.onnx_export import export_onnx
+    from varscape.policy.onnx_export import export_onnx
 
     export_onnx(policy, path)
     return path

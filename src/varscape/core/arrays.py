@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+Records = NDArray[np.void]  # with named fields
+Array = NDArray[Any]  # only where any type of element will do
 Tensor = Any  # a NumPy or JAX array
 
 

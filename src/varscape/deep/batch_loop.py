@@ -13,7 +13,7 @@ from varscape.deep import runtime
 from varscape.deep.learner import (
     Batch,
     Learner,
-    Lesson,
+    LossInputs,
     check_finite,
     create_learner,
     improve,
@@ -88,8 +88,8 @@ def _loop_for(module: ModuleType, unpack: Unpack, count: int) -> Callable[..., A
 
         def update(t: Tensor, now: Learner) -> Learner:
             batch: Batch = unpack(table.at[picks[t % BLOCK]].get(mode="promise_in_bounds"), h)
-            lesson = Lesson(now.nets, now.targets, batch, noise[t % BLOCK], h)
-            return improve(module, now, lesson, t, t / total, t)
+            inputs = LossInputs(now.nets, now.targets, batch, noise[t % BLOCK], h)
+            return improve(module, now, inputs, t, t / total, t)
 
         return jax.lax.fori_loop(first, first + steps, update, learner)
 

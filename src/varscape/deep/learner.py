@@ -3,7 +3,7 @@
 A learner is a module with:
 
 - `Settings`, and `create(rng, h)`, which returns its networks by name.
-- `LOSSES`: for each network, a function of a `Lesson` that returns named parts of its loss.
+- `LOSSES`: for each network, a function of a `LossInputs` that returns named parts of its loss.
 - `TARGETS`: the networks that have a slow copy.
 - Optionally `PERIODS`, which names the setting that spaces out a network's updates, and
   `noise_draws(h)`, the number of random actions that its losses need for each transition.
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     next_state: Tensor
 
 
-class Lesson(NamedTuple):
+class LossInputs(NamedTuple):
     nets: dict[str, Net]
     targets: dict[str, Net]
     batch: Batch
@@ -74,10 +74,15 @@ def noise_shape(module: ModuleType, h: Hyper) -> tuple[int, int, int]:
 
 
 def improve(
-    module: ModuleType, learner: Learner, lesson: Lesson, count: Tensor, progress: Tensor, t: Tensor
+    module: ModuleType,
+    learner: Learner,
+    inputs: LossInputs,
+    count: Tensor,
+    progress: Tensor,
+    t: Tensor,
 ) -> Learner:
     """Update number `count`, at step `t`. Every loss sees the networks as they were before it."""
-    h = lesson.h
+    h = inputs.h
     cosine = (1 + jnp.cos(jnp.pi * jnp.minimum(progress, 1))) / 2
     rate = h.learning_rate * (h.final_rate_share + (1 - h.final_rate_share) * cosine)
     periods = {name: getattr(h, key) for name, key in getattr(module, "PERIODS", {}).items()}
@@ -85,7 +90,7 @@ def improve(
     for name, net in learner.nets.items():
         nets[name], moments[name], losses[name] = repeat_if(
             _is_due(count, periods.get(name, 1)),
-            partial(_descend, module.LOSSES[name], name, lesson, rate),
+            partial(_descend, module.LOSSES[name], name, inputs, rate),
             (net, learner.moments[name], learner.losses[name]),
         )
     followed = {name: nets[name] for name in learner.targets}
@@ -98,9 +103,9 @@ def improve(
     return Learner(nets, targets, moments, losses, jnp.minimum(learner.diverged_at, failed_at))
 
 
-def bellman(values: Tensor, ahead: Tensor, lesson: Lesson) -> Tensor:
+def bellman(values: Tensor, ahead: Tensor, inputs: LossInputs) -> Tensor:
     """(Q − [r + γ·ahead])², averaged. No gradient flows through the target."""
-    target = lesson.batch.gain + lesson.batch.discount * ahead
+    target = inputs.batch.gain + inputs.batch.discount * ahead
     return ((values - jax.lax.stop_gradient(target)) ** 2).mean()
 
 
@@ -117,9 +122,9 @@ def _is_due(count: Tensor, period: int) -> Any:
     return period == 1 or count % period == 0
 
 
-def _descend(loss: Any, name: str, lesson: Lesson, rate: Tensor, state: Any) -> Any:
+def _descend(loss: Any, name: str, inputs: LossInputs, rate: Tensor, state: Any) -> Any:
     def total(net: Net) -> Tensor:
-        return sum(loss(lesson._replace(nets={**lesson.nets, name: net})).values())
+        return sum(loss(inputs._replace(nets={**inputs.nets, name: net})).values())
 
     net, moments, _ = state
     value, gradient = jax.value_and_grad(total)(net)

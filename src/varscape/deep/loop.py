@@ -12,9 +12,9 @@ import numpy as np
 from varscape.core.arrays import Array, Tensor
 from varscape.deep import online, runtime
 from varscape.deep.agent import NeuralAgent
+from varscape.deep.compiled_envs import CompiledEnv, compiled_env, draw_for_env
 from varscape.deep.online import BLOCK
 from varscape.deep.replay import Transition, packed_step, step_width
-from varscape.deep.worlds import World, draw_luck, world_of
 from varscape.envs.task import Task
 
 
@@ -30,7 +30,7 @@ class CompiledPlayers:
 
     def __init__(self, agents: Sequence[NeuralAgent], task: Task, counts_episodes: bool) -> None:
         self._agents, self._t, first = agents, 0, agents[0]
-        world, tables = world_of(task)
+        world, tables = compiled_env(task)
         self._tables, self._hypers = runtime.stack([tables]), runtime.stack([a.h for a in agents])
         self._play = _loop_for(first.module, world, len(agents), counts_episodes)
         place = np.zeros(len(task.control.start_low) if task.control else 1, np.float32)
@@ -42,7 +42,7 @@ class CompiledPlayers:
         """Plays up to the end of a block, and returns each agent's steps."""
         block, start = divmod(self._t, BLOCK)
         draws = [
-            (online.draw(a.module, a.h, a.seed, block), draw_luck(a.seed, block, BLOCK))
+            (online.draw(a.module, a.h, a.seed, block), draw_for_env(a.seed, block, BLOCK))
             for a in self._agents
         ]
         limits = np.array([self._t, min(max_steps, BLOCK - start), min(max_episodes, BLOCK)])
@@ -61,7 +61,7 @@ class CompiledPlayers:
 
 @cache
 def _loop_for(
-    module: ModuleType, world: World, count: int, counts_episodes: bool
+    module: ModuleType, world: CompiledEnv, count: int, counts_episodes: bool
 ) -> Callable[..., Any]:
     def play(playing: Playing, own: Any, shared: Any) -> tuple[Playing, Tensor]:
         (h, randomness), (tables, (first, max_steps, max_episodes)) = own, shared

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from varscape.analysis.metrics import variance_error
+from varscape.analysis.map_quality import variance_error
 from varscape.core.arrays import Floats
-from varscape.core.runs import Snapshot
 from varscape.deep.agent import NeuralAgent
 from varscape.deep.replay import unpacked
 from varscape.envs.rollout import episode_returns
+from varscape.envs.solver import solve
 from varscape.envs.task import Task
-from varscape.tabular.solver import solve
-from varscape.tabular.tally import Tally
+from varscape.runs.budget import Snapshot
+from varscape.runs.metrics import Recorder
 
 NAMES = ("greedy_return", "noise_error")
 EVALUATION_EPISODES = 20
@@ -19,8 +19,8 @@ STATES_AT_ONCE = 1_000
 PROBED_STEPS = 1_000
 
 
-def measure(agent: NeuralAgent, task: Task, tally: Tally, episodes: int | None) -> Snapshot:
-    found = Snapshot(tally.metrics(), tally.maps())
+def measure(agent: NeuralAgent, task: Task, recorder: Recorder, episodes: int | None) -> Snapshot:
+    found = Snapshot(recorder.metrics(), recorder.maps())
     if task.is_finite:
         _finite(agent, task, found)
     else:

@@ -14,7 +14,7 @@ import numpy as np
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Settings
 from varscape.deep import replay
-from varscape.deep.learner import Learner, Lesson, create_learner, improve, noise_shape
+from varscape.deep.learner import Learner, LossInputs, create_learner, improve, noise_shape
 from varscape.deep.replay import Transition
 from varscape.deep.runtime import Hyper, repeat_if
 from varscape.envs.interface import Interface
@@ -108,8 +108,8 @@ def absorb(
 
     def learn(learner: Learner) -> Learner:
         batch = replay.sample(stored, draws.picks, t, h)
-        lesson = Lesson(learner.nets, learner.targets, batch, draws.noise, h, memory)
-        return improve(module, learner, lesson, t // h.train_every, progress, t)
+        inputs = LossInputs(learner.nets, learner.targets, batch, draws.noise, h, memory)
+        return improve(module, learner, inputs, t // h.train_every, progress, t)
 
     is_due = (t + 1 >= max(h.learning_starts, h.n_step)) & (t % h.train_every == 0)
     episodes = state.episodes + (step.terminated | step.truncated)

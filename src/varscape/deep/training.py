@@ -7,14 +7,14 @@ from typing import Protocol
 from varscape.core.arrays import Array
 from varscape.core.checks import checked_index
 from varscape.core.progress import progress_bar
-from varscape.core.runs import Budget
 from varscape.core.settings import Settings
 from varscape.deep.agent import MAX_STEPS, NeuralAgent
+from varscape.deep.compiled_envs import known_rewards
 from varscape.deep.gym_player import GymPlayer
 from varscape.deep.loop import CompiledPlayers
-from varscape.deep.worlds import known_rewards
 from varscape.envs.interface import interface_of
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget
 
 
 class Players(Protocol):

@@ -42,7 +42,7 @@ _PRIOR = (
 class Population(NamedTuple):
     prior: Array  # one record
     weights: Floats
-    tallies: Floats
+    recorders: Floats
     posterior: Floats  # of the last cell assessed: CHANCE, MEAN, VARIANCE and NOISE by rung
     one_noise: bool  # gives every cell the pooled noise
 
@@ -118,15 +118,15 @@ def refit(population: Population, beliefs: Array, among: Array) -> None:
         return
     # Where repeated samples have always been equal, noise is unlikely anywhere.
     noisy = population.prior[0]["noisy_share"] ** 2
-    population.tallies[:] = IMAGINED_CELLS * noisy / RUNGS
-    population.tallies[0] += IMAGINED_CELLS * (1 - noisy)
+    population.recorders[:] = IMAGINED_CELLS * noisy / RUNGS
+    population.recorders[0] += IMAGINED_CELLS * (1 - noisy)
     for i in among:
         if beliefs[i]["n"]:
             assess(population, beliefs[i])
             for j in range(RUNGS):
-                population.tallies[j] += population.posterior[CHANCE, j]
+                population.recorders[j] += population.posterior[CHANCE, j]
     for j in range(RUNGS):
-        population.weights[j] = population.tallies[j] / (count + IMAGINED_CELLS)
+        population.weights[j] = population.recorders[j] / (count + IMAGINED_CELLS)
 
 
 @jitable

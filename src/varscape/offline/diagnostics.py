@@ -5,18 +5,17 @@ import numpy as np
 from numpy.random import Generator
 from scipy import spatial, special
 
-from varscape.analysis.metrics import rank_correlation
+from varscape.analysis.map_quality import rank_correlation
+from varscape.collect.references import random_actions
 from varscape.core.arrays import Array
-from varscape.core.runs import RunResult
 from varscape.data.dataset import Dataset
-from varscape.deep import actors
-from varscape.deep.learner import Batch, Learner, Lesson
+from varscape.deep import acting, actors
+from varscape.deep.learner import Batch, Learner, LossInputs
 from varscape.deep.networks import forward
 from varscape.deep.runtime import Hyper, in_32_bits
-from varscape.offline import acting
 from varscape.offline.agents import iql
-from varscape.offline.encoding import Encoding
-from varscape.offline.references import random_actions
+from varscape.policy.encoding import Encoding
+from varscape.runs.budget import RunResult
 
 SAMPLED_ROWS = 2_000
 DRAWN_POINTS = 400
@@ -42,8 +41,8 @@ def diagnose(
         )
     if "value" in learner.nets:
         batch = Batch(states, encoding.inner_actions(data.actions[rows]), *[None] * 4)
-        lesson = Lesson(learner.nets, learner.targets, batch, None, h)
-        weights = np.asarray(jax.jit(iql.advantage_weights)(lesson), float)
+        inputs = LossInputs(learner.nets, learner.targets, batch, None, h)
+        weights = np.asarray(jax.jit(iql.advantage_weights)(inputs), float)
         result.metrics["advantage_weight"] = float(weights.mean())
         result.metrics["advantaged_share"] = float((weights > 1).mean())
         logs = np.log10(weights.clip(1e-3, 100))

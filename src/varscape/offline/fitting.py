@@ -11,12 +11,14 @@ from varscape.core.progress import progress_bar, tell
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
-from varscape.offline import fqe, held_out, optimism
-from varscape.offline.acting import best_action
+from varscape.deep.acting import best_action
 from varscape.offline.agents import defaults
-from varscape.offline.learning import fit_model, row_weights, start_learning, updates_for
-from varscape.offline.policy import LEAST_NOISE, Policy
-from varscape.offline.support import Support
+from varscape.offline.learning import start_learning
+from varscape.ope import fqe, held_out
+from varscape.ope.models import fit_model, row_weights, updates_for
+from varscape.policy import winners_curse
+from varscape.policy.neural_policy import LEAST_NOISE, Policy
+from varscape.policy.support import Support
 
 UPDATES = (20_000, 100_000)  # the default lies in this range, and grows with the log
 MOST_SUPPORT_ROWS, MOST_SUPPORT_VALUES = 100_000, 4_000_000
@@ -104,9 +106,11 @@ def _optimism(policy: Policy, unseen: Dataset) -> tuple[float, float]:
     logged = encoding.inner_actions(unseen.actions)
     is_chosen = (in_chunks(policy.inner_actions, unseen.observations) == logged)[:, 0]
     exposures = in_chunks(
-        lambda rows, taken: optimism.exposure(policy.values, encoding.states(rows), taken),
+        lambda rows, taken: winners_curse.exposure(policy.values, encoding.states(rows), taken),
         unseen.observations,
         logged,
     )
     rewards = encoding.inner_rewards(unseen.rewards)
-    return optimism.measure(exposures, rewards, is_chosen * (1.0 if weights is None else weights))
+    return winners_curse.measure(
+        exposures, rewards, is_chosen * (1.0 if weights is None else weights)
+    )

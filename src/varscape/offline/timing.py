@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from varscape.collect.references import random_policy
 from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
 from varscape.data.from_episodes import from_episodes
@@ -11,7 +12,6 @@ from varscape.data.observation_space import ObservationColumns
 from varscape.envs.interface import action_interface
 from varscape.envs.task import Task
 from varscape.offline.learning import start_learning
-from varscape.offline.references import random_policy
 
 ROWS, LEAST_SECONDS = 100, 0.1
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from varscape.data.dataset import Dataset
-from varscape.offline.evaluation import Evaluation
 from varscape.offline.fitting import Fit
+from varscape.ope.evaluation import Evaluation
 from varscape.report import style
 from varscape.report.page import Grid, Page, Picture, Section
 

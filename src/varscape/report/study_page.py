@@ -91,10 +91,10 @@ def finding(statistics: Statistics) -> str:
         tested = [verdict for verdict in statistics.verdicts if verdict.effect]
         sentences += [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
-        tallies = ", ".join(
+        recorders = ", ".join(
             f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")
         )
-        sentences.append(f"Claims: {tallies}.")
+        sentences.append(f"Claims: {recorders}.")
     return " ".join(sentences) or "No run gave a score, so there is no finding."
 
 

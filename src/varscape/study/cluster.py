@@ -12,7 +12,7 @@ from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin, plugin_files
 from varscape.core.progress import tell
 from varscape.core.source import package_digest
-from varscape.study.runs import Recipe, versions
+from varscape.study.recipes import Recipe, versions
 from varscape.study.workers import ONE_THREAD
 
 CONNECT_SECONDS = 10

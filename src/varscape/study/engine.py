@@ -10,21 +10,21 @@ from varscape.analysis import vocabulary
 from varscape.core.files import strict_json
 from varscape.core.folders import OutputFolder
 from varscape.core.progress import progress_bar, tell
-from varscape.core.runs import RunResult
 from varscape.core.source import digest
+from varscape.runs.budget import RunResult
 from varscape.study import gather
 from varscape.study.executor import execute
 from varscape.study.forecast import forecast
 from varscape.study.loading import Loaded
+from varscape.study.recipes import Run, versions
 from varscape.study.results import ConditionResults, Results
-from varscape.study.runs import Run, versions
 from varscape.study.schema import Tune
 from varscape.study.store import Store
 from varscape.study.variants import Condition, Variant, metrics_of
 from varscape.study.workers import Workers
 
 if TYPE_CHECKING:
-    from varscape.offline.sources import OfflineTask
+    from varscape.collect.dataset_task import DatasetTask
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Engine:
         ):
             tell(outlook)
         for condition in dict.fromkeys(v.condition for v in variants if v.condition.is_offline):
-            cast("OfflineTask", condition.task).gather(self.quiet)
+            cast("DatasetTask", condition.task).gather(self.quiet)
         chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
         self._fill(chosen, self.loaded.name, tuning=False)
         return chosen

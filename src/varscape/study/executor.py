@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from varscape.core.checks import checked_index
-from varscape.study import teams
+from varscape.study import vmap_groups
 from varscape.study.families import family_name
-from varscape.study.runs import Finished, Run, carry_out
+from varscape.study.recipes import Finished, Run, carry_out
 from varscape.study.workers import LocalWorkers, Workers
 
 BATCH_RUNS = 128
@@ -25,7 +25,7 @@ def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
     workers.prepare({run.recipe for run in runs})
     neural = [run for run in runs if family_name(run.recipe.agent) != "tabular"]
     if neural and (size := _team_size(workers)):
-        for team in teams.form(neural, size):
+        for team in vmap_groups.form(neural, size):
             yield _on_first_worker(team, size, workers)
         runs = [run for run in runs if family_name(run.recipe.agent) == "tabular"]
     queue = deque(runs)
@@ -85,13 +85,13 @@ def work_through(batch: Sequence[Run]) -> list[Finished]:
 def _team_size(workers: Workers) -> int:
     if given := os.environ.get("VARSCAPE_TEAM_SIZE"):
         return checked_index(int(given) if given.isdigit() else given, 4_097, "VARSCAPE_TEAM_SIZE")
-    return teams.DEFAULT_SIZE if workers.has_accelerator() else 0
+    return vmap_groups.DEFAULT_SIZE if workers.has_accelerator() else 0
 
 
 def _on_first_worker(team: list[Run], size: int, workers: Workers) -> list[Finished]:
     for _ in range(2):
         try:
-            return list(workers.submit(0, teams.carry_out_together, team, size).result())
+            return list(workers.submit(0, vmap_groups.carry_out_together, team, size).result())
         except workers.lost as error:
             workers.replace(0)
             cause = workers.cause(error)

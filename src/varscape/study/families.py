@@ -8,11 +8,11 @@ from typing import Any, Protocol, cast
 
 from varscape.core.errors import InputError, suggest
 from varscape.core.plugins import is_plugin
-from varscape.core.runs import Budget, RunResult
 from varscape.core.settings import Settings
 from varscape.deep import agents as deep_agents
 from varscape.envs.task import Task
 from varscape.offline import agents as offline_agents
+from varscape.runs.budget import Budget, RunResult
 from varscape.tabular import agents as tabular_agents
 
 AGENTS = {
@@ -51,7 +51,7 @@ def family_name(agent: str) -> str:
 
 
 def family_of(agent: str) -> Family:
-    return cast(Family, importlib.import_module(f"varscape.{family_name(agent)}.train"))
+    return cast(Family, importlib.import_module(f"varscape.{family_name(agent)}.family"))
 
 
 def summary(agent: str) -> str | None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from varscape.core.files import file_name, strict_json
-from varscape.core.runs import SAVED_FILE, RunResult
+from varscape.envs.solver import solve
+from varscape.runs.budget import SAVED_FILE, RunResult
 from varscape.study.results import FORMAT_VERSION, Curve, Group
 from varscape.study.variants import Condition, Variant
-from varscape.tabular.solver import solve
 
 LEADING_COLUMNS = ("steps", "seconds")
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from varscape.core.errors import InputError, suggest
-from varscape.core.runs import Budget
 from varscape.core.settings import Settings, resolve
 from varscape.envs.task import Task, canonical_name, setting_names
+from varscape.runs.budget import Budget
 from varscape.study.checks import (
     agent_settings,
     all_agent_settings,
@@ -20,7 +20,7 @@ from varscape.study.checks import (
     check_sweep_keys,
 )
 from varscape.study.families import family_name, family_of
-from varscape.study.runs import Recipe
+from varscape.study.recipes import Recipe
 from varscape.study.schema import (
     AgentEntry,
     DatasetEntry,
@@ -84,13 +84,13 @@ def _conditions(
 def _dataset_conditions(
     entry: DatasetEntry, budget: Budget, where: str
 ) -> Iterator[tuple[Condition, Settings]]:
-    from varscape.offline.sources import OfflineTask, Source
+    from varscape.collect.dataset_task import DatasetTask, Source
 
     if budget.log_interval == 1:  # each point of a curve costs an evaluation
         budget = replace(budget, log_interval=max(1, budget.total // OFFLINE_EVALUATIONS))
     for point in _grid(entry.sweep, f"{where}.sweep"):
         check_keys(entry.settings | point, list(Source.model_fields), DatasetEntry, where)
-        task = OfflineTask.of(entry.settings | point, where)
+        task = DatasetTask.of(entry.settings | point, where)
         label = entry.label or (task.name if "quality" in point else task.label)
         yield Condition(label, _shown(point), task, budget, is_bandit=False, is_offline=True), {}
 

@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from varscape.analysis.claims import Claim
 from varscape.analysis.ratios import Ratio
-from varscape.core.runs import Budget
 from varscape.core.settings import Count, Index, Model, Settings
+from varscape.runs.budget import Budget
 
 MAX_RUNS = 1_000_000
 TUNING_SEEDS_START = 1_000_000_000

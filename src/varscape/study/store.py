@@ -13,7 +13,7 @@ from safetensors.numpy import load, save
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.core.files import check_version
-from varscape.core.runs import RunResult, Snapshot
+from varscape.runs.budget import RunResult, Snapshot
 
 FILE_NAME = "runs.sqlite"
 FORMAT_VERSION = 1

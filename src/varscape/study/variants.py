@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from varscape.core.runs import Budget
 from varscape.core.settings import Settings
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget
 from varscape.study.families import family_of
-from varscape.study.runs import Recipe, Run
+from varscape.study.recipes import Recipe, Run
 
 
 @dataclass(frozen=True, eq=False)

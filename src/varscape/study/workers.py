@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import loky
 
-from varscape.study.runs import Recipe
+from varscape.study.recipes import Recipe
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"

@@ -4,8 +4,8 @@ from typing import Any
 
 import gymnasium
 
+from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Steps
 from varscape.tabular.stepping import TabularAgent
-from varscape.tabular.tally import GOES_ON, TERMINATED, TRUNCATED, Steps
 
 
 class GymPlayer:

@@ -17,8 +17,8 @@ from varscape.core.plugins import plugin_digest
 from varscape.core.source import digest
 from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward, draw_start
+from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Steps
 from varscape.tabular.parts import Step
-from varscape.tabular.tally import GOES_ON, TERMINATED, TRUNCATED, Steps
 
 _CURSOR = np.dtype([("state", "i8"), ("clock", "i8"), ("q_spread", "f8")])
 

@@ -15,10 +15,10 @@ from varscape.core.arrays import Floats
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
 from varscape.core.jit import compile_ahead
-from varscape.core.runs import generators
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
 from varscape.envs.spaces import Numbering, space_from
+from varscape.runs.budget import generators
 from varscape.tabular.agents import load_agent
 from varscape.tabular.loop import compile_for
 from varscape.tabular.parts import Problem, Step

@@ -8,12 +8,12 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Array, Floats
 from varscape.core.jit import compiled
-from varscape.core.runs import RunResult, generators
 from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward
+from varscape.envs.solver import greedy_policy
 from varscape.estimators import cells
+from varscape.runs.budget import RunResult, generators
 from varscape.tabular.on_policy import Sarsa
-from varscape.tabular.solver import greedy_policy
 from varscape.tabular.targets import exact_moments
 
 SAMPLES_PER_PAIR = 400

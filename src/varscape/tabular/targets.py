@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.envs.mdp import FiniteMDP
-from varscape.tabular.solver import solve, successor_values
+from varscape.envs.solver import solve, successor_values
 
 METHODS = ("sarsa", "expected_sarsa", "double_sarsa", "double_expected_sarsa")
 

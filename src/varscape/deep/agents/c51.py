@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import Count, Number
-from varscape.deep.learner import Lesson, Losses
+from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
 from varscape.deep.replay import Transition
 from varscape.deep.runtime import Hyper
@@ -84,13 +84,13 @@ def project(places: Tensor, masses: Tensor, support: Tensor) -> Tensor:
     return jnp.einsum("...i,...ij->...j", masses, nearness)
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    batch, h = lesson.batch, lesson.h
-    support, ahead = atoms(lesson.memory, h), chances(lesson.targets["critic"], batch.next_state, h)
+def critic_loss(inputs: LossInputs) -> Losses:
+    batch, h = inputs.batch, inputs.h
+    support, ahead = atoms(inputs.memory, h), chances(inputs.targets["critic"], batch.next_state, h)
     best = one_hot((ahead * support).sum(-1).argmax(-1)[:, None], h.n_actions)
     places = batch.gain[:, None] + batch.discount[:, None] * support
     target = project(places, (ahead * best[..., None]).sum(1), support)
-    logits = forward(lesson.nets["critic"], batch.state).reshape(ahead.shape)
+    logits = forward(inputs.nets["critic"], batch.state).reshape(ahead.shape)
     taken = (logits * one_hot(batch.action, h.n_actions)[..., None]).sum(1)
     return {"cross_entropy": -(target * jax.nn.log_softmax(taken)).sum(-1).mean()}
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Positive
-from varscape.deep.learner import Lesson, Losses
+from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
 from varscape.deep.runtime import Hyper
 from varscape.deep.settings import EpsilonGreedy
@@ -28,12 +28,12 @@ def values(nets: dict[str, Net], memory: Any, states: Tensor, h: Hyper) -> Tenso
     return forward(nets["critic"], states)
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    batch = lesson.batch
-    ahead = forward(lesson.targets["critic"], batch.next_state).max(-1)
-    q = forward(lesson.nets["critic"], batch.state) * one_hot(batch.action, lesson.h.n_actions)
+def critic_loss(inputs: LossInputs) -> Losses:
+    batch = inputs.batch
+    ahead = forward(inputs.targets["critic"], batch.next_state).max(-1)
+    q = forward(inputs.nets["critic"], batch.state) * one_hot(batch.action, inputs.h.n_actions)
     target = batch.gain + batch.discount * ahead
-    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=lesson.h.huber_delta).mean()}
+    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=inputs.h.huber_delta).mean()}
 
 
 LOSSES = {"critic": critic_loss}

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, Positive, Probability
 from varscape.deep.actors import action_values, squashed
-from varscape.deep.learner import Lesson, Losses, bellman
+from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net, create_net
 from varscape.deep.runtime import Hyper
 from varscape.deep.settings import BatchSize, Hidden, Lookahead, Members, Online
@@ -47,31 +47,31 @@ def policy(nets: dict[str, Net], states: Tensor, noise: Tensor) -> Tensor:
     return squashed(nets["actor"], states, noise)[0]
 
 
-def soft_value(lesson: Lesson) -> Tensor:
+def soft_value(inputs: LossInputs) -> Tensor:
     """Of the next state."""
-    batch, temperature = lesson.batch, jnp.exp(lesson.nets["temperature"]["log"])
-    action, log_chance = squashed(lesson.nets["actor"], batch.next_state, lesson.noise[0])
-    ahead = action_values(lesson.targets["critic"], batch.next_state, action).min(0)
+    batch, temperature = inputs.batch, jnp.exp(inputs.nets["temperature"]["log"])
+    action, log_chance = squashed(inputs.nets["actor"], batch.next_state, inputs.noise[0])
+    ahead = action_values(inputs.targets["critic"], batch.next_state, action).min(0)
     return ahead - temperature * log_chance
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    q = action_values(lesson.nets["critic"], lesson.batch.state, lesson.batch.action)
-    return {"bellman": bellman(q, soft_value(lesson), lesson)}
+def critic_loss(inputs: LossInputs) -> Losses:
+    q = action_values(inputs.nets["critic"], inputs.batch.state, inputs.batch.action)
+    return {"bellman": bellman(q, soft_value(inputs), inputs)}
 
 
-def actor_loss(lesson: Lesson) -> Losses:
-    action, log_chance = squashed(lesson.nets["actor"], lesson.batch.state, lesson.noise[1])
-    q = action_values(lesson.nets["critic"], lesson.batch.state, action).min(0)
-    temperature = jnp.exp(lesson.nets["temperature"]["log"])
+def actor_loss(inputs: LossInputs) -> Losses:
+    action, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
+    q = action_values(inputs.nets["critic"], inputs.batch.state, action).min(0)
+    temperature = jnp.exp(inputs.nets["temperature"]["log"])
     return {"value": -q.mean(), "entropy": temperature * log_chance.mean()}
 
 
-def temperature_loss(lesson: Lesson) -> Losses:
+def temperature_loss(inputs: LossInputs) -> Losses:
     """Steers the policy's entropy towards minus the number of action dimensions."""
-    _, log_chance = squashed(lesson.nets["actor"], lesson.batch.state, lesson.noise[1])
+    _, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
     return {
-        "entropy": -lesson.nets["temperature"]["log"] * (log_chance.mean() - lesson.h.n_actions)
+        "entropy": -inputs.nets["temperature"]["log"] * (log_chance.mean() - inputs.h.n_actions)
     }
 
 

@@ -13,11 +13,12 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
-from varscape.deep.learner import Lesson, Losses, bellman
+from varscape.deep import acting
+from varscape.deep import actor_critic as parts
+from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net, forward, one_hot
 from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Members
-from varscape.offline import acting, parts
 
 
 class Settings(parts.Critics):
@@ -40,41 +41,41 @@ def noise_draws(h: Hyper) -> int:
     return int(h.n_action_samples)
 
 
-def policy(lesson: Lesson, states: Tensor) -> Tensor:
-    if "actor" in lesson.nets:
-        return parts.policy(lesson.nets["actor"], states, lesson.h)
-    return one_hot(acting.best_action(lesson.nets, states, lesson.h), lesson.h.n_actions)
+def policy(inputs: LossInputs, states: Tensor) -> Tensor:
+    if "actor" in inputs.nets:
+        return parts.policy(inputs.nets["actor"], states, inputs.h)
+    return one_hot(acting.best_action(inputs.nets, states, inputs.h), inputs.h.n_actions)
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    critics, batch, h = lesson.nets["critic"], lesson.batch, lesson.h
-    pi, next_pi = policy(lesson, batch.state), policy(lesson, batch.next_state)
-    ahead = parts.policy_values(lesson.targets["critic"], batch.next_state, next_pi, h)
+def critic_loss(inputs: LossInputs) -> Losses:
+    critics, batch, h = inputs.nets["critic"], inputs.batch, inputs.h
+    pi, next_pi = policy(inputs, batch.state), policy(inputs, batch.next_state)
+    ahead = parts.policy_values(inputs.targets["critic"], batch.next_state, next_pi, h)
     if h.continuous:
         actions = jnp.concatenate(
-            [jnp.stack([batch.action, pi]), parts.uniform_actions(lesson.noise)]
+            [jnp.stack([batch.action, pi]), parts.uniform_actions(inputs.noise)]
         )
         q = parts.sampled_values(critics, batch.state, actions)
         logged, chosen, soft_maximum = q[:, 0], q[:, 1], jax.nn.logsumexp(q, 1)
     else:
         q = forward(critics, batch.state)
-        logged, chosen = (q * parts.logged_actions(lesson)).sum(-1), (q * pi).sum(-1)
+        logged, chosen = (q * parts.logged_actions(inputs)).sum(-1), (q * pi).sum(-1)
         soft_maximum = jax.nn.logsumexp(q, -1)
     weight = h.uncertainty_weight
     if h.calibration_quantile is not None:
         weight /= jnp.quantile(jax.lax.stop_gradient(logged).var(0), h.calibration_quantile) + 1e-8
     return {
-        "bellman": bellman(logged, ahead, lesson),
+        "bellman": bellman(logged, ahead, inputs),
         "conservative": h.conservatism * (soft_maximum - logged).mean(),
         "uncertainty": weight * chosen.var(0).mean(),
     }
 
 
-def actor_loss(lesson: Lesson) -> Losses:
-    state, h = lesson.batch.state, lesson.h
-    pi = policy(lesson, state)
-    q = acting.cautious(parts.policy_values(lesson.targets["critic"], state, pi, h), h.pessimism)
-    return {"value": -q.mean(), "imitation": h.bc_weight * parts.distance(pi, lesson).mean()}
+def actor_loss(inputs: LossInputs) -> Losses:
+    state, h = inputs.batch.state, inputs.h
+    pi = policy(inputs, state)
+    q = acting.cautious(parts.policy_values(inputs.targets["critic"], state, pi, h), h.pessimism)
+    return {"value": -q.mean(), "imitation": h.bc_weight * parts.distance(pi, inputs).mean()}
 
 
 LOSSES = {"critic": critic_loss, "actor": actor_loss}

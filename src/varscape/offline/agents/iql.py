@@ -14,10 +14,10 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
-from varscape.deep.learner import Lesson, Losses, bellman
+from varscape.deep import actor_critic as parts
+from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net, create_net, forward
 from varscape.deep.runtime import Hyper
-from varscape.offline import parts
 
 MOST_WEIGHT = 100.0
 
@@ -38,30 +38,30 @@ def create(rng: Generator, h: Hyper) -> dict[str, Net]:
     }
 
 
-def advantages(lesson: Lesson) -> Tensor:
-    logged = parts.logged_values(lesson.targets["critic"], lesson).min(0)
-    return logged - forward(lesson.nets["value"], lesson.batch.state)[:, 0]
+def advantages(inputs: LossInputs) -> Tensor:
+    logged = parts.logged_values(inputs.targets["critic"], inputs).min(0)
+    return logged - forward(inputs.nets["value"], inputs.batch.state)[:, 0]
 
 
-def advantage_weights(lesson: Lesson) -> Tensor:
-    exponent = lesson.h.inverse_temperature * advantages(lesson)
+def advantage_weights(inputs: LossInputs) -> Tensor:
+    exponent = inputs.h.inverse_temperature * advantages(inputs)
     return jnp.exp(jnp.minimum(exponent, math.log(MOST_WEIGHT)))
 
 
-def value_loss(lesson: Lesson) -> Losses:
-    advantage = advantages(lesson)
-    return {"expectile": (abs(lesson.h.expectile - (advantage < 0)) * advantage**2).mean()}
+def value_loss(inputs: LossInputs) -> Losses:
+    advantage = advantages(inputs)
+    return {"expectile": (abs(inputs.h.expectile - (advantage < 0)) * advantage**2).mean()}
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    ahead = forward(lesson.nets["value"], lesson.batch.next_state)[:, 0]
-    return {"bellman": bellman(parts.logged_values(lesson.nets["critic"], lesson), ahead, lesson)}
+def critic_loss(inputs: LossInputs) -> Losses:
+    ahead = forward(inputs.nets["value"], inputs.batch.next_state)[:, 0]
+    return {"bellman": bellman(parts.logged_values(inputs.nets["critic"], inputs), ahead, inputs)}
 
 
-def actor_loss(lesson: Lesson) -> Losses:
+def actor_loss(inputs: LossInputs) -> Losses:
     return {
         "imitation": (
-            advantage_weights(lesson) * parts.imitation(lesson.nets["actor"], lesson)
+            advantage_weights(inputs) * parts.imitation(inputs.nets["actor"], inputs)
         ).mean()
     }
 

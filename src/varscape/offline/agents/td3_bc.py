@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from numpy.random import Generator
 
 from varscape.core.settings import NonNegative
-from varscape.deep.learner import Lesson, Losses, bellman
+from varscape.deep import actor_critic as parts
+from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net
 from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Period
-from varscape.offline import parts
 
 
 class Settings(parts.Critics):
@@ -33,22 +33,22 @@ def noise_draws(h: Hyper) -> int:
     return 1
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    next_state, h = lesson.batch.next_state, lesson.h
-    pi = parts.policy(lesson.targets["actor"], next_state, h)
+def critic_loss(inputs: LossInputs) -> Losses:
+    next_state, h = inputs.batch.next_state, inputs.h
+    pi = parts.policy(inputs.targets["actor"], next_state, h)
     if h.continuous:
-        pi = jnp.clip(pi + jnp.clip(h.target_noise * lesson.noise[0], -0.5, 0.5), -1, 1)
-    ahead = parts.policy_values(lesson.targets["critic"], next_state, pi, h).min(0)
-    return {"bellman": bellman(parts.logged_values(lesson.nets["critic"], lesson), ahead, lesson)}
+        pi = jnp.clip(pi + jnp.clip(h.target_noise * inputs.noise[0], -0.5, 0.5), -1, 1)
+    ahead = parts.policy_values(inputs.targets["critic"], next_state, pi, h).min(0)
+    return {"bellman": bellman(parts.logged_values(inputs.nets["critic"], inputs), ahead, inputs)}
 
 
-def actor_loss(lesson: Lesson) -> Losses:
-    state, h = lesson.batch.state, lesson.h
-    pi = parts.policy(lesson.nets["actor"], state, h)
-    q = parts.policy_values(jax.tree.map(lambda w: w[0], lesson.nets["critic"]), state, pi, h)
+def actor_loss(inputs: LossInputs) -> Losses:
+    state, h = inputs.batch.state, inputs.h
+    pi = parts.policy(inputs.nets["actor"], state, h)
+    q = parts.policy_values(jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, h)
     return {
         "value": -q.mean() / jax.lax.stop_gradient(abs(q).mean() + 1e-8),
-        "imitation": h.bc_weight * parts.distance(pi, lesson).mean() / h.n_actions,
+        "imitation": h.bc_weight * parts.distance(pi, inputs).mean() / h.n_actions,
     }
 
 

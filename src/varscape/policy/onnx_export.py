@@ -10,8 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 from varscape.core.errors import InputError
 from varscape.core.files import write_atomically
 from varscape.deep.networks import NORM_FLOOR, Net
-from varscape.offline.encoding import FARTHEST, Encoding
-from varscape.offline.policy import Policy
+from varscape.policy.encoding import FARTHEST, Encoding
+from varscape.policy.neural_policy import Policy
 from varscape.tables.cells import EMPTY
 from varscape.tables.labels import identity
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from varscape.collect.controllers import CONTROLLERS
+from varscape.collect.references import References, random_policy, references_of
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
 from varscape.core.files import writing
@@ -17,11 +19,9 @@ from varscape.data.episodes import Episode
 from varscape.envs.interface import Interface, interface_of
 from varscape.envs.rollout import Act, roll_out
 from varscape.envs.task import Task
-from varscape.offline.controllers import CONTROLLERS
-from varscape.offline.references import References, random_policy, references_of
 
 if TYPE_CHECKING:
-    from varscape.offline.mentor import Mentor, Stage
+    from varscape.collect.behaviour_training import BehaviourTrainer, Checkpoint
 
 Quality = Literal["random", "medium", "medium-replay", "expert"]
 EXPERT_NOISE = 0.01
@@ -84,10 +84,10 @@ def _behaviour(
         noise = controller.medium_noise if is_medium else EXPERT_NOISE
         act = _noisy(lambda rows: controller.act(rows, is_medium), noise, interface, rng)
         return f"a {'flawed ' * is_medium}controller, with noise {noise}", act, references
-    mentor, stage = _trained(task, order, references, order.seed, quiet)
+    trainer, checkpoint = _trained(task, order, references, order.seed, quiet)
     noise = 0 if interface.continuous else MEDIUM_NOISE if is_medium else EXPERT_NOISE
-    act = _noisy(mentor.policy(stage, rng), noise, interface, rng)
-    return f"{mentor.name} after {stage.steps:,} steps", act, mentor.references
+    act = _noisy(trainer.policy(checkpoint, rng), noise, interface, rng)
+    return f"{trainer.name} after {checkpoint.steps:,} steps", act, trainer.references
 
 
 def _noisy(act: Act, noise: float, interface: Interface, rng: Generator) -> Act:
@@ -109,23 +109,23 @@ def _noisy(act: Act, noise: float, interface: Interface, rng: Generator) -> Act:
 
 def _trained(
     task: Task, order: Order, references: References, seed: int, quiet: bool
-) -> "tuple[Mentor, Stage]":
-    from varscape.offline.mentor import EXPERT, MEDIUM, Mentor
+) -> "tuple[BehaviourTrainer, Checkpoint]":
+    from varscape.collect.behaviour_training import EXPERT, MEDIUM, BehaviourTrainer
 
     is_open_ended = references.expert is None or task.is_compiled
-    mentor = Mentor(
+    trainer = BehaviourTrainer(
         task, references, seed, order.train_steps or (200_000 if is_open_ended else 2_000_000)
     )
 
     def report(steps: int, value: float) -> None:
         scored = "" if references.expert is None else f", score {references.score(value):.0f}"
         tell(
-            f"{mentor.name}, {steps:,} steps: return {value:,.1f}{scored}",
+            f"{trainer.name}, {steps:,} steps: return {value:,.1f}{scored}",
             quiet or task.is_compiled,
         )
 
-    tell(f"Training {mentor.name} in {task.name}, for up to {mentor.train_steps:,} steps", quiet)
-    return mentor, mentor.train(EXPERT if order.quality == "expert" else MEDIUM, report)
+    tell(f"Training {trainer.name} in {task.name}, for up to {trainer.train_steps:,} steps", quiet)
+    return trainer, trainer.train(EXPERT if order.quality == "expert" else MEDIUM, report)
 
 
 def _replay(
@@ -136,7 +136,7 @@ def _replay(
     learners = failures = 0
     while (left := order.steps - _length(episodes)) > 0:
         try:
-            mentor, stage = _trained(
+            trainer, checkpoint = _trained(
                 task, order, references, 1_000 * order.seed + learners + failures, quiet
             )
         except RunError:
@@ -144,12 +144,16 @@ def _replay(
             if not task.is_compiled or failures > MOST_FAILED_LEARNERS:
                 raise
             continue
-        seen, references, learners = mentor.experience(stage), mentor.references, learners + 1
+        seen, references, learners = (
+            trainer.experience(checkpoint),
+            trainer.references,
+            learners + 1,
+        )
         # If the last learner saw more than fits, its episodes are thinned evenly.
         order_kept = np.argsort(np.arange(len(seen))[::-1] * (5**0.5 - 1) / 2 % 1)
         enough = np.cumsum([len(seen[i].rewards) for i in order_kept]).searchsorted(left) + 1
         episodes += [seen[i] for i in sorted(order_kept[:enough])]
-    policy = f"{learners} run{'s' * (learners > 1)} of {mentor.name}, on the way to medium"
+    policy = f"{learners} run{'s' * (learners > 1)} of {trainer.name}, on the way to medium"
     return policy, _cut(episodes, order.steps), references
 
 

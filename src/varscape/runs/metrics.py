@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.analysis.metrics import rank_correlation, variance_error
+from varscape.analysis.map_quality import rank_correlation, variance_error
 from varscape.core.arrays import Array, Floats
 from varscape.core.jit import compiled
-from varscape.core.runs import Budget
 from varscape.envs.mdp import FiniteMDP
+from varscape.envs.solver import early_gaps, gap_blocks
 from varscape.estimators import cells
-from varscape.tabular.solver import early_gaps, gap_blocks
+from varscape.runs.budget import Budget
 
 FINAL_EPISODES = 100
 GOES_ON, TERMINATED, TRUNCATED = range(3)
@@ -37,15 +37,15 @@ class Steps(NamedTuple):
         return Steps(*(column[:count] for column in self))
 
 
-def tally_metrics(mdp: FiniteMDP | None) -> list[str]:
-    """The metrics of a tally, led by the one to rank agents by."""
+def recorded_metrics(mdp: FiniteMDP | None) -> list[str]:
+    """The metrics of a `Recorder`, led by the one to rank agents by."""
     returns = ["final_return", "mean_return", "early_return", "auc"]
     if mdp and mdp.is_bandit:
         return ["regret", *returns, "variance_mse", "spearman"]
     return [*returns, *(["regret", "variance_mse"] if mdp else []), "truncated_share"]
 
 
-class Tally:
+class Recorder:
     """With `mdp`, it also keeps exact regret and a variance map of the rewards seen."""
 
     def __init__(self, budget: Budget, mdp: FiniteMDP | None) -> None:

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
-from varscape.deep.learner import Batch, Lesson, Losses
+from varscape.deep import actor_critic as parts
+from varscape.deep.acting import values_of
+from varscape.deep.learner import Batch, Losses, LossInputs
 from varscape.deep.networks import Net
 from varscape.deep.runtime import Hyper
-from varscape.offline import parts, table
-from varscape.offline.acting import values_of
+from varscape.policy import transition_table
 
 
 class Followed(NamedTuple):
@@ -26,7 +27,9 @@ class Followed(NamedTuple):
 
 def unpack(rows: Tensor, h: Hyper) -> Followed:
     width = h.n_actions if h.continuous else 1
-    return Followed(table.as_batch(rows[:, : -width - 1], h), rows[:, -width - 1 : -1], rows[:, -1])
+    return Followed(
+        transition_table.as_batch(rows[:, : -width - 1], h), rows[:, -width - 1 : -1], rows[:, -1]
+    )
 
 
 def create(rng: Generator, h: Hyper) -> dict[str, Net]:
@@ -35,11 +38,11 @@ def create(rng: Generator, h: Hyper) -> dict[str, Net]:
     return {"critic": critics}
 
 
-def critic_loss(lesson: Lesson) -> Losses:
-    (batch, next_action, members), h = Followed._make(lesson.batch), lesson.h
-    ahead = values_of(lesson.targets["critic"], batch.next_state, next_action, h)
+def critic_loss(inputs: LossInputs) -> Losses:
+    (batch, next_action, members), h = Followed._make(inputs.batch), inputs.h
+    ahead = values_of(inputs.targets["critic"], batch.next_state, next_action, h)
     target = batch.gain + batch.discount * jnp.clip(ahead, h.lowest, h.highest)
-    error = values_of(lesson.nets["critic"], batch.state, batch.action, h) - target
+    error = values_of(inputs.nets["critic"], batch.state, batch.action, h) - target
     seen = members.astype(int) >> jnp.arange(h.n_critics)[:, None] & 1
     return {"bellman": ((seen + 0.02) * error**2).mean()}
 

@@ -10,13 +10,14 @@ import numpy as np
 from varscape.core.arrays import Array, Floats
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
+from varscape.deep.acting import values_of
 from varscape.deep.batch_loop import BatchLoop
 from varscape.deep.networks import Net
 from varscape.deep.runtime import Hyper
-from varscape.offline import table, value_model
-from varscape.offline.acting import values_of
-from varscape.offline.encoding import Encoding
-from varscape.offline.learning import MODEL_BATCH, model_hyper, row_weights, updates_for
+from varscape.ope import value_model
+from varscape.ope.models import MODEL_BATCH, model_hyper, row_weights, updates_for
+from varscape.policy import transition_table
+from varscape.policy.encoding import Encoding
 
 CRITICS = 6
 LOOKAHEAD = 10
@@ -89,7 +90,7 @@ def fit_values(
     def followed(rows: Array, reached: Array) -> Array:
         return np.column_stack([chosen[1][reached], members[rows]])
 
-    rows = table.packed(data, encoding, gamma, LOOKAHEAD, on_policy, followed)
+    rows = transition_table.packed(data, encoding, gamma, LOOKAHEAD, on_policy, followed)
     updates = (
         updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES) if data.is_one_step else CYCLE_UPDATES
     )

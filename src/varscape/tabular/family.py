@@ -9,14 +9,14 @@ import numpy as np
 
 from varscape.core.errors import InputError, RunError
 from varscape.core.plugins import plugin_digest
-from varscape.core.runs import Budget, RunResult, Snapshot, generators
 from varscape.core.settings import Settings, call
 from varscape.envs.mdp import check_size
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget, RunResult, Snapshot, generators
+from varscape.runs.metrics import Recorder, Steps, recorded_metrics
 from varscape.tabular.agents import load_agent
 from varscape.tabular.loop import CompiledPlayer
 from varscape.tabular.parts import Problem
-from varscape.tabular.tally import Steps, Tally, tally_metrics
 from varscape.tabular.target_probe import TargetProbe
 from varscape.tabular.targets import METHODS
 
@@ -59,37 +59,37 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 
 def metric_names(task: Task, budget: Budget) -> list[str]:
-    names = tally_metrics(task.mdp() if task.is_finite else None)
+    names = recorded_metrics(task.mdp() if task.is_finite else None)
     if "q_variance" in budget.measures:
         names += ["q_variance_within_table", "q_variance_across_seeds"]
     return names + list(TargetProbe.METRICS if "targets" in budget.measures else ())
 
 
 def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
-    tally = Tally(budget, task.mdp() if task.is_finite else None)
+    recorder = Recorder(budget, task.mdp() if task.is_finite else None)
     probe = TargetProbe(name, task.mdp(), seed) if "targets" in budget.measures else None
     marks = budget.marks.tolist() if probe else []
     buffer = Steps.zeros(CHUNK_STEPS)
     snapshots, seconds = {}, 0.0
     with _player(name, settings, task, budget, seed) as player:
-        tally.add(buffer.head(player.play(buffer, 0)))  # compiles before the clock starts
+        recorder.add(buffer.head(player.play(buffer, 0)))  # compiles before the clock starts
         for stop in sorted({*budget.stops, *marks}):
             started = time.perf_counter()
-            while (left := stop - tally.progress) > 0:
+            while (left := stop - recorder.progress) > 0:
                 room = buffer.head(left) if budget.unit == "steps" else buffer
-                tally.add(room.head(player.play(room, left)))
-            tally.settle()
+                recorder.add(room.head(player.play(room, left)))
+            recorder.settle()
             seconds += time.perf_counter() - started
             if not np.isfinite(player.agent.q).all():
-                raise RunError(f"Q was no longer finite by step {tally.steps:,}.")
+                raise RunError(f"Q was no longer finite by step {recorder.steps:,}.")
             if probe and stop in marks:
                 probe.measure(player.agent)
             if stop in budget.stops:
-                snapshots[stop] = _snapshot(player, tally, budget)
+                snapshots[stop] = _snapshot(player, recorder, budget)
     final = snapshots[budget.total]
     result = RunResult(
         {**final.metrics, "seconds": seconds},
-        tally.curves(),
+        recorder.curves(),
         final.tables,
         {stop: snapshots[stop] for stop in budget.checkpoints},
     )
@@ -98,11 +98,11 @@ def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) 
     return result
 
 
-def _snapshot(player: Player, tally: Tally, budget: Budget) -> Snapshot:
-    metrics = tally.metrics()
-    if "q_variance" in budget.measures and tally.episodes:
-        metrics["q_variance_within_table"] = player.q_spread / tally.episodes
-    return Snapshot(metrics, {"q": player.agent.q.copy(), **tally.maps()})
+def _snapshot(player: Player, recorder: Recorder, budget: Budget) -> Snapshot:
+    metrics = recorder.metrics()
+    if "q_variance" in budget.measures and recorder.episodes:
+        metrics["q_variance_within_table"] = player.q_spread / recorder.episodes
+    return Snapshot(metrics, {"q": player.agent.q.copy(), **recorder.maps()})
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from varscape.data.dataset import Dataset
 from varscape.deep.learner import Batch
 from varscape.deep.replay import unpacked
 from varscape.deep.runtime import Hyper
-from varscape.offline.encoding import Encoding, expanded
+from varscape.policy.encoding import Encoding, expanded
 
 ROWS_AT_ONCE = 2**18
 

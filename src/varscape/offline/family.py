@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from varscape.collect.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
-from varscape.core.runs import Budget, RunResult, Snapshot
 from varscape.core.settings import Settings
 from varscape.deep.runtime import Hyper
 from varscape.envs.interface import action_interface
@@ -17,8 +17,8 @@ from varscape.envs.task import Task
 from varscape.offline import diagnostics
 from varscape.offline.agents import defaults, load_learner
 from varscape.offline.learning import start_learning
-from varscape.offline.playing import environment_policy
-from varscape.offline.sources import OfflineTask
+from varscape.policy.playing import environment_policy
+from varscape.runs.budget import Budget, RunResult, Snapshot
 
 METRICS = (
     *("score", "greedy_return", "gain_over_log", "checkpoint_std", "listed_checkpoint_std"),
@@ -66,7 +66,7 @@ def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) 
 def train_together(
     name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
 ) -> list[RunResult]:
-    assert isinstance(task, OfflineTask)
+    assert isinstance(task, DatasetTask)
     data, references = task.dataset(), task.references
     if task.digest_of(data) != task.data_digest:
         raise RunError(f"{task.path} changed while the study ran.")

@@ -13,7 +13,7 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
-from varscape.offline.encoding import Encoding
+from varscape.policy.encoding import Encoding
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_rows
 from varscape.tables.labels import Positions

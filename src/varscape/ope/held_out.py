@@ -6,11 +6,11 @@ import numpy as np
 
 from varscape.core.arrays import Array
 from varscape.data.dataset import Dataset
-from varscape.offline.log_sketch import Sketch, mixed, recognises, row_hashes, sketch_of
-from varscape.offline.observations import translated
+from varscape.ope.log_sketch import Sketch, mixed, recognises, row_hashes, sketch_of
+from varscape.policy.observations import translated
 
 if TYPE_CHECKING:
-    from varscape.offline.policy import Policy
+    from varscape.policy.neural_policy import Policy
 
 SHARE = 0.2
 FEWEST_TO_SPLIT = 100

@@ -13,12 +13,12 @@ from varscape.core import weights
 from varscape.core.arrays import Array
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
+from varscape.deep.acting import best_action, values_of
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
-from varscape.offline import optimism
-from varscape.offline.acting import best_action, values_of
-from varscape.offline.encoding import Encoding
-from varscape.offline.one_observation import cells_of
-from varscape.offline.support import Support
+from varscape.policy import winners_curse
+from varscape.policy.encoding import Encoding
+from varscape.policy.one_observation import cells_of
+from varscape.policy.support import Support
 from varscape.tables.names import split_names
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Policy:
         import pandas as pd
 
         from varscape.core.settings import validate
-        from varscape.offline.observations import read_observations
+        from varscape.policy.observations import read_observations
         from varscape.tables.options import Reading
 
         options = validate(Reading, reading, "predict")
@@ -151,7 +151,7 @@ class Policy:
         """Beyond the log's support, ignorance rises to that of knowing only the bounds."""
         (low, high), scale = self.facts["value_bounds"], self.encoding.reward_scale
         if measured := self.facts["optimism"]:
-            value, spread = optimism.corrected(self.values, states, actions, *measured)
+            value, spread = winners_curse.corrected(self.values, states, actions, *measured)
         else:
             members = values_of(self.values, states, actions, self.h).astype(float)
             value, spread = members.mean(0), members.std(0, ddof=1)

@@ -7,6 +7,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from varscape.collect.collection import Order, collect
+from varscape.collect.logged_environment import scoring_for
+from varscape.collect.references import References, references_of
 from varscape.core.errors import InputError
 from varscape.core.files import cache_folder, file_name
 from varscape.core.settings import Number, validate
@@ -16,10 +19,7 @@ from varscape.data.dataset import Dataset
 from varscape.data.loading import load_dataset, located
 from varscape.envs.interface import interface_of
 from varscape.envs.task import Task
-from varscape.offline.collection import Order, collect
-from varscape.offline.logged_environment import scoring_for
-from varscape.offline.playing import check_fit
-from varscape.offline.references import References, references_of
+from varscape.policy.playing import check_fit
 
 # Part of a collected dataset's folder name. Raise it when the same order would give other data.
 RECIPE_VERSION = 1
@@ -34,13 +34,13 @@ class Source(Order):
 
 
 @dataclass(frozen=True)
-class OfflineTask(Task):
+class DatasetTask(Task):
     source_json: str = "{}"
     fits_dataset: bool = True  # as in `Scoring`
     is_stock: bool = True
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], where: str) -> "OfflineTask":
+    def of(cls, settings: Mapping[str, Any], where: str) -> "DatasetTask":
         source = validate(Source, settings, where)
         try:
             if source.path:

@@ -8,10 +8,10 @@ from importlib import metadata
 from typing import NamedTuple
 
 from varscape.core.errors import InputError, RunError
-from varscape.core.runs import Budget, RunResult
 from varscape.core.settings import Settings
 from varscape.core.source import digest, package_digest
 from varscape.envs.task import Task
+from varscape.runs.budget import Budget, RunResult
 from varscape.study.families import family_of
 from varscape.study.store import encode
 

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from numpy.random import Generator
 
+from varscape.collect.references import References
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
-from varscape.core.runs import Budget
 from varscape.data.episodes import Episode
 from varscape.deep import online
 from varscape.deep.agent import MAX_STEPS
@@ -20,7 +20,7 @@ from varscape.deep.training import agent_for, players
 from varscape.envs.interface import interface_of
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
-from varscape.offline.references import References
+from varscape.runs.budget import Budget
 
 MEDIUM, EXPERT = (35, 65), (95, np.inf)
 MARGIN = 2  # points, so that a policy picked on noisy evaluations still lies in its band
@@ -28,21 +28,21 @@ BISECTIONS = 8
 
 
 @dataclass
-class Stage:
+class Checkpoint:
     steps: int
     nets: Any
     value: float
 
 
 @dataclass
-class Mentor:
+class BehaviourTrainer:
     """`sac` or `dqn`, with the networks that it had on the way and all that it saw."""
 
     task: Task
     references: References
     seed: int
     train_steps: int
-    stages: list[Stage] = field(default_factory=list)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
     _trace: list[Array] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -53,8 +53,8 @@ class Mentor:
         self._agent = agent_for(self.name, settings, self.task, self._budget, self.seed)
         self._rng = np.random.default_rng([self.seed, 4])
 
-    def train(self, band: tuple[float, float], report: Callable[[int, float], None]) -> Stage:
-        """With no known expert, it trains to the end, and its best stage is the expert."""
+    def train(self, band: tuple[float, float], report: Callable[[int, float], None]) -> Checkpoint:
+        """With no known expert, it trains to the end, and its best checkpoint is the expert."""
         period, done = 500 if self.task.is_compiled else 2_500, 0
         with players([self._agent], self.task, self._budget) as playing:
             while done < self.train_steps and not self._reached(band):
@@ -63,9 +63,9 @@ class Mentor:
                     self._trace += playing.play(stop - done, MAX_STEPS)
                     done += len(self._trace[-1])
                 playing.hand_back()
-                self.stages.append(self._stage(done, self._agent.knowledge()[0], band))
-                report(done, self.stages[-1].value)
-        best = max(self.stages, key=lambda stage: stage.value)
+                self.checkpoints.append(self._checkpoint(done, self._agent.knowledge()[0], band))
+                report(done, self.checkpoints[-1].value)
+        best = max(self.checkpoints, key=lambda checkpoint: checkpoint.value)
         if self.references.expert is None:
             self.references = self.references._replace(expert=best.value)
         if (score := self.references.score(best.value)) < band[0]:
@@ -76,25 +76,25 @@ class Mentor:
             )
         return best if band == EXPERT else self._within(band)
 
-    def policy(self, stage: Stage, rng: Generator | None = None) -> Act:
+    def policy(self, checkpoint: Checkpoint, rng: Generator | None = None) -> Act:
         """Greedy, unless SAC is given `rng` to sample with."""
         module, h = self._agent.module, self._agent.h
 
         def act(observations: Array) -> Array:
             rows = observations.astype(np.float32)
-            inner = online.greedy(module, stage.nets, {}, rows, h)
+            inner = online.greedy(module, checkpoint.nets, {}, rows, h)
             if rng and h.continuous:
                 inner = module.policy(
-                    stage.nets, h.interface.features(rows), rng.normal(size=inner.shape)
+                    checkpoint.nets, h.interface.features(rows), rng.normal(size=inner.shape)
                 )
             return np.asarray(h.interface.outer_action(inner))
 
         return act
 
-    def experience(self, stage: Stage) -> list[Episode]:
+    def experience(self, checkpoint: Checkpoint) -> list[Episode]:
         interface = self._agent.interface
         seen = unpacked_steps(
-            np.concatenate(self._trace)[: stage.steps].astype(np.float32), interface
+            np.concatenate(self._trace)[: checkpoint.steps].astype(np.float32), interface
         )
         ends = np.flatnonzero(seen.terminated | seen.truncated) + 1
         return [
@@ -104,40 +104,43 @@ class Mentor:
                 seen.reward[start:end],
                 bool(seen.terminated[end - 1]),
             )
-            for start, end in pairwise(sorted({0, *ends, stage.steps}))
+            for start, end in pairwise(sorted({0, *ends, checkpoint.steps}))
         ]
 
     def _reached(self, band: tuple[float, float]) -> bool:
-        known = self.stages and self.references.expert is not None
-        return bool(known) and self.references.score(self.stages[-1].value) >= band[0] + MARGIN
+        known = self.checkpoints and self.references.expert is not None
+        return bool(known) and self.references.score(self.checkpoints[-1].value) >= band[0] + MARGIN
 
-    def _stage(self, steps: int, nets: Any, band: tuple[float, float]) -> Stage:
-        """A few episodes rule most stages out. One that looks good is measured afresh, on more."""
-        stage, many = Stage(steps, nets, 0.0), 10 if self.task.control else 1
+    def _checkpoint(self, steps: int, nets: Any, band: tuple[float, float]) -> Checkpoint:
+        """A few episodes rule most checkpoints out. One that looks good is measured afresh, on more."""
+        checkpoint, many = Checkpoint(steps, nets, 0.0), 10 if self.task.control else 1
         for episodes in (3 * many, 20 * many):
             returns = episode_returns(
-                self.task.without_noise(), self.policy(stage), episodes, self._rng
+                self.task.without_noise(), self.policy(checkpoint), episodes, self._rng
             )
-            stage.value = float(returns.mean())
-            if self.references.expert is not None and self.references.score(stage.value) < band[0]:
+            checkpoint.value = float(returns.mean())
+            if (
+                self.references.expert is not None
+                and self.references.score(checkpoint.value) < band[0]
+            ):
                 break
-        return stage
+        return checkpoint
 
-    def _within(self, band: tuple[float, float]) -> Stage:
+    def _within(self, band: tuple[float, float]) -> Checkpoint:
         """If training jumped over the band, a blend of the weights before and after lies in it."""
-        scores = [self.references.score(stage.value) for stage in self.stages]
+        scores = [self.references.score(checkpoint.value) for checkpoint in self.checkpoints]
         at = next(
             i for i, score in enumerate(scores) if score >= min(band[0] + MARGIN, max(scores))
         )
         blank = online.create_state(self._agent.module, self._agent.h, self.seed).learner.nets
-        below, above = self.stages[at - 1].nets if at else blank, self.stages[at].nets
-        stage = self.stages[at]
+        below, above = self.checkpoints[at - 1].nets if at else blank, self.checkpoints[at].nets
+        checkpoint = self.checkpoints[at]
         for _ in range(BISECTIONS):
-            if band[0] <= (score := self.references.score(stage.value)) <= band[1] - MARGIN:
-                return stage
-            below, above = (stage.nets, above) if score < band[0] else (below, stage.nets)
-            stage = self._stage(
-                stage.steps, jax.tree.map(lambda a, b: (a + b) / 2, below, above), band
+            if band[0] <= (score := self.references.score(checkpoint.value)) <= band[1] - MARGIN:
+                return checkpoint
+            below, above = (checkpoint.nets, above) if score < band[0] else (below, checkpoint.nets)
+            checkpoint = self._checkpoint(
+                checkpoint.steps, jax.tree.map(lambda a, b: (a + b) / 2, below, above), band
             )
         raise RunError(
             f"No policy that {self.name} passed through scores {band[0]} to "

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from varscape.study.families import family_of
-from varscape.study.runs import Finished, Recipe, Run, carry_out, failure, success
+from varscape.study.recipes import Finished, Recipe, Run, carry_out, failure, success
 
 DEFAULT_SIZE = 32
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from varscape.collect.controllers import CONTROLLERS
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.envs.interface import Interface, action_interface
 from varscape.envs.rollout import Act, episode_returns
+from varscape.envs.solver import solve
 from varscape.envs.task import Task
-from varscape.offline.controllers import CONTROLLERS
-from varscape.tabular.solver import solve
 
 # D4RL's (Fu et al. 2020).
 PUBLISHED = {

@@ -11,8 +11,8 @@ from varscape.envs.finite_env import horizon_of
 from varscape.envs.registered import DEFAULT_STEP_CAP
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
-from varscape.offline.playing import check_fit, environment_policy
-from varscape.offline.policy import Policy
+from varscape.policy.neural_policy import Policy
+from varscape.policy.playing import check_fit, environment_policy
 
 
 @dataclass(frozen=True)

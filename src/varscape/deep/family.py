@@ -9,7 +9,6 @@ import numpy as np
 
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
-from varscape.core.runs import SAVED_FILE, Budget, RunResult, Snapshot
 from varscape.core.settings import Settings
 from varscape.deep import measures
 from varscape.deep.agent import MAX_STEPS, NeuralAgent
@@ -17,7 +16,8 @@ from varscape.deep.agents import load_agent
 from varscape.deep.replay import unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.task import Task
-from varscape.tabular.tally import GOES_ON, TERMINATED, TRUNCATED, Steps, Tally, tally_metrics
+from varscape.runs.budget import SAVED_FILE, Budget, RunResult, Snapshot
+from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Recorder, Steps, recorded_metrics
 
 
 def settings_function(name: str) -> Callable[..., Any]:
@@ -40,7 +40,7 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 
 def metric_names(task: Task, budget: Budget) -> list[str]:
-    return [*tally_metrics(task.mdp() if task.is_finite else None), *measures.NAMES]
+    return [*recorded_metrics(task.mdp() if task.is_finite else None), *measures.NAMES]
 
 
 def team_key(name: str, settings: Settings, task: Task, budget: Budget) -> Any:
@@ -58,26 +58,26 @@ def train_together(
     name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
 ) -> list[RunResult]:
     agents = [agent_for(name, settings, task, budget, seed) for settings, seed in members]
-    tallies = [Tally(budget, task.mdp() if task.is_finite else None) for _ in agents]
+    recorders = [Recorder(budget, task.mdp() if task.is_finite else None) for _ in agents]
     results, seconds = [RunResult({}) for _ in agents], 0.0
-    tallies[0].add(Steps.zeros(0))  # compiles before the clock starts
+    recorders[0].add(Steps.zeros(0))  # compiles before the clock starts
     with players(agents, task, budget) as playing:
         for stop in budget.stops:
             started = time.perf_counter()
-            while (left := stop - tallies[0].progress) > 0:
+            while (left := stop - recorders[0].progress) > 0:
                 limits = (left, MAX_STEPS) if budget.unit == "steps" else (MAX_STEPS, left)
-                for tally, trace in zip(tallies, playing.play(*limits), strict=True):
-                    tally.add(_steps(trace, agents[0], task))
+                for recorder, trace in zip(recorders, playing.play(*limits), strict=True):
+                    recorder.add(_steps(trace, agents[0], task))
             seconds += (time.perf_counter() - started) / len(agents)
             playing.hand_back()
-            for agent, tally, result in zip(agents, tallies, results, strict=True):
-                found = measures.measure(agent, task, tally, budget.evaluation_episodes)
+            for agent, recorder, result in zip(agents, recorders, results, strict=True):
+                found = measures.measure(agent, task, recorder, budget.evaluation_episodes)
                 result.metrics, result.tables = {**found.metrics, "seconds": seconds}, found.tables
                 if stop in budget.checkpoints:
                     saved = {SAVED_FILE: np.frombuffer(agent.packed(), np.uint8)}
                     result.checkpoints[stop] = Snapshot(found.metrics, saved)
-    for tally, result in zip(tallies, results, strict=True):
-        result.curves = tally.curves()
+    for recorder, result in zip(recorders, results, strict=True):
+        result.curves = recorder.curves()
     return results
 
 

@@ -5,13 +5,13 @@ import jax.numpy as jnp
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
+from varscape.deep.acting import values_of
 from varscape.deep.actors import action_values
 from varscape.deep.agents import sac
-from varscape.deep.learner import Lesson
+from varscape.deep.learner import LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
 from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Learning, Members
-from varscape.offline.acting import values_of
 
 
 class Critics(Learning):
@@ -29,14 +29,14 @@ def create_actor(rng: Generator, h: Hyper, gaussian: bool = False) -> Net:
     return create_net(rng, [h.n_inputs, *h.hidden, heads * h.n_actions])
 
 
-def logged_values(critics: Net, lesson: Lesson) -> Tensor:
+def logged_values(critics: Net, inputs: LossInputs) -> Tensor:
     """Q_k(s,a) for the logged actions."""
-    return values_of(critics, lesson.batch.state, lesson.batch.action, lesson.h)
+    return values_of(critics, inputs.batch.state, inputs.batch.action, inputs.h)
 
 
-def logged_actions(lesson: Lesson) -> Tensor:
+def logged_actions(inputs: LossInputs) -> Tensor:
     """As vectors, which for discrete actions are one-hot."""
-    action, h = lesson.batch.action, lesson.h
+    action, h = inputs.batch.action, inputs.h
     return action if h.continuous else one_hot(action, h.n_actions)
 
 
@@ -64,18 +64,18 @@ def uniform_actions(noise: Tensor) -> Tensor:
     return jax.lax.erf(noise / 2**0.5)
 
 
-def imitation(actor: Net, lesson: Lesson) -> Tensor:
+def imitation(actor: Net, inputs: LossInputs) -> Tensor:
     """For each row: the cross-entropy of a discrete action, or a continuous one's squared error."""
-    if lesson.h.continuous:
-        return distance(policy(actor, lesson.batch.state, lesson.h), lesson)
-    return -(jax.nn.log_softmax(forward(actor, lesson.batch.state)) * logged_actions(lesson)).sum(
+    if inputs.h.continuous:
+        return distance(policy(actor, inputs.batch.state, inputs.h), inputs)
+    return -(jax.nn.log_softmax(forward(actor, inputs.batch.state)) * logged_actions(inputs)).sum(
         -1
     )
 
 
-def distance(pi: Tensor, lesson: Lesson) -> Tensor:
+def distance(pi: Tensor, inputs: LossInputs) -> Tensor:
     """‖π(s) − a‖²."""
-    return ((pi - logged_actions(lesson)) ** 2).sum(-1)
+    return ((pi - logged_actions(inputs)) ** 2).sum(-1)
 
 
 def create_soft_nets(rng: Generator, h: Hyper) -> dict[str, Net]:

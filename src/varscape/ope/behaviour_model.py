@@ -4,11 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from varscape.core.arrays import Array, Tensor
+from varscape.deep import actor_critic as parts
 from varscape.deep.actors import gaussian
-from varscape.deep.learner import Lesson, Losses
+from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, forward, gaussian_nll, one_hot
 from varscape.deep.runtime import Hyper
-from varscape.offline import parts
 
 RAREST_SHARE = 0.02  # of the chance that uniform choice would give
 FARTHEST_DEVIATIONS = 3.0
@@ -18,11 +18,11 @@ def create(rng: Generator, h: Hyper) -> dict[str, Net]:
     return {"actor": parts.create_actor(rng, h, gaussian=True)}
 
 
-def actor_loss(lesson: Lesson) -> Losses:
-    if not lesson.h.continuous:
-        return {"likelihood": parts.imitation(lesson.nets["actor"], lesson).mean()}
-    mean, log_std = gaussian(lesson.nets["actor"], lesson.batch.state)
-    return {"likelihood": gaussian_nll(mean, 2 * log_std, lesson.batch.action)}
+def actor_loss(inputs: LossInputs) -> Losses:
+    if not inputs.h.continuous:
+        return {"likelihood": parts.imitation(inputs.nets["actor"], inputs).mean()}
+    mean, log_std = gaussian(inputs.nets["actor"], inputs.batch.state)
+    return {"likelihood": gaussian_nll(mean, 2 * log_std, inputs.batch.action)}
 
 
 def chances(actor: Net, states: Array, actions: Array, h: Hyper) -> Array:

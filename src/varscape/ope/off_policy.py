@@ -12,13 +12,13 @@ from varscape.core.arrays import Array, Floats, Tensor
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset
-from varscape.offline import behaviour_model, fqe
-from varscape.offline.encoding import Encoding
-from varscape.offline.evaluation import Evaluation
-from varscape.offline.held_out import unseen_rows
-from varscape.offline.learning import fit_model
-from varscape.offline.observations import translated, with_own_actions
-from varscape.offline.policy import Policy
+from varscape.ope import behaviour_model, fqe
+from varscape.ope.evaluation import Evaluation
+from varscape.ope.held_out import unseen_rows
+from varscape.ope.models import fit_model
+from varscape.policy.encoding import Encoding
+from varscape.policy.neural_policy import Policy
+from varscape.policy.observations import translated, with_own_actions
 
 FEWEST_EFFECTIVE_ROWS = 10
 FEWEST_TRANSITIONS = 20

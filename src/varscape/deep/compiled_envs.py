@@ -15,22 +15,22 @@ from varscape.envs.task import Task
 START_DRAWS = 4
 
 
-class Luck(NamedTuple):
+class EnvDraws(NamedTuple):
     start: Tensor
     outcome: Tensor
     click: Tensor
     normal: Tensor
 
 
-def draw_luck(seed: int, block: int, steps: int) -> Luck:
+def draw_for_env(seed: int, block: int, steps: int) -> EnvDraws:
     rng = np.random.default_rng([seed, 2, block])
     start, (outcome, click) = (
         rng.random(n, np.float32) for n in [(steps, START_DRAWS), (2, steps)]
     )
-    return Luck(start, outcome, click, rng.standard_normal(steps, np.float32))
+    return EnvDraws(start, outcome, click, rng.standard_normal(steps, np.float32))
 
 
-class FiniteWorld(NamedTuple):
+class FiniteDynamics(NamedTuple):
     """Its tables are arguments of the loop, so that same-sized environments share one program."""
 
     branches: int
@@ -43,7 +43,7 @@ class FiniteWorld(NamedTuple):
     def observe(self, state: Tensor) -> Tensor:
         return state
 
-    def move(self, tables: Any, state: Tensor, action: Tensor, luck: Luck) -> Move:
+    def move(self, tables: Any, state: Tensor, action: Tensor, luck: EnvDraws) -> Move:
         pair = state[0].astype(int) * tables["n_actions"] + action
         first, last = tables["first"][pair], tables["first"][pair + 1] - 1
         chances = jax.lax.dynamic_slice(tables["cumulative"], (first,), (self.branches,))
@@ -55,7 +55,7 @@ class FiniteWorld(NamedTuple):
         return next_state[None], reward, terminal > 0
 
 
-class ControlWorld(NamedTuple):
+class ControlDynamics(NamedTuple):
     control: Control
 
     def start(self, tables: Any, uniform: Tensor) -> Tensor:
@@ -64,23 +64,23 @@ class ControlWorld(NamedTuple):
     def observe(self, state: Tensor) -> Tensor:
         return self.control.observe(state)
 
-    def move(self, tables: Any, state: Tensor, action: Tensor, luck: Luck) -> Move:
+    def move(self, tables: Any, state: Tensor, action: Tensor, luck: EnvDraws) -> Move:
         std = self.control.noise_std(self.observe(state), tables["reward_noise"])
         state, reward, terminated = self.control.move(state, action)
         return state, reward + std * luck.normal, terminated
 
 
-World = FiniteWorld | ControlWorld
+CompiledEnv = FiniteDynamics | ControlDynamics
 
 
-def world_of(task: Task) -> tuple[World, dict[str, Any]]:
+def compiled_env(task: Task) -> tuple[CompiledEnv, dict[str, Any]]:
     if task.control:
         tables = {"reward_noise": float(task.reward_noise), "horizon": task.horizon}
-        return ControlWorld(task.control), tables
+        return ControlDynamics(task.control), tables
     mdp = task.mdp()
     branches = int(np.diff(mdp.first).max())
     columns = ("reward_mean", "reward_std", "next_state", "noise", "terminal")
-    return FiniteWorld(branches), mdp.dynamics._asdict() | {
+    return FiniteDynamics(branches), mdp.dynamics._asdict() | {
         "cumulative": np.pad(mdp.outcomes["cumulative"], (0, branches)),
         "outcomes": np.stack([mdp.outcomes[name] for name in columns], 1),
     }

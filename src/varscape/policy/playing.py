@@ -10,12 +10,12 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Feature, numbered
 from varscape.data.observation_space import ObservationColumns
+from varscape.deep.acting import best_action
 from varscape.deep.networks import Net
 from varscape.envs.interface import action_interface, spaces_of
 from varscape.envs.rollout import Act
 from varscape.envs.task import Task
-from varscape.offline.acting import best_action
-from varscape.offline.encoding import Encoding
+from varscape.policy.encoding import Encoding
 
 
 def environment_policy(

@@ -1,0 +1,1 @@
+"""Making datasets, and the environments that score what is learned from them."""

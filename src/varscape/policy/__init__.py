@@ -1,0 +1,1 @@
+"""A policy that was fitted to a log: its encoding, its support, and its files."""

@@ -1,0 +1,1 @@
+"""What all families of agents share: budgets, metrics, random streams and the registry."""
