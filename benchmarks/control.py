@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from harness import Row, one_run
 
-from varscape.collect.dataset_task import DatasetTask
+from varscape.collecting.dataset_task import DatasetTask
 from varscape.envs.task import Task
 
 

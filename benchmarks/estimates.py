@@ -9,7 +9,7 @@ from environments import interpreter, measure
 from harness import Row
 
 import varscape
-from varscape.collect.references import random_policy
+from varscape.collecting.references import random_policy
 from varscape.data.from_episodes import from_episodes
 from varscape.envs.interface import interface_of
 from varscape.envs.rollout import roll_out

@@ -11,7 +11,7 @@ from environments import measure
 from harness import Row, against_peer, fastest, one_core, one_run
 
 import varscape
-from varscape.collect.dataset_task import DatasetTask
+from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.settings import resolve
 from varscape.deep import runtime
 from varscape.deep.learner import LossInputs, noise_shape

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import varscape
-from varscape.collect.controllers import CONTROLLERS
+from varscape.collecting.controllers import CONTROLLERS
 from varscape.envs.control import CONTROL
 from varscape.envs.names import NOISY_CONTROL
 from varscape.envs.rollout import roll_out

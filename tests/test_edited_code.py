@@ -9,7 +9,7 @@ import pytest
 from probes import Forever
 
 import varscape
-from varscape.collect.dataset_task import DatasetTask
+from varscape.collecting.dataset_task import DatasetTask
 from varscape.envs.task import Task
 
 ENVIRONMENT = """

@@ -11,7 +11,7 @@ from minari.dataset.minari_storage import MinariStorage
 
 import varscape
 from varscape import InputError, load_dataset
-from varscape.collect.dataset_task import DatasetTask
+from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.settings import resolve
 from varscape.data.structured import named_cells
 from varscape.offline import family

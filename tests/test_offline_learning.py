@@ -6,8 +6,8 @@ from helpers import numbers
 
 import varscape
 from varscape import InputError, RunError
-from varscape.collect.controllers import CONTROLLERS
-from varscape.collect.references import References, references_of
+from varscape.collecting.controllers import CONTROLLERS
+from varscape.collecting.references import References, references_of
 from varscape.core.settings import resolve
 from varscape.data.dataset import Actions
 from varscape.deep import acting

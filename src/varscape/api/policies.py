@@ -34,8 +34,8 @@ def collect(
     quiet: bool = False,
 ) -> "Dataset":
     """Makes a Minari dataset in `out`, or else in the cache. `settings` are the environment's."""
-    from varscape.collect import collection
-    from varscape.collect.dataset_task import DatasetTask
+    from varscape.collecting import collection
+    from varscape.collecting.dataset_task import DatasetTask
     from varscape.data.loading import load_dataset
 
     given = {

@@ -47,7 +47,7 @@ def collect(
     assignments: Assignments = None,
 ) -> None:
     """Make a Minari dataset."""
-    from varscape.collect.references import References
+    from varscape.collecting.references import References
 
     options = {
         "train_steps": train_steps,

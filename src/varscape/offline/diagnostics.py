@@ -6,7 +6,7 @@ from numpy.random import Generator
 from scipy import spatial, special
 
 from varscape.analysis.map_quality import rank_correlation
-from varscape.collect.references import random_actions
+from varscape.collecting.references import random_actions
 from varscape.core.arrays import Array
 from varscape.data.dataset import Dataset
 from varscape.deep import acting, actors

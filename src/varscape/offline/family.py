@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from varscape.collect.dataset_task import DatasetTask
+from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings
 from varscape.deep.runtime import Hyper

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from varscape.collect.references import random_policy
+from varscape.collecting.references import random_policy
 from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
 from varscape.data.from_episodes import from_episodes

@@ -24,7 +24,7 @@ from varscape.study.variants import Condition, Variant, metrics_of
 from varscape.study.workers import Workers
 
 if TYPE_CHECKING:
-    from varscape.collect.dataset_task import DatasetTask
+    from varscape.collecting.dataset_task import DatasetTask
 
 
 @dataclass

@@ -84,7 +84,7 @@ def _conditions(
 def _dataset_conditions(
     entry: DatasetEntry, budget: Budget, where: str
 ) -> Iterator[tuple[Condition, Settings]]:
-    from varscape.collect.dataset_task import DatasetTask, Source
+    from varscape.collecting.dataset_task import DatasetTask, Source
 
     if budget.log_interval == 1:  # each point of a curve costs an evaluation
         budget = replace(budget, log_interval=max(1, budget.total // OFFLINE_EVALUATIONS))

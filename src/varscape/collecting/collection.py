@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from varscape.collect.controllers import CONTROLLERS
-from varscape.collect.references import References, random_policy, references_of
+from varscape.collecting.controllers import CONTROLLERS
+from varscape.collecting.references import References, random_policy, references_of
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
 from varscape.core.files import writing
@@ -21,7 +21,7 @@ from varscape.envs.rollout import Act, roll_out
 from varscape.envs.task import Task
 
 if TYPE_CHECKING:
-    from varscape.collect.behaviour_training import BehaviourTrainer, Checkpoint
+    from varscape.collecting.behaviour_training import BehaviourTrainer, Checkpoint
 
 Quality = Literal["random", "medium", "medium-replay", "expert"]
 EXPERT_NOISE = 0.01
@@ -110,7 +110,7 @@ def _noisy(act: Act, noise: float, interface: Interface, rng: Generator) -> Act:
 def _trained(
     task: Task, order: Order, references: References, seed: int, quiet: bool
 ) -> "tuple[BehaviourTrainer, Checkpoint]":
-    from varscape.collect.behaviour_training import EXPERT, MEDIUM, BehaviourTrainer
+    from varscape.collecting.behaviour_training import EXPERT, MEDIUM, BehaviourTrainer
 
     is_open_ended = references.expert is None or task.is_compiled
     trainer = BehaviourTrainer(

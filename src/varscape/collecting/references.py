@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.collect.controllers import CONTROLLERS
+from varscape.collecting.controllers import CONTROLLERS
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.envs.interface import Interface, action_interface

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpy.random import Generator
 
-from varscape.collect.references import References
+from varscape.collecting.references import References
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
 from varscape.data.episodes import Episode
@@ -112,7 +112,7 @@ class BehaviourTrainer:
         return bool(known) and self.references.score(self.checkpoints[-1].value) >= band[0] + MARGIN
 
     def _checkpoint(self, steps: int, nets: Any, band: tuple[float, float]) -> Checkpoint:
-        """A few episodes rule most checkpoints out. One that looks good is measured afresh, on more."""
+        """A few episodes rule most out. One that looks good is measured afresh, on more."""
         checkpoint, many = Checkpoint(steps, nets, 0.0), 10 if self.task.control else 1
         for episodes in (3 * many, 20 * many):
             returns = episode_returns(

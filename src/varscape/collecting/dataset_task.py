@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from varscape.collect.collection import Order, collect
-from varscape.collect.logged_environment import scoring_for
-from varscape.collect.references import References, references_of
+from varscape.collecting.collection import Order, collect
+from varscape.collecting.logged_environment import scoring_for
+from varscape.collecting.references import References, references_of
 from varscape.core.errors import InputError
 from varscape.core.files import cache_folder, file_name
 from varscape.core.settings import Number, validate
