@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
 from numpy.typing import ArrayLike
 
+from varscape.envs.spaces import Env
+from varscape.envs.mdp import FiniteMDP
 from varscape.core import weights
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin
 from varscape.envs import solver
 from varscape.envs.finite_env import as_mdp, horizon_of
 from varscape.envs.task import Task
-from varscape.study.families import family_name
+from varscape.runs import registry
 from varscape.tabular import targets
 from varscape.tabular.stepping import TabularAgent
 
@@ -21,19 +22,19 @@ if TYPE_CHECKING:
     from varscape.deep.agent import NeuralAgent
 
 
-def make_env(name: str, **settings: Any) -> gymnasium.Env[Any, Any]:
+def make_env(name: str, **settings: object) -> Env:
     """One of our environments, or any Gymnasium id."""
     return Task.named(name, settings).make()
 
 
-def make_agent(name: str, env: gymnasium.Env[Any, Any], *, seed: int = 0, **settings: Any) -> Any:
+def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> "TabularAgent | NeuralAgent":
     """An agent for `env`'s spaces, with `act(observation)` and `update(...)`.
 
     Besides its settings it may be told its budget, as `n_steps` or `n_episodes`.
     """
-    if family_name(name) == "offline":
+    if registry.entry(name).family == "offline":
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
-    if family_name(name) == "tabular":
+    if registry.entry(name).family == "tabular":
         settings.setdefault("horizon", horizon_of(env))
         return TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings)
     from varscape.deep.agent import NeuralAgent
@@ -44,7 +45,7 @@ def make_agent(name: str, env: gymnasium.Env[Any, Any], *, seed: int = 0, **sett
 
 
 def make_bandit(
-    actions: int | Sequence[Any], name: str = "vlm_plus", *, seed: int = 0, **settings: Any
+    actions: int | Sequence[object], name: str = "vlm_plus", *, seed: int = 0, **settings: Any
 ) -> TabularAgent:
     """An agent for live choices among `actions`, with `act()`, `record(...)` and `beliefs()`.
 
@@ -60,9 +61,9 @@ def train(
     n_steps: int,
     *,
     seed: int = 0,
-    env_settings: Mapping[str, Any] | None = None,
+    env_settings: Mapping[str, object] | None = None,
     quiet: bool = False,
-    **settings: Any,
+    **settings: object,
 ) -> "NeuralAgent":
     """A neural agent after `n_steps` in `env`, on the compiled loop where `env` has one."""
     from varscape.deep.training import trained
@@ -71,25 +72,24 @@ def train(
     return trained(name, settings, task, n_steps, seed, quiet)
 
 
-def load_agent(path: str | Path, code: str | Path | None = None) -> Any:
+def load_agent(path: str | Path, code: str | Path | None = None) -> "TabularAgent | NeuralAgent":
     """An agent that was saved, ready to act and to go on learning.
 
     An agent of your own needs its file as `code`, because a saved file never chooses what runs.
     """
     kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
+    if is_plugin(about["name"]) and code is None:
+        raise InputError(f"{path} needs its agent's file: load_agent(path, code={about['name']!r}).")
+    about["name"] = str(code or about["name"])
     if kind == "tabular agent":
-        if is_plugin(about["name"]) and code is None:
-            raise InputError(
-                f"{path} needs its agent's file: load_agent(path, code={about['name']!r})."
-            )
-        return TabularAgent.restored(about | ({"name": str(code)} if code else {}), arrays)
+        return TabularAgent.restored(about, arrays)
     from varscape.deep.agent import NeuralAgent
 
     return NeuralAgent.restored(about, arrays)
 
 
 def solve(
-    environment: Any, gamma: float | None = None, policy: ArrayLike | None = None
+    environment: Env | FiniteMDP, gamma: float | None = None, policy: ArrayLike | None = None
 ) -> solver.Solution:
     """The exact optimal values of a finite environment, or the values of `policy`.
 
@@ -99,7 +99,7 @@ def solve(
 
 
 def bias_variance(
-    environment: Any,
+    environment: Env | FiniteMDP,
     q: ArrayLike,
     policy: ArrayLike | None = None,
     *,

@@ -1,20 +1,20 @@
 """What is built in."""
 
 from varscape.envs.names import FINITE, NOISY_CONTROL
+from varscape.runs.registry import AGENTS, summary
 from varscape.study import catalogue
 
 
 def available() -> dict[str, dict[str, str]]:
     """The built-in studies, agents and environments, each with a line about it."""
     from varscape.envs.task import builder
-    from varscape.study.families import AGENTS, summary
 
     def first_line(text: str | None) -> str:
         return (text or "").strip().partition("\n")[0]
 
     return {
         "studies": {n: catalogue.header(n)["title"] for n in catalogue.names()},
-        "agents": {name: first_line(summary(name)) for names in AGENTS.values() for name in names},
+        "agents": {name: first_line(summary(name)) for name in AGENTS},
         "environments": {name: first_line(builder(name).__doc__) for name in FINITE}
         | {
             name: f"{plain}, with reward noise that depends on the state."

@@ -10,7 +10,8 @@ from varscape.core.errors import InputError, needs_extra
 from varscape.core.folders import OutputFolder, output_folder
 from varscape.core.progress import tell
 from varscape.core.settings import resolve, validate
-from varscape.policy.neural_policy import FILE_NAME, Policy, load_policy
+from varscape.policy.neural_policy import NeuralPolicy, load_policy
+from varscape.policy.protocol import FILE_NAME, Policy
 
 if TYPE_CHECKING:
     from varscape.data.dataset import Dataset
@@ -71,10 +72,10 @@ def fit(
     """
     from varscape.data.loading import load_dataset
     from varscape.offline import fitting
-    from varscape.offline.agents import load_learner
+    from varscape.offline.learning import load_learner
     from varscape.report.page import REPORT_FILE
 
-    model = load_learner(agent).Settings
+    model = load_learner(agent).settings
     own = {name: columns.pop(name) for name in model.model_fields if name in columns}
     settings = {**(settings or {}), **own}
     resolve(model, settings, agent)
@@ -126,7 +127,7 @@ def evaluate(
     if (env is None) == (data is None):
         raise InputError("Give either --env or --data.")
     policy = _loaded(policy)
-    seed = checked_index(policy.facts["seed"] if seed is None else seed, MOST_SEEDS, "seed")
+    seed = checked_index(policy.record.seed if seed is None else seed, MOST_SEEDS, "seed")
     if env is not None:
         from varscape.envs.task import Task
         from varscape.ope.evaluation import in_environment
@@ -137,8 +138,8 @@ def evaluate(
     from varscape.data.log_table import Known
     from varscape.ope.off_policy import from_log
 
-    remembered = {"action_type": "continuous" if policy.h.continuous else "discrete"}
-    remembered |= policy.facts["columns"]
+    remembered: dict[str, object] = {"action_type": "continuous" if policy.encoding.continuous else "discrete"}
+    remembered |= policy.record.columns
     known = Known(policy.encoding.features, policy.encoding.actions.labels)
     return from_log(policy, load_like(data, remembered, known, columns), seed)
 
@@ -149,6 +150,7 @@ def export(policy: PolicySource, path: str | Path) -> Path:
     needs_extra("onnx")
     from varscape.policy.onnx_export import export_onnx
 
+    assert isinstance(policy, NeuralPolicy)
     export_onnx(policy, path)
     return path
 

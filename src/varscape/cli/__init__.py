@@ -11,6 +11,7 @@ from typing import TextIO
 from varscape.cli import logs, studies
 from varscape.cli.app import app
 from varscape.core.errors import InputError, RunError
+from varscape.core.plugins import explained, users_line
 from varscape.core.progress import tell
 
 __all__ = ["app", "logs", "main", "studies"]
@@ -35,6 +36,11 @@ def main() -> None:
         place = f"{error.filename}: " if error.filename else ""
         tell(f"Error: {place}{error.strerror or error}.{advice}")
         sys.exit(2)
+    except Exception as error:
+        if not users_line(error):
+            raise
+        tell(f"Error: {explained(error)}")
+        sys.exit(1)
     finally:
         with suppress(OSError):
             _flush(sys.stderr, "standard error")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import varscape
+from varscape.runs.registry import names_in
 from varscape.cli.app import Assignments, app, assigned
 from varscape.cli.flags import Propensity, column, log_columns, reading, with_flags
 from varscape.core.progress import tell
@@ -66,7 +67,7 @@ def collect(
 def fit(
     data: Annotated[str, Argument(help=f"{TABLE}; a Minari folder or id; HDF5 or .npz.")],
     out: Annotated[Path, Option(help="The folder for the policy and its report.")],
-    agent: Annotated[str, Option(help="bc, td3_bc, cql, iql, edac or cql_u.")] = "cql_u",
+    agent: Annotated[str, Option(help=f"{', '.join(names_in('offline'))}, or your own .py file.")] = "cql_u",
     steps: Annotated[int | None, Option(help="Updates.  [default: by the log's size]")] = None,
     seed: Seed = 0,
     assignments: Assignments = None,

@@ -9,6 +9,9 @@ import jax
 import numpy as np
 from numpy.random import Generator
 
+from varscape.runs.streams import Stream, generator
+from varscape.deep.networks import Nets
+from varscape.core.settings import Settings
 from varscape.collecting.references import References
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
@@ -30,7 +33,7 @@ BISECTIONS = 8
 @dataclass
 class Checkpoint:
     steps: int
-    nets: Any
+    nets: Nets
     value: float
 
 
@@ -47,11 +50,11 @@ class BehaviourTrainer:
 
     def __post_init__(self) -> None:
         self.name = "sac" if interface_of(self.task).continuous else "dqn"
-        settings: Any = {"buffer_size": min(self.train_steps, 1_000_000)}
+        settings: Settings = {"buffer_size": min(self.train_steps, 1_000_000)}
         settings |= {"epsilon": {"steps": 10_000}} if self.name == "dqn" else {}
         self._budget = Budget("steps", self.train_steps)
         self._agent = agent_for(self.name, settings, self.task, self._budget, self.seed)
-        self._rng = np.random.default_rng([self.seed, 4])
+        self._rng = generator(self.seed, Stream.CHECKPOINT_CHOICE)
 
     def train(self, band: tuple[float, float], report: Callable[[int, float], None]) -> Checkpoint:
         """With no known expert, it trains to the end, and its best checkpoint is the expert."""
@@ -78,16 +81,13 @@ class BehaviourTrainer:
 
     def policy(self, checkpoint: Checkpoint, rng: Generator | None = None) -> Act:
         """Greedy, unless SAC is given `rng` to sample with."""
-        module, h = self._agent.module, self._agent.h
+        agent, config = self._agent.algorithm, self._agent.config
 
         def act(observations: Array) -> Array:
             rows = observations.astype(np.float32)
-            inner = online.greedy(module, checkpoint.nets, {}, rows, h)
-            if rng and h.continuous:
-                inner = module.policy(
-                    checkpoint.nets, h.interface.features(rows), rng.normal(size=inner.shape)
-                )
-            return np.asarray(h.interface.outer_action(inner))
+            noise = rng.normal(size=(len(rows), config.n_actions)) if rng and config.continuous else 0.0
+            inner = online.greedy(agent, checkpoint.nets, {}, rows, config, noise)
+            return np.asarray(config.interface.outer_action(inner))
 
         return act
 
@@ -96,6 +96,7 @@ class BehaviourTrainer:
         seen = unpacked_steps(
             np.concatenate(self._trace)[: checkpoint.steps].astype(np.float32), interface
         )
+        seen = jax.tree.map(np.asarray, seen)
         ends = np.flatnonzero(seen.terminated | seen.truncated) + 1
         return [
             Episode(
@@ -111,7 +112,7 @@ class BehaviourTrainer:
         known = self.checkpoints and self.references.expert is not None
         return bool(known) and self.references.score(self.checkpoints[-1].value) >= band[0] + MARGIN
 
-    def _checkpoint(self, steps: int, nets: Any, band: tuple[float, float]) -> Checkpoint:
+    def _checkpoint(self, steps: int, nets: Nets, band: tuple[float, float]) -> Checkpoint:
         """A few episodes rule most out. One that looks good is measured afresh, on more."""
         checkpoint, many = Checkpoint(steps, nets, 0.0), 10 if self.task.control else 1
         for episodes in (3 * many, 20 * many):
@@ -132,7 +133,7 @@ class BehaviourTrainer:
         at = next(
             i for i, score in enumerate(scores) if score >= min(band[0] + MARGIN, max(scores))
         )
-        blank = online.create_state(self._agent.module, self._agent.h, self.seed).learner.nets
+        blank = online.create_state(self._agent.algorithm, self._agent.config, self.seed).learner.nets
         below, above = self.checkpoints[at - 1].nets if at else blank, self.checkpoints[at].nets
         checkpoint = self.checkpoints[at]
         for _ in range(BISECTIONS):

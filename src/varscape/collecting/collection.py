@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from varscape.runs.streams import Stream, generator
 from varscape.collecting.controllers import CONTROLLERS
 from varscape.collecting.references import References, random_policy, references_of
 from varscape.core.arrays import Array
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 Quality = Literal["random", "medium", "medium-replay", "expert"]
 EXPERT_NOISE = 0.01
 MEDIUM_NOISE = 0.1
+TRAIN_STEPS = {True: 200_000, False: 2_000_000}  # by whether training may run to its end
+SEEDS_AN_ORDER = 1_000  # more than it has learners, so that no two orders share one
 MOST_FAILED_LEARNERS = 10
 
 
@@ -53,7 +56,7 @@ def collect(task: Task, order: Order, path: Path, quiet: bool, is_shared: bool =
 
 
 def _collected(task: Task, order: Order, quiet: bool) -> tuple[list[Episode], dict[str, object]]:
-    references, rng = references_of(task), np.random.default_rng([order.seed, 5])
+    references, rng = references_of(task), generator(order.seed, Stream.COLLECTION)
     if order.expert_return is not None:
         references = references._replace(expert=order.expert_return)
     if order.quality == "medium-replay":
@@ -92,12 +95,12 @@ def _behaviour(
 
 def _noisy(act: Act, noise: float, interface: Interface, rng: Generator) -> Act:
     """A random action with chance `noise`, or Gaussian noise of that share of the range."""
-    wander = random_policy(interface, rng)
+    at_random = random_policy(interface, rng)
 
     def noisy(observations: Array) -> Array:
         if not interface.continuous:
             return np.where(
-                rng.random(len(observations)) < noise, wander(observations), act(observations)
+                rng.random(len(observations)) < noise, at_random(observations), act(observations)
             )
         low, high = np.array([interface.action_low, interface.action_high])
         return (
@@ -114,7 +117,7 @@ def _trained(
 
     is_open_ended = references.expert is None or task.is_compiled
     trainer = BehaviourTrainer(
-        task, references, seed, order.train_steps or (200_000 if is_open_ended else 2_000_000)
+        task, references, seed, order.train_steps or TRAIN_STEPS[is_open_ended]
     )
 
     def report(steps: int, value: float) -> None:
@@ -137,7 +140,7 @@ def _replay(
     while (left := order.steps - _length(episodes)) > 0:
         try:
             trainer, checkpoint = _trained(
-                task, order, references, 1_000 * order.seed + learners + failures, quiet
+                task, order, references, SEEDS_AN_ORDER * order.seed + learners + failures, quiet
             )
         except RunError:
             failures += 1

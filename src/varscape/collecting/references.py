@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from varscape.runs.streams import Stream, generator
 from varscape.collecting.controllers import CONTROLLERS
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
@@ -14,6 +15,7 @@ from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.solver import solve
 from varscape.envs.task import Task
 
+COMPILED_EPISODES, STEPPED_EPISODES = 300, 50  # stepping in Python costs far more
 # D4RL's (Fu et al. 2020).
 PUBLISHED = {
     "HalfCheetah": (-280.18, 12135.0),
@@ -75,11 +77,8 @@ def references_of(task: Task, is_stock: bool = True) -> References:
         mdp = task.mdp()
         uniform = np.full((mdp.n_states, mdp.n_actions), 1 / mdp.n_actions)
         return References(solve(mdp, policy=uniform).start_value, solve(mdp).start_value)
-    rng, task, episodes = (
-        np.random.default_rng(0),
-        task.without_noise(),
-        300 if task.control else 50,
-    )
+    rng, task = generator(0, Stream.ALONE), task.without_noise()
+    episodes = COMPILED_EPISODES if task.control else STEPPED_EPISODES
     random = episode_returns(task, random_policy(action_interface(task), rng), episodes, rng).mean()
     if task.control or (task.name in CONTROLLERS and not is_stock):
         expert = episode_returns(

@@ -1,6 +1,8 @@
 """Array types for signatures, and helpers for code that takes NumPy or JAX arrays."""
 
-from typing import Any
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +12,15 @@ Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 Records = NDArray[np.void]  # with named fields
 Array = NDArray[Any]  # only where any type of element will do
-Tensor = Any  # a NumPy or JAX array
+if TYPE_CHECKING:
+    import jax
+
+    Tensor: TypeAlias = jax.Array | Array  # for code that runs in training and in acting alike
+else:
+    Tensor = Array
 
 
-def namespace(array: Tensor) -> Any:
+def namespace(array: Tensor | float) -> ModuleType:
     """`numpy` or `jax.numpy`, whichever the array belongs to."""
-    return np if isinstance(array, np.ndarray | np.generic | float) else array.__array_namespace__()
+    is_numpy = isinstance(array, np.ndarray | np.generic | float | int)
+    return np if is_numpy else sys.modules["jax.numpy"]

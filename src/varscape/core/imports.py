@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import pkgutil
 import site
 import sys
@@ -12,8 +13,15 @@ from functools import lru_cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 
+from varscape.core.source import PACKAGE
+
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _VERSIONED = ("varscape", "gymnasium")  # their versions key stored runs already
+
+
+def is_installed(file: str) -> bool:
+    """Whether it belongs to varscape, Python or a library, as opposed to the user."""
+    return file.startswith((*_INSTALLED, str(PACKAGE) + os.sep))
 
 
 def own_modules(

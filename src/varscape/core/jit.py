@@ -9,9 +9,9 @@ from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
 
-from varscape.core.source import package_digest
+from varscape.core.source import source_digest
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def jitable(function: Function) -> Function:
@@ -24,13 +24,14 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def compiled(function: Function, extra_digest: str = "", **options: Any) -> Function:
+def compiled(function: Function, inlined: str = "", extra_digest: str = "", **options: object) -> Function:
     """Compile `function` and cache it on disk.
 
     numba watches only the function's own file, not what it inlines. It does name cache files
-    after `__qualname__`, so a digest of all the source goes there.
+    after `__qualname__`, so a digest of all that its module and the module `inlined` import goes there.
     """
-    function.__qualname__ = f"{function.__name__}_{package_digest()}{extra_digest}"
+    code = source_digest(function.__module__, inlined)
+    function.__qualname__ = f"{function.__name__}_{code}{extra_digest}"
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder can be written
         dispatcher._cache = _OptionalCache(function)

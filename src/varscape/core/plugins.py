@@ -1,21 +1,23 @@
 """Loading an agent or an environment from a user's own Python file."""
 
 import sys
+import traceback
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from varscape.core.errors import InputError
-from varscape.core.imports import own_modules
+from varscape.core.errors import InputError, RunError
+from varscape.core.imports import is_installed, own_modules
 from varscape.core.shipping import local_path
-from varscape.core.source import digest
+from varscape.core.source import digest, imports_in, source_digest
 
 
 def is_plugin(name: str) -> bool:
     return name.endswith(".py")
 
 
-def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
+def load_plugin(name: str, required: tuple[str, ...] = ()) -> ModuleType:
     """The file as a module. Its digest covers the user's other files that it imports."""
     path = Path(local_path(name)).resolve()
     if not path.is_file():
@@ -23,7 +25,7 @@ def load_plugin(name: str, required: tuple[str, ...]) -> ModuleType:
     try:
         module = _import(path, _sources(path))
     except Exception as error:
-        raise InputError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
+        raise InputError(f"{name} cannot be imported. {explained(error)}") from error
     for function in required:
         if not callable(getattr(module, function, None)):
             raise InputError(f"{name} must define {', '.join(required)}, but lacks {function}.")
@@ -45,7 +47,8 @@ def _neighbours(path: Path) -> dict[str, Path]:
 
 @cache
 def _import(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
-    version = digest(*(source for _, source in sources))
+    imports = [name for _, source in sources for name in imports_in(source.decode("latin-1"))]
+    version = digest(*(source for _, source in sources), source_digest(*imports).encode())
     for name in _neighbours(path):
         if name != "__main__":
             sys.modules.pop(name, None)  # an earlier import may predate an edit
@@ -59,6 +62,31 @@ def _import(path: Path, sources: tuple[tuple[str, bytes], ...]) -> ModuleType:
     return module
 
 
-def plugin_digest(module: ModuleType) -> str:
-    """Empty for varscape's own modules, which the package digest covers."""
+def plugin_digest(module: object) -> str:
+    """Empty for varscape's own modules."""
     return str(getattr(module, "__digest__", ""))
+
+
+def code_digest(name: str) -> str:
+    return plugin_digest(load_plugin(name)) if is_plugin(name) else ""
+
+
+def users_line(error: BaseException) -> str:
+    """The innermost place in the traceback that is the user's own code, or else nothing."""
+    frames = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)[1:]]
+    frames += [(error.filename or "", error.lineno)] if isinstance(error, SyntaxError) else []
+    own = [(file, line) for file, line in frames if file.endswith(".py") and not is_installed(file)]
+    return f"{Path(own[-1][0]).name}, line {own[-1][1]}: " if own else ""
+
+
+def explained(error: Exception) -> str:
+    """In one message, for where no traceback can be shown."""
+    kind = "" if isinstance(error, InputError | RunError) else f"{type(error).__name__}: "
+    return f"{users_line(error)}{kind}{error}"
+
+
+def misbehaving(function: Callable[..., object], fault: str) -> InputError:
+    """For a user's function that returned the wrong thing, and so is in no traceback."""
+    code = getattr(function, "__code__", None)
+    place = f"{Path(code.co_filename).name}, line {code.co_firstlineno}: " if code else ""
+    return InputError(f"{place}{getattr(function, '__name__', function)} {fault}.")

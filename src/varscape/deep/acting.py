@@ -1,38 +1,53 @@
 """How any offline learner's networks choose, on NumPy or JAX arrays."""
 
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from varscape.core.arrays import Tensor, namespace
 from varscape.deep.actors import action_values
-from varscape.deep.networks import Net, forward, one_hot
+from varscape.deep.networks import Net, Nets, forward, one_hot
+
+if TYPE_CHECKING:  # acting needs no pydantic
+    from varscape.deep.settings import Learning
+
+LEAST_VARIANCE = 1e-12  # the root's slope at 0 is infinite
 
 
-def cautious(values: Tensor, pessimism: Any) -> Tensor:
-    """Over the critics: mean − κ·std, or without a κ their minimum."""
+class Greedy(NamedTuple):
+    """It follows the `actor` where there is one, and otherwise the `critic`."""
+
+    nets: Nets
+    dimensions: int  # of continuous actions, or 0
+    pessimism: float | None
+
+    @classmethod
+    def of(cls, nets: Nets, config: "Learning") -> "Greedy":
+        acting = "actor" if "actor" in nets or config.continuous else "critic"
+        dimensions = config.n_actions * config.continuous
+        return cls({acting: nets[acting]}, dimensions, getattr(config, "pessimism", None))
+
+    def __call__(self, states: Tensor) -> Tensor:
+        """Rows × 1 action numbers, or rows × dimensions within ±1."""
+        if "actor" not in self.nets:
+            scores = cautious(forward(self.nets["critic"], states), self.pessimism)
+        else:
+            scores = forward(self.nets["actor"], states)
+        if self.dimensions:
+            return namespace(states).tanh(scores[:, : self.dimensions])
+        return scores.argmax(-1)[:, None].astype(np.float32)
+
+
+def cautious(values: Tensor, pessimism: float | None) -> Tensor:
+    """Over the critics, which come first: mean − κ·std, or without a κ their minimum."""
     if pessimism is None:
         return values.min(0)
-    return values.mean(0) - pessimism * namespace(values).sqrt(values.var(0) + 1e-12)
+    return values.mean(0) - pessimism * namespace(values).sqrt(values.var(0) + LEAST_VARIANCE)
 
 
-def preferences(nets: dict[str, Net], states: Tensor, pessimism: Any) -> Tensor:
-    """A score for each discrete action: the actor's where there is one, else the critics'."""
-    if "actor" in nets:
-        return forward(nets["actor"], states)
-    return cautious(forward(nets["critic"], states), pessimism)
-
-
-def best_action(nets: dict[str, Net], states: Tensor, h: Any) -> Tensor:
-    """A column of action numbers, or continuous actions within ±1."""
-    if h.continuous:
-        return namespace(states).tanh(forward(nets["actor"], states)[:, : h.n_actions])
-    scores = preferences(nets, states, getattr(h, "pessimism", None))
-    return scores.argmax(-1)[:, None].astype(np.float32)
-
-
-def values_of(critics: Net, states: Tensor, actions: Tensor, h: Any) -> Tensor:
+def values_of(critics: Net, states: Tensor, actions: Tensor, continuous: bool) -> Tensor:
     """Critics × rows."""
-    if h.continuous:
+    if continuous:
         return action_values(critics, states, actions)
-    return (forward(critics, states) * one_hot(actions, h.n_actions)).sum(-1)
+    values = forward(critics, states)
+    return (values * one_hot(actions, values.shape[-1])).sum(-1)

@@ -1,53 +1,51 @@
-"""What offline learners are made from. Each part serves discrete and continuous actions."""
+"""What actor-critic learners are made from. Each part serves discrete and continuous actions."""
 
 import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.deep.acting import values_of
 from varscape.deep.actors import action_values
 from varscape.deep.agents import sac
-from varscape.deep.learner import LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Learning, Members
 
 
-class Critics(Learning):
-    n_critics: Members = 2
-    layer_norm: bool = True
+def create_critics(rng: Generator, config: Critics) -> Net:
+    inputs, outputs = (config.n_inputs + config.n_actions, 1) if config.continuous else (config.n_inputs, config.n_actions)
+    return create_net(rng, [inputs, *config.hidden, outputs], config.n_critics, config.layer_norm)
 
 
-def create_critics(rng: Generator, h: Hyper) -> Net:
-    inputs, outputs = (h.n_inputs + h.n_actions, 1) if h.continuous else (h.n_inputs, h.n_actions)
-    return create_net(rng, [inputs, *h.hidden, outputs], h.n_critics, h.layer_norm)
+def create_actor(rng: Generator, config: Learning, gaussian: bool = False) -> Net:
+    heads = 2 if gaussian and config.continuous else 1
+    return create_net(rng, [config.n_inputs, *config.hidden, heads * config.n_actions])
 
 
-def create_actor(rng: Generator, h: Hyper, gaussian: bool = False) -> Net:
-    heads = 2 if gaussian and h.continuous else 1
-    return create_net(rng, [h.n_inputs, *h.hidden, heads * h.n_actions])
-
-
-def logged_values(critics: Net, inputs: LossInputs) -> Tensor:
+def logged_values(critics: Net, inputs: LossInputs[Learning]) -> Tensor:
     """Q_k(s,a) for the logged actions."""
-    return values_of(critics, inputs.batch.state, inputs.batch.action, inputs.h)
+    return values_of(critics, inputs.batch.state, inputs.batch.action, inputs.config.continuous)
 
 
-def logged_actions(inputs: LossInputs) -> Tensor:
+def logged_actions(inputs: LossInputs[Learning]) -> Tensor:
     """As vectors, which for discrete actions are one-hot."""
-    action, h = inputs.batch.action, inputs.h
-    return action if h.continuous else one_hot(action, h.n_actions)
+    action, config = inputs.batch.action, inputs.config
+    return action if config.continuous else one_hot(action, config.n_actions)
 
 
-def policy(actor: Net, states: Tensor, h: Hyper) -> Tensor:
+def policy(actor: Net, states: Tensor, config: Learning) -> Tensor:
     """π(s): an action within ±1, or a softmax over discrete ones."""
-    return (jnp.tanh if h.continuous else jax.nn.softmax)(forward(actor, states))
+    return (jnp.tanh if config.continuous else jax.nn.softmax)(forward(actor, states))
 
 
-def policy_values(critics: Net, states: Tensor, pi: Tensor, h: Hyper) -> Tensor:
+def policy_values(critics: Net, states: Tensor, pi: Tensor, config: Learning) -> Tensor:
     """Q_k(s,π(s)), which for discrete actions is Σπ·Q_k."""
-    if h.continuous:
+    if config.continuous:
         return action_values(critics, states, pi)
     return (forward(critics, states) * pi).sum(-1)
 
@@ -64,26 +62,26 @@ def uniform_actions(noise: Tensor) -> Tensor:
     return jax.lax.erf(noise / 2**0.5)
 
 
-def imitation(actor: Net, inputs: LossInputs) -> Tensor:
+def imitation(actor: Net, inputs: LossInputs[Learning]) -> Tensor:
     """For each row: the cross-entropy of a discrete action, or a continuous one's squared error."""
-    if inputs.h.continuous:
-        return distance(policy(actor, inputs.batch.state, inputs.h), inputs)
+    if inputs.config.continuous:
+        return distance(policy(actor, inputs.batch.state, inputs.config), inputs)
     return -(jax.nn.log_softmax(forward(actor, inputs.batch.state)) * logged_actions(inputs)).sum(
         -1
     )
 
 
-def distance(pi: Tensor, inputs: LossInputs) -> Tensor:
+def distance(pi: Tensor, inputs: LossInputs[Learning]) -> Tensor:
     """‖π(s) − a‖²."""
     return ((pi - logged_actions(inputs)) ** 2).sum(-1)
 
 
-def create_soft_nets(rng: Generator, h: Hyper) -> dict[str, Net]:
+def create_soft_nets(rng: Generator, config: Critics, temperature: float) -> Nets:
     """Critics, and for continuous actions SAC's actor and temperature."""
-    nets = {"critic": create_critics(rng, h)}
-    if h.continuous:
+    nets = {"critic": create_critics(rng, config)}
+    if config.continuous:
         nets |= {
-            "actor": create_actor(rng, h, gaussian=True),
-            "temperature": sac.create_temperature(h),
+            "actor": create_actor(rng, config, gaussian=True),
+            "temperature": sac.create_temperature(temperature),
         }
     return nets

@@ -20,7 +20,7 @@ def gaussian(actor: Net, states: Tensor) -> tuple[Tensor, Tensor]:
     return heads[..., :half], namespace(heads).clip(heads[..., half:], *LOG_STD_RANGE)
 
 
-def squashed(actor: Net, states: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+def squashed(actor: Net, states: Tensor, noise: Tensor | float) -> tuple[Tensor, Tensor]:
     """a = tanh(μ + σ·noise), and log π(a|s)."""
     mean, log_std = gaussian(actor, states)
     xp = namespace(mean)

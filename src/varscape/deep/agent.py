@@ -1,28 +1,37 @@
 """A neural agent that acts and learns one step at a time, and can be saved."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, SupportsFloat
 
 import jax
 import numpy as np
 
+from numpy.typing import ArrayLike
+from varscape.deep.networks import Nets
+from varscape.deep.algorithm import Memory
+from varscape.deep.settings import RewardRange
 from varscape.core import weights
 from varscape.core.arrays import Array, Floats
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
-from varscape.core.settings import Settings, resolve
+from varscape.core.settings import Settings, validate
 from varscape.deep import online
-from varscape.deep.agents import load_agent
+from varscape.runs import registry
 from varscape.deep.learner import check_finite, create_learner
 from varscape.deep.online import BLOCK
-from varscape.deep.replay import Transition, packed_step, step_width
-from varscape.deep.runtime import in_32_bits
+from varscape.deep.replay import replay_layout, step_layout
+from varscape.deep.runtime import configured, in_32_bits
 from varscape.deep.stepper import Stepper
 from varscape.envs.interface import Interface
 
 KIND = "neural agent"
 MAX_STEPS = 2**31 - 1
 MAX_REPLAY_BYTES = 32 * 2**30
+
+
+def load_agent(name: str) -> online.Agent:
+    agent: online.Agent = registry.load(name, "deep").AGENT
+    return agent
 
 
 class NeuralAgent:
@@ -36,29 +45,34 @@ class NeuralAgent:
         seed: int = 0,
         n_steps: int = 0,
         n_episodes: int = 0,
-        rewards: dict[str, float] | None = None,
-        **settings: Any,
+        rewards: RewardRange | None = None,
+        **settings: object,
     ) -> None:
-        self.name, self.interface, self.module = name, interface, load_agent(name)
+        self.name, self.interface, self.algorithm = name, interface, load_agent(name)
         self.seed = checked_index(seed, 2**64, "seed")
-        self.settings: Settings = resolve(self.module.Settings, settings, name)
-        if interface.continuous != hasattr(self.module, "policy"):
+        own = validate(self.algorithm.settings, settings, name)
+        self.settings: Settings = own.model_dump(mode="json")
+        if not (self.algorithm.policy if interface.continuous else self.algorithm.values):
             found, other = ("a Box", "sac") if interface.continuous else ("Discrete", "dqn")
             raise InputError(f"{name} cannot act in an action space that is {found}. Use {other}.")
-        budget = [checked_index(n, MAX_STEPS, "budget") for n in (n_steps, n_episodes)]
-        self.h = online.hyper(self.settings, interface, budget[0], budget[1], rewards)
-        if 4 * self.h.buffer_size * step_width(interface) > MAX_REPLAY_BYTES:
-            raise InputError(
-                "The replay memory would be past the limit of 32 GB. Lower buffer_size."
-            )
-        self._rewards = rewards
-        self.last_step = np.zeros(step_width(interface), np.float32)
-        self.adopt(online.create_state(self.module, self.h, self.seed), 0)
+        steps, episodes = (checked_index(n, MAX_STEPS, "budget") for n in (n_steps, n_episodes))
+        self.config = configured(
+            own,
+            **own.for_budget(steps),
+            **{key: getattr(interface, key) for key in ("n_inputs", "n_actions", "continuous")},
+            per_step=float(steps and 1 / steps),
+            per_episode=float(episodes and 1 / episodes),
+            interface=interface,
+            rewards=rewards,
+        )
+        if 4 * self.config.buffer_size * replay_layout(interface).width > MAX_REPLAY_BYTES:
+            raise InputError("The replay memory would be past 32 GB. Lower buffer_size.")
+        self.last_step = np.zeros(step_layout(interface).width, np.float32)
+        self.adopt(online.create_state(self.algorithm, self.config, self.seed), 0)
 
     @property
     def state(self) -> online.State:
-        state: online.State = self._stepper.state if self._stepper else self._state
-        return state
+        return self._stepper.state if self._stepper else self._state
 
     def adopt(self, state: online.State, steps: int) -> None:
         check_finite(state.learner, steps)
@@ -69,10 +83,10 @@ class NeuralAgent:
         check_finite(self.state.learner, self.steps)
 
     def compile(self) -> Stepper:
-        self._stepper = self._stepper or Stepper(self.module, self._state, self.h, self.seed)
+        self._stepper = self._stepper or Stepper(self.algorithm, self._state, self.config, self.seed)
         return self._stepper
 
-    def act(self, observation: Any, greedy: bool = False) -> Any:
+    def act(self, observation: ArrayLike, greedy: bool = False) -> Any:
         """The action to try, or with `greedy` the one that looks best."""
         row = self.interface.row(observation).astype(np.float32)
         if greedy:
@@ -83,21 +97,21 @@ class NeuralAgent:
 
     def update(
         self,
-        observation: Any,
-        action: Any,
-        reward: Any,
-        next_observation: Any,
+        observation: ArrayLike,
+        action: ArrayLike,
+        reward: SupportsFloat,
+        next_observation: ArrayLike,
         terminated: bool,
         truncated: bool = False,
     ) -> None:
-        self.last_step = packed_step(
-            Transition(
-                self.interface.row(observation),
-                self.interface.inner_action(action),
-                checked_number(reward, "reward"),
-                self.interface.row(next_observation),
-                bool(terminated),
-                bool(truncated and not terminated),
+        self.last_step = np.asarray(
+            step_layout(self.interface).pack(
+                observation=self.interface.row(observation),
+                action=self.interface.inner_action(action),
+                reward=checked_number(reward, "reward"),
+                terminated=bool(terminated),
+                truncated=bool(truncated and not terminated),
+                next_observation=self.interface.row(next_observation),
             )
         )
         self.compile().absorb(self.last_step, self.steps)
@@ -106,27 +120,28 @@ class NeuralAgent:
             self.check()
 
     @in_32_bits()
-    def best_actions(self, observations: Array) -> Array:
+    def best_actions(self, observations: ArrayLike) -> Array:
         """The greedy action for each row."""
         rows = np.asarray(observations, np.float32)
         nets, memory = self.knowledge()
-        inner = online.greedy(self.module, nets, memory, rows, self.h)
+        inner = online.greedy(self.algorithm, nets, memory, rows, self.config)
         return np.asarray(self.interface.outer_action(inner))
 
-    def values(self, observation: Any) -> Floats:
+    def values(self, observation: ArrayLike) -> Floats:
         """Each action's estimated value."""
-        return self.estimates("values", self.interface.row(observation)[None])[0]  # type: ignore[no-any-return]
+        return self.estimates("values", self.interface.row(observation)[None]).ravel()
 
-    def reward_std(self, observation: Any) -> Floats:
+    def reward_std(self, observation: ArrayLike) -> Floats:
         """Each action's estimated reward noise, as a standard deviation."""
-        return self.estimates("reward_std", self.interface.row(observation)[None])[0]  # type: ignore[no-any-return]
+        return self.estimates("reward_std", self.interface.row(observation)[None]).ravel()
 
     @in_32_bits()
-    def estimates(self, quantity: str, rows: Array) -> Floats:
-        if not hasattr(self.module, quantity):
+    def estimates(self, quantity: Literal["values", "reward_std"], rows: ArrayLike) -> Floats:
+        """Rows × actions."""
+        if not (estimate := getattr(self.algorithm, quantity)):
             raise InputError(f"{self.name} does not estimate {quantity} per action; vlm_dqn does.")
         states = self.interface.features(np.asarray(rows, np.float32))
-        return np.asarray(getattr(self.module, quantity)(*self.knowledge(), states, self.h), float)
+        return np.asarray(estimate(*self.knowledge(), states, self.config), float)
 
     def save(self, path: str | Path) -> Path:
         """The networks and counts. The replay memory and the optimiser's moments are left out."""
@@ -136,7 +151,7 @@ class NeuralAgent:
         self.check()
         about = {key: getattr(self, key) for key in ("name", "seed", "settings", "interface")}
         nets, memory = self.knowledge()
-        about["rewards"] = self._rewards
+        about["rewards"] = self.config.rewards
         return weights.pack(KIND, about, {"nets": nets, "memory": memory})
 
     @classmethod
@@ -151,11 +166,12 @@ class NeuralAgent:
         agent = cls(
             about["name"], interface, seed=about["seed"], rewards=about["rewards"], **settings
         )
-        learner = create_learner(agent.module, arrays["nets"])
+        learner = create_learner(agent.algorithm, arrays["nets"])
         agent.adopt(agent.state._replace(learner=learner, memory=arrays.get("memory", {})), 0)
         return agent
 
-    def knowledge(self) -> Any:
+    def knowledge(self) -> tuple[Nets, Memory]:
         """Copies of the networks and the memory."""
         state = self.state
-        return jax.tree.map(np.array, (state.learner.nets, state.memory))
+        copies: tuple[Nets, Memory] = jax.tree.map(np.array, (state.learner.nets, state.memory))
+        return copies

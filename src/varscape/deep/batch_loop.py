@@ -1,58 +1,55 @@
 """The one compiled loop for learning from a fixed table."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from types import ModuleType
-from typing import Any
+from functools import cache, partial
+from typing import Generic, NamedTuple
 
 import jax
 import numpy as np
 
-from varscape.core.arrays import Array, Floats, Tensor
+from varscape.core.arrays import Floats, Ints, Tensor
+from varscape.core.rows import RowLayout
 from varscape.deep import runtime
-from varscape.deep.learner import (
-    Batch,
-    Learner,
-    LossInputs,
-    check_finite,
-    create_learner,
-    improve,
-    noise_shape,
-)
-from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper
+from varscape.deep.algorithm import Algorithm, Batch, Config, LossInputs
+from varscape.deep.learner import Learner, check_finite, create_learner, improve, noise_shape
+from varscape.deep.networks import Nets, expanded
+from varscape.runs.streams import Stream, generator
 
-BLOCK = 250  # updates whose random numbers are drawn at once
-Unpack = Callable[[Tensor, Hyper], Any]
+BLOCK = 250  # updates whose random numbers are drawn at once; stored runs depend on it
+_Own = tuple[Config, tuple[Tensor, Tensor]]  # with the rows to pick, and the losses' noise
+_Shared = tuple[jax.Array, Tensor]  # the table; and the first update, their count and their total
 
 
-class BatchLoop:
-    """Learners that share a table. Several advance together under `vmap`.
+class TransitionTable(NamedTuple):
+    """`sizes` has each observation column's number of categories, or 0 for a number.
 
     Rows are drawn uniformly, or in proportion to `weights`.
     """
 
+    rows: Floats
+    layout: RowLayout
+    sizes: tuple[int, ...]
+    weights: Floats | None = None
+
+
+class BatchLoop(Generic[Config]):
+    """Learners that share a table, each with its seed. Several advance together under `vmap`."""
+
     def __init__(
         self,
-        module: ModuleType,
-        members: Sequence[tuple[Hyper, int]],
-        table: Array,
-        unpack: Unpack,
+        algorithm: Algorithm[Config],
+        members: Sequence[tuple[Config, int]],
+        table: TransitionTable,
         total: int,
-        weights: Floats | None = None,
-        nets: dict[str, Net] | None = None,
+        nets: Nets | None = None,
     ) -> None:
-        self.done, self._total, self._module, self._members = 0, total, module, members
-        self._table, self._cumulative = (
-            runtime.on_device(table),
-            None if weights is None else weights.cumsum(),
-        )
-        created = (
-            nets or module.create(np.random.default_rng([seed, 0]), h) for h, seed in members
-        )
-        self._learners = runtime.stack([create_learner(module, own) for own in created])
-        self._hypers = runtime.stack([h for h, _ in members])
-        self._run = _loop_for(module, unpack, len(members))
+        self.done, self._total, self._algorithm, self._members = 0, total, algorithm, members
+        self._table = runtime.on_device(table.rows)
+        self._cumulative = None if table.weights is None else table.weights.cumsum()
+        created = (nets or algorithm.create(generator(s, Stream.WEIGHTS), c) for c, s in members)
+        self._learners = runtime.stack([create_learner(algorithm, own) for own in created])
+        self._configs = runtime.stack([config for config, _ in members])
+        self._run = _loop_for(algorithm, table.layout, table.sizes, len(members))
         self._advance(0)  # compiles
 
     def run_to(self, stop: int, advance: Callable[[int], None] = lambda _: None) -> list[Learner]:
@@ -60,37 +57,41 @@ class BatchLoop:
             count = min(stop - self.done, BLOCK - self.done % BLOCK)
             self._advance(count)
             advance(count)
-        learners: list[Learner] = runtime.unstack(self._learners, len(self._members))
+        learners = runtime.unstack(self._learners, len(self._members))
         for learner in learners:
             check_finite(learner, self.done)
         return learners
 
     def _advance(self, count: int) -> None:
-        draws = runtime.stack([self._draw(h, seed) for h, seed in self._members])
+        draws = runtime.stack([self._draw(config, seed) for config, seed in self._members])
         jax.block_until_ready(self._learners)  # else draws would pile up ahead of the device
         limits = np.array([self.done, count, self._total])
-        self._learners = self._run(self._learners, (self._hypers, draws), (self._table, limits))
+        self._learners = self._run(self._learners, (self._configs, draws), (self._table, limits))
         self.done += count
 
-    def _draw(self, h: Hyper, seed: int) -> tuple[Array, Array]:
-        rng, shape = np.random.default_rng([seed, 1, self.done // BLOCK]), (BLOCK, h.batch_size)
+    def _draw(self, config: Config, seed: int) -> tuple[Ints, Floats]:
+        rng, shape = generator(seed, Stream.AGENT, self.done // BLOCK), (BLOCK, config.batch_size)
         if self._cumulative is None:
             picks = rng.integers(len(self._table), size=shape)
         else:
             picks = self._cumulative.searchsorted(self._cumulative[-1] * (1 - rng.random(shape)))
-        return picks, rng.standard_normal((BLOCK, *noise_shape(self._module, h)), np.float32)
+        return picks, rng.standard_normal((BLOCK, *noise_shape(self._algorithm, config)), np.float32)
 
 
 @cache
-def _loop_for(module: ModuleType, unpack: Unpack, count: int) -> Callable[..., Any]:
-    def run(learner: Learner, own: Any, shared: Any) -> Any:
-        (h, (picks, noise)), (table, (first, steps, total)) = own, shared
+def _loop_for(
+    algorithm: Algorithm[Config], layout: RowLayout, sizes: tuple[int, ...], count: int
+) -> Callable[..., Learner]:
+    def run(learner: Learner, own: _Own[Config], shared: _Shared) -> Learner:
+        (config, (picks, noise)), (table, (first, steps, total)) = own, shared
 
         def update(t: Tensor, now: Learner) -> Learner:
-            batch: Batch = unpack(table.at[picks[t % BLOCK]].get(mode="promise_in_bounds"), h)
-            inputs = LossInputs(now.nets, now.targets, batch, noise[t % BLOCK], h)
-            return improve(module, now, inputs, t, t / total, t)
+            rows = table.at[picks[t % BLOCK]].get(mode="promise_in_bounds")
+            batch = Batch.of(layout.unpack(rows), partial(expanded, sizes=sizes))
+            inputs = LossInputs(now.nets, now.targets, batch, noise[t % BLOCK], config, {})
+            return improve(algorithm, now, inputs, t, t / total, t)
 
-        return jax.lax.fori_loop(first, first + steps, update, learner)
+        learner = jax.lax.fori_loop(first, first + steps, update, learner)
+        return learner
 
     return runtime.together(run, count)

@@ -6,13 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
+from collections.abc import Mapping
+from varscape.deep.settings import RewardRange
 from varscape.core.arrays import Tensor
 from varscape.envs.control import Control, Move
 from varscape.envs.mdp import BERNOULLI, GAUSSIAN, FiniteMDP
 from varscape.envs.sampling import LOGNORMAL_MEAN, LOGNORMAL_STD
 from varscape.envs.task import Task
 
-START_DRAWS = 4
+START_DRAWS = 4  # the widest state of a classic-control task
+Tables = Mapping[str, jax.Array]
 
 
 class EnvDraws(NamedTuple):
@@ -23,7 +27,7 @@ class EnvDraws(NamedTuple):
 
 
 def draw_for_env(seed: int, block: int, steps: int) -> EnvDraws:
-    rng = np.random.default_rng([seed, 2, block])
+    rng = generator(seed, Stream.ENVIRONMENT, block)
     start, (outcome, click) = (
         rng.random(n, np.float32) for n in [(steps, START_DRAWS), (2, steps)]
     )
@@ -35,7 +39,7 @@ class FiniteDynamics(NamedTuple):
 
     branches: int
 
-    def start(self, tables: Any, uniform: Tensor) -> Tensor:
+    def start(self, tables: Tables, uniform: Tensor) -> Tensor:
         chances = tables["start_cumulative"]
         which = jnp.minimum((chances <= uniform[0]).sum(), len(chances) - 1)
         return tables["start_states"][which][None].astype(np.float32)
@@ -43,37 +47,37 @@ class FiniteDynamics(NamedTuple):
     def observe(self, state: Tensor) -> Tensor:
         return state
 
-    def move(self, tables: Any, state: Tensor, action: Tensor, luck: EnvDraws) -> Move:
+    def move(self, tables: Tables, state: Tensor, action: Tensor, draws: EnvDraws) -> Move:
         pair = state[0].astype(int) * tables["n_actions"] + action
         first, last = tables["first"][pair], tables["first"][pair + 1] - 1
         chances = jax.lax.dynamic_slice(tables["cumulative"], (first,), (self.branches,))
-        row = first + ((chances <= luck.outcome) & (first + jnp.arange(self.branches) < last)).sum()
+        row = first + ((chances <= draws.outcome) & (first + jnp.arange(self.branches) < last)).sum()
         mean, std, next_state, noise, terminal = tables["outcomes"][row]
-        skewed = (jnp.exp(luck.normal) - LOGNORMAL_MEAN) / LOGNORMAL_STD
-        spread = mean + std * jnp.where(noise == GAUSSIAN, luck.normal, skewed)
-        reward = jnp.where(noise == BERNOULLI, luck.click < mean, spread)
+        skewed = (jnp.exp(draws.normal) - LOGNORMAL_MEAN) / LOGNORMAL_STD
+        spread = mean + std * jnp.where(noise == GAUSSIAN, draws.normal, skewed)
+        reward = jnp.where(noise == BERNOULLI, draws.click < mean, spread)
         return next_state[None], reward, terminal > 0
 
 
 class ControlDynamics(NamedTuple):
     control: Control
 
-    def start(self, tables: Any, uniform: Tensor) -> Tensor:
+    def start(self, tables: Tables, uniform: Tensor) -> Tensor:
         return self.control.start(uniform)
 
     def observe(self, state: Tensor) -> Tensor:
         return self.control.observe(state)
 
-    def move(self, tables: Any, state: Tensor, action: Tensor, luck: EnvDraws) -> Move:
+    def move(self, tables: Tables, state: Tensor, action: Tensor, draws: EnvDraws) -> Move:
         std = self.control.noise_std(self.observe(state), tables["reward_noise"])
         state, reward, terminated = self.control.move(state, action)
-        return state, reward + std * luck.normal, terminated
+        return state, reward + std * draws.normal, terminated
 
 
 CompiledEnv = FiniteDynamics | ControlDynamics
 
 
-def compiled_env(task: Task) -> tuple[CompiledEnv, dict[str, Any]]:
+def compiled_env(task: Task) -> tuple[CompiledEnv, Mapping[str, object]]:
     if task.control:
         tables = {"reward_noise": float(task.reward_noise), "horizon": task.horizon}
         return ControlDynamics(task.control), tables
@@ -86,16 +90,15 @@ def compiled_env(task: Task) -> tuple[CompiledEnv, dict[str, Any]]:
     }
 
 
-def known_rewards(task: Task) -> dict[str, float] | None:
-    """The range of mean rewards that go on and that end an episode, and the largest noise."""
+def known_rewards(task: Task) -> RewardRange | None:
     if task.control:
         (low, high), (first, last), std = task.control.rewards, (0.0, 0.0), task.reward_noise
     elif task.is_finite:
         low, high, first, last, std = _finite_rewards(task.mdp())
     else:
         return None
-    bounds = {"low": low, "high": high, "last_low": first, "last_high": last, "std": std}
-    return {name: float(bound) for name, bound in bounds.items()}
+    low, high, first, last, std = map(float, (low, high, first, last, std))
+    return RewardRange(low=low, high=high, last_low=first, last_high=last, std=std)
 
 
 def _finite_rewards(mdp: FiniteMDP) -> tuple[float, float, float, float, float]:

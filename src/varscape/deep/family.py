@@ -1,7 +1,7 @@
 """Runs of online neural agents, for studies."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -11,26 +11,20 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.core.settings import Settings
 from varscape.deep import measures
-from varscape.deep.agent import MAX_STEPS, NeuralAgent
-from varscape.deep.agents import load_agent
-from varscape.deep.replay import unpacked_steps
+from varscape.deep.agent import MAX_STEPS, NeuralAgent, load_agent
+from varscape.deep.replay import trace_layout, unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.task import Task
-from varscape.runs.budget import SAVED_FILE, Budget, RunResult, Snapshot
+from varscape.runs.budget import SAVED_FILE, Budget, Member, RunResult, Snapshot
 from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Recorder, Steps, recorded_metrics
 
 
-def settings_function(name: str) -> Callable[..., Any]:
-    model: Callable[..., Any] = load_agent(name).Settings
-    return model
+def declared_settings(name: str) -> Callable[..., object]:
+    return load_agent(name).settings
 
 
 def task_defaults(name: str, task: Task) -> Settings:
     return {}
-
-
-def code_digest(name: str) -> str:
-    return ""
 
 
 def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
@@ -43,20 +37,13 @@ def metric_names(task: Task, budget: Budget) -> list[str]:
     return [*recorded_metrics(task.mdp() if task.is_finite else None), *measures.NAMES]
 
 
-def team_key(name: str, settings: Settings, task: Task, budget: Budget) -> Any:
-    """Runs with equal keys can advance together. None where a run must go alone."""
+def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> Hashable:
     if task.is_compiled and budget.unit == "steps" and not task.is_random:
-        return jax.tree.structure(agent_for(name, settings, task, budget, 0).h)
+        return jax.tree.structure(agent_for(name, settings, task, budget, 0).config)
     return None
 
 
-def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
-    return train_together(name, [(settings, seed)], task, budget)[0]
-
-
-def train_together(
-    name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
-) -> list[RunResult]:
+def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
     agents = [agent_for(name, settings, task, budget, seed) for settings, seed in members]
     recorders = [Recorder(budget, task.mdp() if task.is_finite else None) for _ in agents]
     results, seconds = [RunResult({}) for _ in agents], 0.0
@@ -83,11 +70,12 @@ def train_together(
 
 def _steps(trace: Array, agent: NeuralAgent, task: Task) -> Steps:
     step = unpacked_steps(trace, agent.interface)
+    clock = trace_layout(agent.interface).unpack(trace)["clock"]
     pair = (
         step.observation[:, 0].astype(int) * agent.interface.n_actions + step.action[:, 0]
         if task.is_finite
         else np.zeros(len(trace))
     )
     ending = np.select([step.terminated, step.truncated], [TERMINATED, TRUNCATED], GOES_ON)
-    columns = zip((pair, trace[:, -1], step.reward, ending), Steps.zeros(0), strict=True)
-    return Steps(*(column.astype(like.dtype) for column, like in columns))
+    columns = zip((pair, clock, step.reward, ending), Steps.zeros(0), strict=True)
+    return Steps(*(np.asarray(column, like.dtype) for column, like in columns))

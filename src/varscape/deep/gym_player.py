@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 
+from varscape.envs.spaces import Env
 from varscape.core.arrays import Array
 from varscape.deep.agent import NeuralAgent
 from varscape.deep.online import BLOCK
@@ -13,7 +13,7 @@ from varscape.deep.online import BLOCK
 class GymPlayer:
     """Plays as `CompiledPlayers` does, with the environment stepped in Python."""
 
-    def __init__(self, agent: NeuralAgent, env: gymnasium.Env[Any, Any]) -> None:
+    def __init__(self, agent: NeuralAgent, env: Env) -> None:
         self._agent, self._env, self._clock = agent, env, 0
         self._observation = np.array(env.reset(seed=agent.seed)[0])
         agent.compile()

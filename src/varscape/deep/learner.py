@@ -1,17 +1,8 @@
-"""One gradient update, shared by all online and offline learners.
+"""One gradient update, shared by all online agents, offline learners and models of a log."""
 
-A learner is a module with:
-
-- `Settings`, and `create(rng, h)`, which returns its networks by name.
-- `LOSSES`: for each network, a function of a `LossInputs` that returns named parts of its loss.
-- `TARGETS`: the networks that have a slow copy.
-- Optionally `PERIODS`, which names the setting that spaces out a network's updates, and
-  `noise_draws(h)`, the number of random actions that its losses need for each transition.
-"""
-
+from collections.abc import Callable
 from functools import partial
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,93 +10,71 @@ import numpy as np
 import optax
 
 from varscape.core.arrays import Tensor
-from varscape.core.errors import RunError
-from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper, in_32_bits, repeat_if
+from varscape.core.errors import InputError, RunError
+from varscape.core.plugins import misbehaving
+from varscape.deep.algorithm import Algorithm, Batch, Config, Losses, LossInputs
+from varscape.deep.networks import Net, Nets
+from varscape.deep.runtime import in_32_bits, repeat_if
 
-Losses = dict[str, Tensor]
 NEVER = np.iinfo(np.int32).max
 _ADAM = optax.scale_by_adam()
 
 
-class Batch(NamedTuple):
-    """The target of a value is `gain + discount·V(next_state)`, up to `n_step` steps on."""
-
-    state: Tensor
-    action: Tensor  # a column of action numbers, or continuous actions within ±1
-    reward: Tensor
-    gain: Tensor
-    discount: Tensor
-    next_state: Tensor
-
-
-class LossInputs(NamedTuple):
-    nets: dict[str, Net]
-    targets: dict[str, Net]
-    batch: Batch
-    noise: Tensor  # standard normal: draws × transitions × action dimensions
-    h: Hyper
-    memory: Any = None
-
-
 class Learner(NamedTuple):
-    nets: dict[str, Net]
-    targets: dict[str, Net]
-    moments: dict[str, Any]
+    nets: Nets
+    targets: Nets
+    moments: dict[str, optax.OptState]
     losses: dict[str, Tensor]  # each network's latest
     diverged_at: Tensor
 
 
 @in_32_bits()
-def create_learner(module: ModuleType, nets: dict[str, Net]) -> Learner:
-    def blank(shape: Any) -> Any:
-        return np.zeros(shape.shape, shape.dtype)
+def create_learner(algorithm: Algorithm[Config], nets: Nets) -> Learner:
+    for name in set(nets) - set(algorithm.losses):
+        raise InputError(f"The agent creates the network '{name}', but has no loss for it.")
+    shapes = {name: jax.eval_shape(_ADAM.init, net) for name, net in nets.items()}
+    moments = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
+    targets = {name: nets[name] for name in algorithm.targets if name in nets}
+    losses: dict[str, Tensor] = {name: np.zeros((), np.float32) for name in nets}
+    return Learner(nets, targets, moments, losses, np.array(NEVER, np.int32))
 
-    moments = {
-        name: jax.tree.map(blank, jax.eval_shape(_ADAM.init, net)) for name, net in nets.items()
-    }
-    targets = {name: nets[name] for name in module.TARGETS if name in nets}
-    return Learner(nets, targets, moments, dict.fromkeys(nets, np.float32(0)), np.int32(NEVER))
 
-
-def noise_shape(module: ModuleType, h: Hyper) -> tuple[int, int, int]:
-    draws = module.noise_draws(h) if h.continuous and hasattr(module, "noise_draws") else 0
-    return draws, h.batch_size, h.n_actions
+def noise_shape(algorithm: Algorithm[Config], config: Config) -> tuple[int, int, int]:
+    return algorithm.noise_draws(config) * config.continuous, config.batch_size, config.n_actions
 
 
 def improve(
-    module: ModuleType,
+    algorithm: Algorithm[Config],
     learner: Learner,
-    inputs: LossInputs,
+    inputs: LossInputs[Config],
     count: Tensor,
     progress: Tensor,
     t: Tensor,
 ) -> Learner:
     """Update number `count`, at step `t`. Every loss sees the networks as they were before it."""
-    h = inputs.h
+    config = inputs.config
     cosine = (1 + jnp.cos(jnp.pi * jnp.minimum(progress, 1))) / 2
-    rate = h.learning_rate * (h.final_rate_share + (1 - h.final_rate_share) * cosine)
-    periods = {name: getattr(h, key) for name, key in getattr(module, "PERIODS", {}).items()}
+    rate = config.learning_rate * (config.final_rate_share + (1 - config.final_rate_share) * cosine)
     nets, moments, losses = {}, {}, {}
     for name, net in learner.nets.items():
         nets[name], moments[name], losses[name] = repeat_if(
-            _is_due(count, periods.get(name, 1)),
-            partial(_descend, module.LOSSES[name], name, inputs, rate),
+            _is_due(count, algorithm.periods(config).get(name, 1)),
+            partial(_descend, algorithm.losses[name], name, inputs, rate),
             (net, learner.moments[name], learner.losses[name]),
         )
     followed = {name: nets[name] for name in learner.targets}
     targets = repeat_if(
-        _is_due(count, h.target_update_freq),
-        lambda old: optax.incremental_update(followed, old, h.tau),
+        _is_due(count, config.target_update_freq),
+        lambda old: optax.incremental_update(followed, old, config.tau),
         learner.targets,
     )
     failed_at = jnp.where(jnp.isfinite(sum(losses.values())), NEVER, t)
     return Learner(nets, targets, moments, losses, jnp.minimum(learner.diverged_at, failed_at))
 
 
-def bellman(values: Tensor, ahead: Tensor, inputs: LossInputs) -> Tensor:
-    """(Q − [r + γ·ahead])², averaged. No gradient flows through the target."""
-    target = inputs.batch.gain + inputs.batch.discount * ahead
+def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
+    """(Q − [r + γ·ahead])², averaged. Both are rows, or critics × rows. The target is held fixed."""
+    target = batch.n_step_return + batch.discount * ahead
     return ((values - jax.lax.stop_gradient(target)) ** 2).mean()
 
 
@@ -118,13 +87,22 @@ def check_finite(learner: Learner, step: int) -> None:
         )
 
 
-def _is_due(count: Tensor, period: int) -> Any:
+def _is_due(count: Tensor, period: int) -> Tensor | bool:
     return period == 1 or count % period == 0
 
 
-def _descend(loss: Any, name: str, inputs: LossInputs, rate: Tensor, state: Any) -> Any:
-    def total(net: Net) -> Tensor:
-        return sum(loss(inputs._replace(nets={**inputs.nets, name: net})).values())
+def _descend(
+    loss: Callable[[LossInputs[Config]], Losses],
+    name: str,
+    inputs: LossInputs[Config],
+    rate: Tensor,
+    state: tuple[Net, optax.OptState, Tensor],
+) -> tuple[Net, optax.OptState, Tensor]:
+    def total(net: Net) -> Tensor | int:
+        parts = loss(inputs._replace(nets={**inputs.nets, name: net}))
+        if not isinstance(parts, dict) or any(map(np.ndim, parts.values())):
+            raise misbehaving(loss, "must return scalars by name, as in {'bellman': error.mean()}")
+        return sum(parts.values())
 
     net, moments, _ = state
     value, gradient = jax.value_and_grad(total)(net)

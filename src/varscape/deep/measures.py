@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
 from varscape.analysis.map_quality import variance_error
 from varscape.core.arrays import Floats
 from varscape.deep.agent import NeuralAgent
-from varscape.deep.replay import unpacked
+from varscape.deep.replay import replay_layout
 from varscape.envs.rollout import episode_returns
 from varscape.envs.solver import solve
 from varscape.envs.task import Task
@@ -35,7 +36,7 @@ def _finite(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
     policy = best[:, None] == np.arange(mdp.n_actions)
     found.metrics["greedy_return"] = solve(mdp, policy=policy).start_value
     del found.tables["variance"]  # only an agent that keeps a map has one to show
-    if not hasattr(agent.module, "reward_std"):
+    if not agent.algorithm.reward_std:
         del found.metrics["variance_mse"]
         return
     std = np.concatenate([agent.estimates("reward_std", rows) for rows in states])
@@ -47,13 +48,14 @@ def _finite(agent: NeuralAgent, task: Task, found: Snapshot) -> None:
 
 
 def _sampled(agent: NeuralAgent, task: Task, found: Snapshot, episodes: int) -> None:
-    rng = np.random.default_rng([agent.seed, 3])
+    rng = generator(agent.seed, Stream.EVALUATION)
     returns = episode_returns(task.without_noise(), agent.best_actions, episodes, rng)
     found.metrics["greedy_return"] = float(returns.mean())
-    stored = min(agent.steps - agent.h.n_step + 1, agent.h.buffer_size)
-    if task.control and task.reward_noise and hasattr(agent.module, "reward_std") and stored > 0:
+    stored = min(agent.steps - agent.config.n_step + 1, agent.config.buffer_size)
+    if task.control and task.reward_noise and agent.algorithm.reward_std and stored > 0:
         rows = agent.state.replay.rows[rng.integers(stored, size=PROBED_STEPS)]
-        seen, action, *_ = unpacked(rows, len(agent.interface.centre), 1)
+        fields = replay_layout(agent.interface).unpack(np.asarray(rows))
+        seen, action = fields["state"], fields["action"]
         std = np.take_along_axis(agent.estimates("reward_std", seen), action.astype(int), 1)[:, 0]
         truth = task.control.noise_std(seen, task.reward_noise)
         found.metrics["noise_error"] = _relative_error(std, truth)

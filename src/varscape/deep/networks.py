@@ -12,7 +12,8 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor, namespace
 
 Net = dict[str, Tensor]
-NORM_FLOOR = 1e-5
+Nets = dict[str, Net]
+NORM_FLOOR = 1e-5  # LayerNorm's usual ε
 
 
 def create_net(rng: Generator, sizes: Sequence[int], copies: int = 0, norm: bool = False) -> Net:
@@ -57,7 +58,18 @@ def one_hot(actions: Tensor, n_actions: int) -> Tensor:
     return (actions == namespace(actions).arange(n_actions)).astype(np.float32)
 
 
-def mean_and_log_variance(net: Net, states: Tensor, actions: Tensor, min_std: Tensor) -> Tensor:
+def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
+    """Each category column becomes one-hot. A label that was never seen is all zeros."""
+    xp = namespace(rows)
+    if not any(sizes):
+        return rows if sizes else xp.zeros((len(rows), 1), np.float32)
+    columns = [rows[:, i : i + 1] for i in range(len(sizes))]
+    return xp.concatenate(
+        [one_hot(c, n) if n else c for c, n in zip(columns, sizes, strict=True)], 1
+    )
+
+
+def mean_and_log_variance(net: Net, states: Tensor, actions: Tensor, min_std: float) -> tuple[Tensor, Tensor]:
     """A reward network's two heads. Without the floor, rewards with no noise have no best fit."""
     heads = forward(net, joined(states, actions))
     xp = namespace(heads)

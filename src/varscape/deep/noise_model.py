@@ -2,23 +2,30 @@
 
 from numpy.random import Generator
 
-from varscape.deep.learner import Losses, LossInputs
+from varscape.core.settings import Positive
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.deep.networks import Net, create_net, gaussian_nll, mean_and_log_variance, one_hot
-from varscape.deep.runtime import Hyper
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return {"noise": create_net(rng, [h.n_inputs + h.n_actions, *h.hidden, 2])}
+class Settings(Learning):
+    min_std: Positive = 0.01
 
 
-def noise_loss(inputs: LossInputs) -> Losses:
-    batch, h = inputs.batch, inputs.h
-    actions = batch.action if h.continuous else one_hot(batch.action, h.n_actions)
+def create(rng: Generator, config: Settings) -> Nets:
+    return {"noise": create_net(rng, [config.n_inputs + config.n_actions, *config.hidden, 2])}
+
+
+def noise_loss(inputs: LossInputs[Settings]) -> Losses:
+    batch, config = inputs.batch, inputs.config
+    actions = batch.action if config.continuous else one_hot(batch.action, config.n_actions)
     mean, log_variance = mean_and_log_variance(
-        inputs.nets["noise"], batch.state, actions, h.min_std
+        inputs.nets["noise"], batch.state, actions, config.min_std
     )
     return {"likelihood": gaussian_nll(mean, log_variance, batch.reward)}
 
 
-LOSSES = {"noise": noise_loss}
-TARGETS = ()
+MODEL = Algorithm(settings=Settings, create=create, losses={"noise": noise_loss})

@@ -3,27 +3,21 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from varscape.runs.streams import Stream, generator
 from varscape.core.arrays import Array, Tensor
-from varscape.core.checks import checked_index
+from varscape.core.checks import MAX_INPUTS, checked_index
 from varscape.core.errors import InputError
 from varscape.core.settings import Count, Index, Positive, validate
 from varscape.deep import networks, noise_model
-from varscape.deep.batch_loop import BatchLoop
-from varscape.deep.learner import Batch
-from varscape.deep.replay import unpacked
-from varscape.deep.runtime import Hyper
+from varscape.deep.batch_loop import BatchLoop, TransitionTable
+from varscape.deep.algorithm import Batch
+from varscape.deep.runtime import configured
 from varscape.deep.settings import Learning
 
 
-class _Settings(Learning):
+class _Settings(noise_model.Settings):
     state_dim: Count
-    n_actions: Count
-    min_std: Positive
     seed: Index
-
-
-def _unpack(rows: Tensor, h: Hyper) -> Batch:
-    return unpacked(rows, h.n_inputs, h.n_actions)
 
 
 class HeteroskedasticRewardNet:
@@ -40,9 +34,10 @@ class HeteroskedasticRewardNet:
         batch_size: int = 128,
         seed: int = 0,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name != "self"}
+        given = {name: value for name, value in locals().items() if name not in ("self", "n_actions")}
+        self.n_actions = checked_index(n_actions, MAX_INPUTS, "n_actions", start=1) + 1
         self.settings = validate(_Settings, given, "HeteroskedasticRewardNet")
-        self._rng = np.random.default_rng(seed)
+        self._rng = generator(seed, Stream.ALONE)
         self.net = networks.create_net(self._rng, [state_dim + n_actions, *self.settings.hidden, 2])
 
     def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
@@ -72,16 +67,19 @@ class HeteroskedasticRewardNet:
         if len(paid) != len(inputs[0]) or not np.isfinite(paid).all():
             raise InputError("Give one finite reward for each state and action.")
         checked_index(steps, 10**7, "number of steps", start=1)
-        widths = {"n_inputs": self.settings.state_dim, "continuous": True}  # actions are one-hot
-        member = Hyper(**dict(self.settings), **widths), int(self._rng.integers(2**31))
-        table = np.column_stack([*inputs, paid, paid, paid])
-        loop = BatchLoop(noise_model, [member], table, _unpack, steps, nets={"noise": self.net})
+        (state, action), width = inputs, self.settings.state_dim
+        shapes = {"n_inputs": width, "n_actions": self.n_actions, "continuous": True}  # actions are one-hot already
+        member = configured(self.settings, **shapes), int(self._rng.integers(2**31))
+        layout = Batch.layout(width, action.shape[1])
+        rows = layout.pack(state=state, action=action, reward=paid, n_step_return=paid, discount=0 * paid, next_state=state)
+        table = TransitionTable(np.asarray(rows), layout, (0,) * width)
+        loop = BatchLoop(noise_model.MODEL, [member], table, steps, {"noise": self.net})
         self.net = loop.run_to(steps)[0].nets["noise"]
         return self
 
     def _inputs(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
         rows, column = np.asarray(states, np.float32), np.reshape(actions, (-1, 1))
-        chosen, width = networks.one_hot(column, self.settings.n_actions), self.settings.state_dim
+        chosen, width = networks.one_hot(column, self.n_actions), self.settings.state_dim
         if (
             rows.size != len(column) * width
             or not np.isfinite(rows).all()
@@ -89,6 +87,6 @@ class HeteroskedasticRewardNet:
         ):
             raise InputError(
                 f"Give {width} finite numbers for each state, and for each one action from 0 to "
-                f"{self.settings.n_actions - 1}."
+                f"{self.n_actions - 1}."
             )
         return rows.reshape(-1, width), chosen

@@ -1,20 +1,24 @@
 """How we use JAX: compiling, caching, settings as traced values, and runs side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
+from pydantic import BaseModel
 
+from varscape.core.arrays import Tensor
+from varscape.core.settings import ModelType
 from varscape.core.files import cache_folder
 
-Tree = Any
+Tree = TypeVar("Tree")  # nested tuples and dicts of arrays
+_TRACED = "traced_settings"
 
 
 @cache
-def _options() -> dict[str, Any]:
+def _options() -> dict[str, int]:
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
@@ -30,48 +34,59 @@ def in_32_bits() -> Iterator[None]:
 
 @in_32_bits()
 def on_device(tree: Tree) -> Tree:
-    return jax.device_put(tree)
+    tree = jax.device_put(tree)
+    return tree
 
 
-def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    return jax.jit(function, compiler_options=_options(), **options)
+def jit(function: Callable[..., object], donated: tuple[int, ...] = ()) -> jax.stages.Wrapped:
+    return jax.jit(function, compiler_options=_options(), donate_argnums=donated)
 
 
-def repeat_if(wanted: Any, change: Callable[[Tree], Tree], state: Tree) -> Tree:
+def repeat_if(wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree) -> Tree:
     """A loop of one turn or none. Unlike `lax.cond`, it leaves the state's arrays in place."""
     if wanted is True:
         return change(state)
-    return jax.lax.fori_loop(0, wanted.astype(int), lambda _, now: change(now), state)
+    state = jax.lax.fori_loop(0, jax.numpy.astype(wanted, int), lambda _, now: change(now), state)
+    return state
 
 
-@jax.tree_util.register_pytree_node_class
-class Hyper:
-    """Settings as attributes. Floats are traced, so a sweep over them compiles once."""
+def configured(settings: ModelType, **more: object) -> ModelType:
+    """A copy with `more` attributes. Its floats are traced, so a sweep over them compiles once."""
+    config = _registered(type(settings)).model_construct()
+    for name, value in (vars(settings) | more).items():
+        is_nested = isinstance(value, BaseModel)
+        plain = configured(value) if is_nested else tuple(value) if isinstance(value, list) else value
+        vars(config)[name] = plain
+    vars(config)[_TRACED] = tuple(name for name, x in vars(config).items() if _has_floats(x))
+    return config
 
-    def __init__(self, **settings: Any) -> None:
-        self._traced = tuple(name for name, x in settings.items() if isinstance(x, float | dict))
-        for name, value in settings.items():
-            setattr(self, name, tuple(value) if isinstance(value, list) else value)
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+def _has_floats(value: object) -> bool:
+    is_plain = type(value) is tuple and value and all(isinstance(x, float) for x in value)
+    return bool(is_plain) or isinstance(value, float | dict | BaseModel)
 
-    def tree_flatten(self) -> tuple[list[Any], Any]:
-        fixed = tuple(sorted(item for item in vars(self).items() if item[0] not in self._traced))
-        return [getattr(self, name) for name in self._traced], fixed
 
-    @classmethod
-    def tree_unflatten(cls, fixed: Any, traced: Sequence[Any]) -> "Hyper":
-        hyper = cls.__new__(cls)
-        vars(hyper).update(fixed)
-        vars(hyper).update(zip(hyper._traced, traced, strict=True))
-        return hyper
+@cache
+def _registered(model: type[ModelType]) -> type[ModelType]:
+    def flatten(config: ModelType) -> tuple[list[object], tuple[tuple[str, object], ...]]:
+        fixed = dict(vars(config))
+        return [fixed.pop(name) for name in fixed[_TRACED]], tuple(sorted(fixed.items()))
+
+    def unflatten(fixed: tuple[tuple[str, object], ...], traced: Iterable[object]) -> ModelType:
+        config = model.model_construct()
+        vars(config).update(fixed)
+        vars(config).update(zip(vars(config)[_TRACED], traced, strict=True))
+        return config
+
+    jax.tree_util.register_pytree_node(model, flatten, unflatten)
+    return model
 
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """The trees of runs that advance together, on the device. One run gets no extra axis."""
     joined = trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.stack(x), *trees)
-    return on_device(jax.tree.map(np.array, joined))
+    joined = jax.tree.map(np.array, joined)
+    return on_device(joined)
 
 
 def unstack(tree: Tree, count: int) -> list[Tree]:
@@ -82,7 +97,7 @@ def unstack(tree: Tree, count: int) -> list[Tree]:
     return [jax.tree.map(lambda array, i=i: array[i], fetched) for i in range(count)]
 
 
-def together(step: Callable[..., Any], count: int) -> Callable[..., Any]:
+def together(step: Callable[..., Tree], count: int) -> Callable[..., Tree]:
     """Compiles `step(state, own, shared)` for `count` runs. The old state is given up."""
     batched = step if count == 1 else jax.vmap(step, (0, 0, None))
-    return in_32_bits()(jit(batched, donate_argnums=0))
+    return in_32_bits()(jit(batched, (0,)))

@@ -1,24 +1,26 @@
 """Runs of offline learners, for studies."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
+from varscape.deep.acting import Greedy
+from varscape.policy.encoding import Encoding
 from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings
-from varscape.deep.runtime import Hyper
+from varscape.deep.runtime import configured
 from varscape.envs.interface import action_interface
-from varscape.envs.rollout import episode_returns
+from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
 from varscape.offline import diagnostics
-from varscape.offline.agents import defaults, load_learner
-from varscape.offline.learning import start_learning
+from varscape.offline.learning import defaults, load_learner, start_learning
 from varscape.policy.playing import environment_policy
-from varscape.runs.budget import Budget, RunResult, Snapshot
+from varscape.runs.budget import Budget, Member, RunResult, Snapshot
 
 METRICS = (
     *("score", "greedy_return", "gain_over_log", "checkpoint_std", "listed_checkpoint_std"),
@@ -28,17 +30,12 @@ MAX_UPDATES = 2**31 - 1
 COMPILED_EPISODES, STEPPED_EPISODES = 50, 10
 
 
-def settings_function(name: str) -> Callable[..., Any]:
-    model: Callable[..., Any] = load_learner(name).Settings
-    return model
+def declared_settings(name: str) -> Callable[..., object]:
+    return load_learner(name).settings
 
 
 def task_defaults(name: str, task: Task) -> Settings:
     return defaults(name, action_interface(task).continuous)
-
-
-def code_digest(name: str) -> str:
-    return ""
 
 
 def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
@@ -54,23 +51,17 @@ def metric_names(task: Task, budget: Budget) -> list[str]:
     return [*METRICS, *["spearman"] * ("density" in budget.measures)]
 
 
-def team_key(name: str, settings: Settings, task: Task, budget: Budget) -> Any:
-    """Runs with equal keys can advance together."""
-    return jax.tree.structure(Hyper(**settings)), settings["gamma"]
+def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> Hashable:
+    config = configured(load_learner(name).settings(**settings))
+    return jax.tree.structure(config), config.gamma
 
 
-def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
-    return train_together(name, [(settings, seed)], task, budget)[0]
-
-
-def train_together(
-    name: str, members: Sequence[tuple[Settings, int]], task: Task, budget: Budget
-) -> list[RunResult]:
+def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
     assert isinstance(task, DatasetTask)
     data, references = task.dataset(), task.references
     if task.digest_of(data) != task.data_digest:
         raise RunError(f"{task.path} changed while the study ran.")
-    loop, encoding, hypers = start_learning(name, members, data, budget.total)
+    loop, encoding, configs = start_learning(name, members, data, budget.total)
     environment = task.environment.without_noise()
     usual = COMPILED_EPISODES if environment.is_compiled else STEPPED_EPISODES
     episodes = budget.evaluation_episodes or usual
@@ -80,21 +71,25 @@ def train_together(
         started = time.perf_counter()
         learners = loop.run_to(stop)
         seconds += (time.perf_counter() - started) / len(members)
-        for learner, h, (_, seed), found in zip(learners, hypers, members, returns, strict=True):
-            act = environment_policy(learner.nets, encoding, h, environment)
+        for learner, config, (_, seed), found in zip(learners, configs, members, returns, strict=True):
+            act = _acting(Greedy.of(learner.nets, config), encoding, environment)
             # The same starts at every checkpoint, so that they differ by the policy alone.
-            played = episode_returns(environment, act, episodes, np.random.default_rng([seed, 3]))
+            played = episode_returns(environment, act, episodes, generator(seed, Stream.EVALUATION))
             found[stop] = float(played.mean())
     results = []
-    for learner, h, (_, seed), found in zip(learners, hypers, members, returns, strict=True):
+    for learner, config, (_, seed), found in zip(learners, configs, members, returns, strict=True):
         result = _scored({at: references.score(x) for at, x in found.items()}, budget)
         result.metrics |= {"greedy_return": found[budget.total], "seconds": seconds}
         result.metrics["gain_over_log"] = result.metrics["score"] - task.behaviour_score
-        diagnostics.diagnose(result, learner, data, encoding, h, seed)
+        diagnostics.diagnose(result, load_learner(name), learner, data, encoding, config, seed)
         if "density" in budget.measures:
-            diagnostics.against_density(result, learner, data, encoding, h, seed)
+            diagnostics.against_density(result, learner, data, encoding, config, seed)
         results.append(result)
     return results
+
+
+def _acting(greedy: Greedy, encoding: Encoding, task: Task) -> Act:
+    return environment_policy(lambda x: np.asarray(greedy(encoding.states(x))), encoding, task)
 
 
 def _scored(scores: dict[int, float], budget: Budget) -> RunResult:

@@ -4,6 +4,8 @@ import time
 
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
+from varscape.runs.budget import Member
 from varscape.collecting.references import random_policy
 from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
@@ -21,10 +23,10 @@ def seconds_per_update(name: str, settings: Settings, task: Task) -> float:
     with task.make() as env:
         first = ObservationColumns(env.observation_space).row(env.reset(seed=0)[0])
         seen = np.tile(first, (ROWS + 1, 1))
-        actions = random_policy(action_interface(task), np.random.default_rng(0))(seen[1:])
+        actions = random_policy(action_interface(task), generator(0, Stream.ALONE))(seen[1:])
         episode = Episode(seen, actions, np.ones(ROWS), terminated=True)
         data = from_episodes(name, [episode], env.observation_space, env.action_space, {})
-    loop, updates = start_learning(name, [(settings, 0)], data, 10**6)[0], 10
+    loop, updates = start_learning(name, [Member(settings, 0)], data, 10**6)[0], 10
     while True:
         started = time.perf_counter()
         loop.run_to(loop.done + updates)

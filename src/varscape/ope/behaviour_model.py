@@ -3,45 +3,49 @@
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Tensor
-from varscape.deep import actor_critic as parts
+from varscape.policy.encoding import Encoding
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
+from varscape.core.arrays import Bools, Floats, Tensor
+from varscape.deep import actor_critic
 from varscape.deep.actors import gaussian
-from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, forward, gaussian_nll, one_hot
-from varscape.deep.runtime import Hyper
 
 RAREST_SHARE = 0.02  # of the chance that uniform choice would give
 FARTHEST_DEVIATIONS = 3.0
+LEAST_DEVIATION = 0.02  # else beside a log with no noise, every action would be untried
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return {"actor": parts.create_actor(rng, h, gaussian=True)}
+def create(rng: Generator, config: Learning) -> Nets:
+    return {"actor": actor_critic.create_actor(rng, config, gaussian=True)}
 
 
-def actor_loss(inputs: LossInputs) -> Losses:
-    if not inputs.h.continuous:
-        return {"likelihood": parts.imitation(inputs.nets["actor"], inputs).mean()}
+def actor_loss(inputs: LossInputs[Learning]) -> Losses:
+    if not inputs.config.continuous:
+        return {"likelihood": actor_critic.imitation(inputs.nets["actor"], inputs).mean()}
     mean, log_std = gaussian(inputs.nets["actor"], inputs.batch.state)
     return {"likelihood": gaussian_nll(mean, 2 * log_std, inputs.batch.action)}
 
 
-def chances(actor: Net, states: Array, actions: Array, h: Hyper) -> Array:
+def chances(actor: Net, states: Floats, actions: Floats) -> Floats:
     """Of discrete actions."""
     logits = forward(actor, states)
     odds = np.exp(logits - logits.max(-1, keepdims=True))
-    share: Array = (odds * one_hot(actions, h.n_actions)).sum(-1) / odds.sum(-1)
+    share: Floats = (odds * one_hot(actions, odds.shape[-1])).sum(-1) / odds.sum(-1)
     return share
 
 
-def is_untried(actor: Net, states: Array, actions: Array, h: Hyper) -> Tensor:
+def is_untried(actor: Net, states: Floats, actions: Floats, encoding: Encoding) -> Bools:
     """Whether the log hardly ever takes such an action in such a state."""
-    if not h.continuous:
-        return chances(actor, states, actions, h) < RAREST_SHARE / h.n_actions
+    if not encoding.continuous:
+        return chances(actor, states, actions) < RAREST_SHARE / encoding.n_actions
     mean, log_std = gaussian(actor, states)
-    deviations = (actions - mean) / np.hypot(np.exp(log_std), 0.02)
-    untried: Array = (deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2
+    deviations = (actions - mean) / np.hypot(np.exp(log_std), LEAST_DEVIATION)
+    untried: Bools = (deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2
     return untried
 
 
-LOSSES = {"actor": actor_loss}
-TARGETS = ()
+MODEL = Algorithm(settings=Learning, create=create, losses={"actor": actor_loss})

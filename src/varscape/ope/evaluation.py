@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
 from varscape.analysis.estimate import Estimate, number
 from varscape.analysis.intervals import mean_interval
 from varscape.core.errors import InputError
@@ -11,7 +12,7 @@ from varscape.envs.finite_env import horizon_of
 from varscape.envs.registered import DEFAULT_STEP_CAP
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
-from varscape.policy.neural_policy import Policy
+from varscape.policy.protocol import Policy
 from varscape.policy.playing import check_fit, environment_policy
 
 
@@ -72,8 +73,8 @@ def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Eval
         check_fit(policy.encoding.features, policy.encoding.actions, task)
     except InputError as error:
         raise InputError(f"The policy does not fit: {error}") from None
-    act = environment_policy(policy.nets, policy.encoding, policy.h, task)
-    returns = episode_returns(task, act, episodes, np.random.default_rng(seed))
+    act = environment_policy(policy.inner_actions, policy.encoding, task)
+    returns = episode_returns(task, act, episodes, generator(seed, Stream.ALONE))
     with task.make() as env:
         cap = horizon_of(env)
     notes = [

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats
+from varscape.runs.streams import Stream, generator
+from varscape.core.arrays import Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
 from varscape.deep.acting import values_of
 from varscape.deep.batch_loop import BatchLoop
 from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper
 from varscape.ope import value_model
-from varscape.ope.models import MODEL_BATCH, model_hyper, row_weights, updates_for
+from varscape.ope.models import MODEL_BATCH, MODEL_SETTINGS, config_for, row_weights, updates_for
 from varscape.policy import transition_table
 from varscape.policy.encoding import Encoding
 
@@ -26,6 +26,8 @@ MOST_CYCLES = 20
 MOST_STARTS = 20_000
 BLOCK_ROWS = 20  # overlapping gains are correlated, so neighbouring rows go to the same critics
 TOLERANCE = 0.01
+SAME_ACTION = 0.05  # nearer than this, a logged continuous action counts as the policy's
+CYCLE_REACH = 200  # steps: how much further each cycle looks, roughly
 _HALVES = [sum(1 << k for k in half) for half in combinations(range(CRITICS), CRITICS // 2)]
 
 
@@ -58,7 +60,7 @@ def value_bounds(data: Dataset, gamma: float) -> tuple[float, float]:
     return float(min(ends)), float(max(ends))
 
 
-def episode_starts(data: Dataset) -> Array:
+def episode_starts(data: Dataset) -> Ints:
     starts = np.flatnonzero(data.first) if data.first.any() else data.starts
     return starts[:: -(-len(starts) // MOST_STARTS)]
 
@@ -67,42 +69,39 @@ def fit_values(
     data: Dataset,
     encoding: Encoding,
     gamma: float,
-    chosen: tuple[Array, Array],
+    chosen: tuple[Floats, Floats],
     seed: int,
-    points: tuple[Array, Array] | None = None,
+    points: tuple[Floats, Floats] | None = None,
     advance: Callable[[int], None] = lambda _: None,
 ) -> Fitted:
     """`chosen` is the policy's inner action at each observation and each next observation.
 
     It watches the mean value of `points`, observations and actions that default to the starts.
     """
-    starts, rng = episode_starts(data), np.random.default_rng([seed, 8])
+    starts, rng = episode_starts(data), generator(seed, Stream.CRITICS_HALVES)
     observations, actions = points or (data.observations[starts], chosen[0][starts])
     low, high = value_bounds(data, gamma)
-    lowest, highest, guess = map(encoding.inner_rewards, (low, high, data.returns(gamma).mean()))
-    h = model_hyper(
-        encoding, n_critics=CRITICS, lowest=lowest, highest=highest, first_guess=float(guess)
-    )
-    on_policy: Any = (abs(encoding.inner_actions(data.actions) - chosen[0]) < 0.05).all(axis=1)
+    lowest, highest, guess = encoding.inner_rewards(np.array([low, high, data.returns(gamma).mean()]))
+    own = {"n_critics": CRITICS, "lowest": lowest, "highest": highest, "first_guess": guess}
+    config = config_for(value_model.Settings.model_validate(MODEL_SETTINGS | own), encoding)
+    on_policy = (abs(encoding.inner_actions(data.actions) - chosen[0]) < SAME_ACTION).all(axis=1)
     block = 1 if data.is_one_step else BLOCK_ROWS
     members = rng.choice(_HALVES, len(data) // block + 1).repeat(block)
 
-    def followed(rows: Array, reached: Array) -> Array:
-        return np.column_stack([chosen[1][reached], members[rows]])
+    def followed(rows: Ints, reached: Ints) -> dict[str, Floats]:
+        return {"next_action": chosen[1][reached], "members": members[rows, None]}
 
-    rows = transition_table.packed(data, encoding, gamma, LOOKAHEAD, on_policy, followed)
+    weights = row_weights(data)
+    table = transition_table.packed(data, encoding, gamma, LOOKAHEAD, weights, on_policy, followed)
     updates = (
         updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES) if data.is_one_step else CYCLE_UPDATES
     )
     history: list[float] = []
     nets = None
     for cycle in range(MOST_CYCLES):
-        own = [(h, seed * MOST_CYCLES + cycle)]
-        loop = BatchLoop(
-            value_model, own, rows, value_model.unpack, updates, row_weights(data), nets
-        )
+        loop = BatchLoop(value_model.MODEL, [(config, seed * MOST_CYCLES + cycle)], table, updates, nets)
         nets = loop.run_to(updates, advance)[0].nets
-        values = _values(nets["critic"], encoding, observations, actions, h).clip(low, high)
+        values = _values(nets["critic"], encoding, observations, actions).clip(low, high)
         history.append(float(values.mean()))
         if data.is_one_step or _has_settled(history, values, gamma, encoding.reward_scale):
             return Fitted(nets["critic"], values, history, converged=True)
@@ -111,19 +110,18 @@ def fit_values(
 
 
 def _values(
-    critics: Net, encoding: Encoding, observations: Array, actions: Array, h: Hyper
+    critics: Net, encoding: Encoding, observations: Floats, actions: Floats
 ) -> Floats:
-    def of(rows: Array, taken: Array) -> Array:
-        return np.asarray(values_of(critics, encoding.states(rows), taken, h).T, float)
+    def of(rows: Floats, taken: Floats) -> Floats:
+        return np.asarray(values_of(critics, encoding.states(rows), taken, encoding.continuous).T, float)
 
-    values: Floats = encoding.outer_rewards(in_chunks(of, observations, actions).T)
-    return values
+    return encoding.outer_rewards(in_chunks(of, observations, actions).T)
 
 
 def _has_settled(history: list[float], values: Floats, gamma: float, scale: float) -> bool:
-    """A cycle looks about 200 steps further, so with γ near 1 a small change hides much more."""
+    """With γ near 1 a small change hides much more."""
     if len(history) < 3:
         return False
     noise = values.mean(axis=1).std(ddof=1) / 3
-    allowed = TOLERANCE * max(abs(history[-1]), scale / 2) * max(1 - gamma**200, 0.1)
+    allowed = TOLERANCE * max(abs(history[-1]), scale / 2) * max(1 - gamma**CYCLE_REACH, 0.1)
     return bool(abs(history[-1] - history[-2]) <= max(allowed, noise))

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from varscape.runs.streams import Stream, generator
+from varscape.policy.record import Sketch
 from varscape.core.arrays import Array
 from varscape.data.dataset import Dataset
-from varscape.ope.log_sketch import Sketch, mixed, recognises, row_hashes, sketch_of
+from varscape.ope.log_sketch import mixed, recognises, row_hashes, sketch_of
 from varscape.policy.observations import translated
 
-if TYPE_CHECKING:
-    from varscape.policy.neural_policy import Policy
+from varscape.policy.protocol import Policy
 
 SHARE = 0.2
 FEWEST_TO_SPLIT = 100
@@ -21,23 +22,24 @@ def split(data: Dataset, seed: int) -> tuple[Array, Sketch]:
     """The rows to hold out, and a sketch by which to recognise the log."""
     hashes = row_hashes(data.observations, data)
     copies = _copy_numbers(hashes)
-    sketch = sketch_of(hashes) | {"is_distinct": bool((copies == 0).mean() >= DISTINCT_SHARE)}
+    sketch = sketch_of(hashes)
+    sketch["is_distinct"] = bool((copies == 0).mean() >= DISTINCT_SHARE)
     return _held(hashes, copies, seed), sketch
 
 
-def unseen_rows(policy: "Policy", data: Dataset) -> Array | None:
+def unseen_rows(policy: Policy, data: Dataset) -> Array | None:
     """None if the policy held no rows out, or the log shares none with the one it was fitted on."""
-    facts = policy.facts
-    if not (facts["is_split"] and data.is_one_step):
+    record = policy.record
+    if not (record.is_split and data.is_one_step):
         return None
-    if not (sketch := facts["sketch"]):  # format 1 held rows out by their position
-        places = np.random.default_rng([facts["seed"], 9]).permutation(len(data))
-        return places < SHARE * len(data) if data.fingerprint == facts["log"] else None
+    if not (sketch := record.sketch):  # format 1 held rows out by their position
+        places = generator(record.seed, Stream.HELD_OUT).permutation(len(data))
+        return places < SHARE * len(data) if data.fingerprint == record.log else None
     hashes = row_hashes(translated(data.observations, data, policy.encoding), data)
     if not recognises(sketch, hashes):
         return None
     copies = _copy_numbers(hashes)
-    held = _held(hashes, copies, facts["seed"])
+    held = _held(hashes, copies, record.seed)
     # Where rows do not repeat by chance, a repeat is the same case, exported twice.
     return held & (copies == 0) if sketch["is_distinct"] else held
 

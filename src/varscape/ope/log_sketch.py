@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from varscape.policy.record import HashSample, Sketch
 from varscape.core.arrays import Array
 from varscape.core.source import digest
 from varscape.data.dataset import Dataset
 
-Sketch = dict[str, Any]  # JSON
 SKETCHED, FEWEST_SKETCHED = 256, 25  # fewer tell too little about chance
 RUN_DOUBLINGS = 6  # where single rows repeat, runs of up to 64 tell logs apart
 HARMLESS_OVERLAP = 0.05
@@ -21,7 +21,7 @@ def sketch_of(hashes: Array) -> Sketch:
         "sum": int(hashes.sum()),
         "samples": samples,
         "lowest": np.unique(hashes)[:SKETCHED].tolist(),
-        "novelty": samples[0]["of"] / len(hashes),  # Good and Turing's chance of a new row
+        "novelty": samples[0]["of"] / len(hashes),
     }
 
 
@@ -52,7 +52,7 @@ def mixed(x: Array) -> Array:
     return result
 
 
-def _sample(hashes: Array) -> dict[str, Any]:
+def _sample(hashes: Array) -> HashSample:
     """Some of the hashes that occur once, and how often another log would hit any of those."""
     values, counts = np.unique(hashes, return_counts=True)
     once = values[counts == 1]
@@ -60,7 +60,7 @@ def _sample(hashes: Array) -> dict[str, Any]:
     return {"hashes": once[:SKETCHED].tolist(), "of": len(once), "chance": chance}
 
 
-def _overlaps(sample: dict[str, Any], hashes: Array) -> bool:
+def _overlaps(sample: HashSample, hashes: Array) -> bool:
     if sample["of"] < FEWEST_SKETCHED:
         return False
     hits = int(np.isin(hashes, np.array(sample["hashes"], np.uint64)).sum())

@@ -17,16 +17,15 @@ from varscape.ope.evaluation import Evaluation
 from varscape.ope.held_out import unseen_rows
 from varscape.ope.models import fit_model
 from varscape.policy.encoding import Encoding
-from varscape.policy.neural_policy import Policy
+from varscape.policy.protocol import Policy
 from varscape.policy.observations import translated, with_own_actions
 
 FEWEST_EFFECTIVE_ROWS = 10
 FEWEST_TRANSITIONS = 20
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
-LEAST_COVERAGE = 0.8
-APPROXIMATION = (
-    0.02  # of the value: what the networks' smoothing may add, which no resampling shows
-)
+LEAST_COVERAGE, FULL_COVERAGE = 0.8, 0.97  # shares of cases in which the action had a chance
+RISK_SCALE = 0.3  # chances, in units that make them of order 1
+APPROXIMATION = 0.02  # of the value: the networks' smoothing, which no resampling shows
 NEGLIGIBLE_TAIL = 0.01
 UNCONFOUNDED = (
     "This assumes that nothing outside the observations swayed both the logged "
@@ -38,7 +37,7 @@ def from_log(
     policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None = None
 ) -> Evaluation:
     """`known` is the policy's fitted values on this very log, if they are at hand."""
-    if bool(data.action_space.labels) == policy.h.continuous or (
+    if bool(data.action_space.labels) == policy.encoding.continuous or (
         len(data.action_space.low) != len(policy.encoding.actions.low)
     ):
         raise InputError(
@@ -51,7 +50,7 @@ def from_log(
     fair = np.ones(len(data), bool) if unseen is None else unseen
     if not fair.any():
         return Evaluation("held-out rows", reason="the policy was fitted on all of its rows.")
-    if data.is_one_step and not policy.h.continuous:
+    if data.is_one_step and not policy.encoding.continuous:
         result = _by_weighting(policy, data, fair, seed)
     else:
         result = _by_fitting(
@@ -62,7 +61,7 @@ def from_log(
             f"The policy was fitted on rows of this log, so its value comes from {fair.sum():,} "
             "that were held out. Figures on the whole log flatter it."
         )
-    elif data.fingerprint == policy.facts["log"]:
+    elif data.fingerprint == policy.record.log:
         result.notes.append(
             "The policy was fitted on this log, which flatters it where rewards are noisy."
         )
@@ -74,7 +73,7 @@ def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Arr
     inner = in_chunks(
         lambda rows: policy.inner_actions(translated(rows, data, policy.encoding)), observations
     )
-    if policy.h.continuous:
+    if policy.encoding.continuous:
         return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
     logged = {label: code for code, label in enumerate(data.action_space.labels)}
     codes = np.float32([logged.get(label, -1) for label in policy.encoding.actions.labels])  # type: ignore[arg-type]
@@ -89,13 +88,13 @@ def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Eval
         [],
     )
     if chances is None:
-        nets, h = fit_model(behaviour_model, data, encoding, seed)
+        nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
         chances = in_chunks(
-            lambda rows, a: behaviour_model.chances(nets["actor"], encoding.states(rows), a, h),
+            lambda rows, a: behaviour_model.chances(nets["actor"], encoding.states(rows), a),
             data.observations,
             chosen,
         )
-        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / h.n_actions).astype(float)
+        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / encoding.n_actions).astype(float)
         notes.append(f"The log has no propensities, so they were estimated. {UNCONFOUNDED}")
     weights, rewards = (chosen[:, 0] == data.actions) / chances, data.rewards
     result = Evaluation(
@@ -113,7 +112,7 @@ def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Eval
         )
     # The weights average 1, less the share of cases in which the action had no chance.
     if (
-        weights.mean() + 3 * weights.std() / len(data) ** 0.5 < 0.97
+        weights.mean() + 3 * weights.std() / len(data) ** 0.5 < FULL_COVERAGE
         and weights.mean() < LEAST_COVERAGE
     ):
         return replace(
@@ -188,10 +187,10 @@ def _risk(
     data: Dataset, encoding: Encoding, gamma: float, chosen: tuple[Array, Array], seed: int
 ) -> float:
     """The value of a task that pays 1, and ends, when the policy takes an untried action."""
-    nets, h = fit_model(behaviour_model, data, encoding, seed)
+    nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
 
-    def untried(observations: Array, actions: Array) -> Tensor:
-        return behaviour_model.is_untried(nets["actor"], encoding.states(observations), actions, h)
+    def untried(observations: Array, actions: Array) -> Array:
+        return behaviour_model.is_untried(nets["actor"], encoding.states(observations), actions, encoding)
 
     starts = fqe.episode_starts(data)
     at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])
@@ -207,7 +206,7 @@ def _risk(
     )
     points = data.observations[starts], chosen[0][starts]
     later = fqe.fit_values(
-        task, replace(encoding, reward_centre=0.0, reward_scale=0.3), gamma, chosen, seed, points
+        task, replace(encoding, reward_centre=0.0, reward_scale=RISK_SCALE), gamma, chosen, seed, points
     )
     return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
 

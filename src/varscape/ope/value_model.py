@@ -10,42 +10,42 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
-from varscape.deep import actor_critic as parts
+from varscape.deep import actor_critic
 from varscape.deep.acting import values_of
-from varscape.deep.learner import Batch, Losses, LossInputs
 from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper
-from varscape.policy import transition_table
 
 
-class Followed(NamedTuple):
-    logged: Batch
-    next_action: Tensor
-    members: Tensor  # bit k is set if critic k sees the row
+LEAST_WEIGHT = 0.02  # of a row outside a critic's half, so that no critic is blind to a state
 
 
-def unpack(rows: Tensor, h: Hyper) -> Followed:
-    width = h.n_actions if h.continuous else 1
-    return Followed(
-        transition_table.as_batch(rows[:, : -width - 1], h), rows[:, -width - 1 : -1], rows[:, -1]
-    )
+class Settings(Critics):
+    """The values that the rewards allow, and where the critics start."""
+
+    lowest: float
+    highest: float
+    first_guess: float
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    critics = parts.create_critics(rng, h)
-    critics[f"b{len(h.hidden)}"] += h.first_guess
+def create(rng: Generator, config: Settings) -> Nets:
+    critics = actor_critic.create_critics(rng, config)
+    critics[f"b{len(config.hidden)}"] += config.first_guess
     return {"critic": critics}
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
-    (batch, next_action, members), h = Followed._make(inputs.batch), inputs.h
-    ahead = values_of(inputs.targets["critic"], batch.next_state, next_action, h)
-    target = batch.gain + batch.discount * jnp.clip(ahead, h.lowest, h.highest)
-    error = values_of(inputs.nets["critic"], batch.state, batch.action, h) - target
-    seen = members.astype(int) >> jnp.arange(h.n_critics)[:, None] & 1
-    return {"bellman": ((seen + 0.02) * error**2).mean()}
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
+    batch, config = inputs.batch, inputs.config
+    next_action, members = batch.extra["next_action"], batch.extra["members"][:, 0]
+    ahead = values_of(inputs.targets["critic"], batch.next_state, next_action, config.continuous)
+    target = batch.n_step_return + batch.discount * jnp.clip(ahead, config.lowest, config.highest)
+    error = values_of(inputs.nets["critic"], batch.state, batch.action, config.continuous) - target
+    seen = members.astype(int) >> jnp.arange(config.n_critics)[:, None] & 1  # bit k: critic k sees the row
+    return {"bellman": ((seen + LEAST_WEIGHT) * error**2).mean()}
 
 
-LOSSES = {"critic": critic_loss}
-TARGETS = ("critic",)
+MODEL = Algorithm(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",))

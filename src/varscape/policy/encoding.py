@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats, Tensor, namespace
+from varscape.core.arrays import Array, Bools, Floats, Tensor, namespace
 from varscape.core.checks import MAX_INPUTS
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset, Feature
 from varscape.data.outliers import tame
-from varscape.deep.networks import one_hot
+from varscape.deep.networks import expanded
 from varscape.tables.cells import Spelling, number_of
 from varscape.tables.labels import Positions
 
@@ -73,15 +73,21 @@ class Encoding:
         return astuple(self)
 
     @cached_property
-    def shapes(self) -> dict[str, Any]:
-        """What the compiled loop needs to know."""
-        sizes = tuple(len(feature.categories) for feature in self.features) + (0,) * len(self.gaps)
-        return {
-            "sizes": sizes,
-            "n_inputs": sum(size or 1 for size in sizes) or 1,
-            "n_actions": len(self.actions.labels or self.actions.low),
-            "continuous": not self.actions.labels,
-        }
+    def sizes(self) -> tuple[int, ...]:
+        """For each column of `rows`, its number of categories, or 0 for a number."""
+        return tuple(len(feature.categories) for feature in self.features) + (0,) * len(self.gaps)
+
+    @property
+    def n_inputs(self) -> int:
+        return sum(size or 1 for size in self.sizes) or 1
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions.labels or self.actions.low)
+
+    @property
+    def continuous(self) -> bool:
+        return not self.actions.labels
 
     @cached_property
     def positions(self) -> dict[int, Positions]:
@@ -104,37 +110,36 @@ class Encoding:
             row.append(value)
         return row
 
-    def coded(self, observations: Array) -> Array:
+    def coded(self, observations: Floats) -> Floats:
         """As `coded_row`, for an environment's rows of numbers."""
         rows = observations.astype(float) if self.positions else observations
         for i, position in self.positions.items():
             rows[:, i] = list(map(position, observations[:, i].tolist()))
         return rows
 
-    def is_familiar(self, observations: Array) -> Array:
+    def is_familiar(self, observations: Floats) -> Bools:
         """Whether a row has no new label, and no gap where the log had none."""
         return np.asarray(((observations >= self._lowest) | self._has_gaps).all(axis=1))
 
-    def rows(self, observations: Array) -> Array:
+    def rows(self, observations: Floats) -> Floats:
         """Standardised numbers and categories' positions, then the flags of the `gaps`."""
         centre, scale, limit = self._units
-        rows: Array = np.minimum(np.maximum((observations - centre) / scale, -FARTHEST), limit)
+        rows: Floats = np.minimum(np.maximum((observations - centre) / scale, -FARTHEST), limit)
         rows = rows.astype(np.float32)
         rows[is_missing := np.isnan(rows)] = 0
         return np.hstack([rows, is_missing[:, self.gaps]]) if self.gaps else rows
 
-    def states(self, observations: Array) -> Array:
-        states: Array = expanded(self.rows(observations), self.shapes["sizes"])
-        return states
+    def states(self, observations: Floats) -> Floats:
+        return np.asarray(expanded(self.rows(observations), self.sizes))
 
-    def inner_rewards(self, amounts: Tensor) -> Tensor:
+    def inner_rewards(self, amounts: Floats) -> Floats:
         """Rewards or values, in the networks' units."""
         return (amounts - self.reward_centre) / self.reward_scale
 
-    def outer_rewards(self, amounts: Tensor) -> Tensor:
+    def outer_rewards(self, amounts: Floats) -> Floats:
         return amounts * self.reward_scale + self.reward_centre
 
-    def inner_actions(self, actions: Array, clipped: bool = True) -> Array:
+    def inner_actions(self, actions: Array, clipped: bool = True) -> Floats:
         if self.actions.labels:
             return actions.reshape(-1, 1).astype(np.float32)
         low, high = np.array([self.actions.low, self.actions.high])
@@ -160,23 +165,14 @@ class Encoding:
         return np.array([0 if feature.categories else -np.inf for feature in self.features])
 
     @cached_property
-    def _has_gaps(self) -> Array:
+    def _has_gaps(self) -> Bools:
         return np.isin(np.arange(len(self.features)), self.gaps)
 
 
-def _centre_and_scale(column: Array) -> tuple[float, float]:
+def _centre_and_scale(column: Floats) -> tuple[float, float]:
     """A constant column gets a tiny scale, so that any other value is far from the log."""
     values = tame(column)
     mean, std = (values.mean(dtype=float), values.std(dtype=float)) if len(values) else (0.0, 0.0)
     return float(mean), float(std if std > 1e-12 * abs(mean) else 1e-6 * abs(mean) or 1e-6)
 
 
-def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
-    """Each category column becomes one-hot. A label that was never seen is all zeros."""
-    xp = namespace(rows)
-    if not any(sizes):
-        return rows if sizes else xp.zeros((len(rows), 1), np.float32)
-    columns = [rows[:, i : i + 1] for i in range(len(sizes))]
-    return xp.concatenate(
-        [one_hot(c, n) if n else c for c, n in zip(columns, sizes, strict=True)], 1
-    )

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from varscape.core.errors import InputError
 from varscape.core.files import write_atomically
 from varscape.deep.networks import NORM_FLOOR, Net
 from varscape.policy.encoding import FARTHEST, Encoding
-from varscape.policy.neural_policy import Policy
+from varscape.policy.neural_policy import NeuralPolicy
 from varscape.tables.cells import EMPTY
 from varscape.tables.labels import identity
 
@@ -24,11 +24,11 @@ LEAST_SPREAD = 5e-4  # of its size; with less, float32 is off by 1/10,000 of a c
 
 class _Graph:
     def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.inputs: list[Any] = []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.inputs: list[ValueInfoProto] = []
 
-    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+    def __call__(self, operator: str, *inputs: object, **attributes: Any) -> str:
         """Adds a node. An input is another node's name, or an array."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         self.nodes.append(helper.make_node(operator, names, [f"n{len(self.nodes)}"], **attributes))
@@ -40,12 +40,12 @@ class _Graph:
         )
         return name
 
-    def _constant(self, array: Any) -> str:
+    def _constant(self, array: object) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(array), f"c{len(self.constants)}"))
         return f"c{len(self.constants) - 1}"
 
 
-def export_onnx(policy: Policy, path: Path) -> None:
+def export_onnx(policy: NeuralPolicy, path: Path) -> None:
     if path.exists() and PRODUCER.encode() not in path.read_bytes()[:16]:
         raise InputError(
             f"{path} was not written by varscape, so it will not be replaced. Choose another name."
@@ -146,12 +146,12 @@ def _one_hot(op: _Graph, labels: str, encoding: Encoding, column: int) -> str:
     return op("Cast", op("Equal", found, np.arange(len(categories))), to=TensorProto.FLOAT)
 
 
-def _scores(op: _Graph, policy: Policy, states: str) -> str:
-    if "actor" in policy.nets:
-        return _forward(op, policy.nets["actor"], states)
+def _scores(op: _Graph, policy: NeuralPolicy, states: str) -> str:
+    if "actor" in policy.greedy.nets:
+        return _forward(op, policy.greedy.nets["actor"], states)
     values, pessimism = (
-        _forward(op, policy.nets["critic"], states),
-        getattr(policy.h, "pessimism", None),
+        _forward(op, policy.greedy.nets["critic"], states),
+        policy.greedy.pessimism,
     )
     if pessimism is None:
         return op("ReduceMin", values, [0], keepdims=0)

@@ -10,7 +10,6 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Feature, numbered
 from varscape.data.observation_space import ObservationColumns
-from varscape.deep.acting import best_action
 from varscape.deep.networks import Net
 from varscape.envs.interface import action_interface, spaces_of
 from varscape.envs.rollout import Act
@@ -18,16 +17,13 @@ from varscape.envs.task import Task
 from varscape.policy.encoding import Encoding
 
 
-def environment_policy(
-    nets: dict[str, Net], encoding: Encoding, h: Any, task: Task | None = None
-) -> Act:
-    """It acts on `task`'s rows of observations, or without one on rows in the order of the fit."""
-    order = _column_order(encoding.features, task) if task else slice(None)
+def environment_policy(inner_actions: Act, encoding: Encoding, task: Task) -> Act:
+    """It acts on `task`'s rows of observations. `inner_actions` takes coded ones."""
+    order = _column_order(encoding.features, task)
 
     def act(observations: Array) -> Array:
-        inner = best_action(nets, encoding.states(encoding.coded(observations[:, order])), h)
-        actions = encoding.outer_actions(inner)
-        return actions.astype(np.float32) if h.continuous else actions
+        actions = encoding.outer_actions(inner_actions(encoding.coded(observations[:, order])))
+        return actions.astype(np.float32) if encoding.continuous else actions
 
     return act
 

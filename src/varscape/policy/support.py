@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 
 LANDMARKS, TRIALS = 1_024, 10_000
@@ -18,13 +18,13 @@ SAME = 0.02  # nearer than this is rounding error
 class Support(NamedTuple):
     """Distances are Mahalanobis's, so a break in the columns' correlation counts."""
 
-    centre: Array
-    whitening: Array  # a matrix, or for wide states one factor
-    landmarks: Array  # columns of −2·x, over a last row of ‖x‖²
-    threshold: Array
+    centre: Floats
+    whitening: Floats  # a matrix, or for wide states one factor
+    landmarks: Floats  # columns of −2·x, over a last row of ‖x‖²
+    threshold: Floats
 
     @classmethod
-    def of(cls, states: Array, episodes: Array) -> tuple["Support", Array]:
+    def of(cls, states: Floats, episodes: Ints) -> tuple["Support", Floats]:
         """From states in random order. Also returns the distances that set the threshold.
 
         Each is measured to other episodes' landmarks alone, as if its own had been held out.
@@ -52,12 +52,12 @@ class Support(NamedTuple):
         )
         return support._replace(threshold=np.array(threshold)), distances
 
-    def distance(self, states: Array, barred: Array | None = None) -> Array:
+    def distance(self, states: Floats, barred: Bools | None = None) -> Floats:
         points = np.ones((len(states), states.shape[1] + 1), np.float32)
         points[:, :-1] = np.dot(states - self.centre, self.whitening)
         farness = points @ self.landmarks
         if barred is not None:
             farness[barred] = np.inf
         nearest = self.landmarks[:-1, farness.argmin(axis=1)].T / -2
-        distances: Array = np.sqrt(((points[:, :-1] - nearest) ** 2).sum(axis=1))
+        distances: Floats = np.sqrt(((points[:, :-1] - nearest) ** 2).sum(axis=1))
         return distances

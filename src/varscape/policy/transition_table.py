@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from varscape.core.arrays import Array, Tensor
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.data.dataset import Dataset
-from varscape.deep.learner import Batch
-from varscape.deep.replay import unpacked
-from varscape.deep.runtime import Hyper
-from varscape.policy.encoding import Encoding, expanded
+from varscape.deep.algorithm import Batch
+from varscape.deep.batch_loop import TransitionTable
+from varscape.policy.encoding import Encoding
 
-ROWS_AT_ONCE = 2**18
+ROWS_AT_ONCE = 2**18  # so that float64 copies stay small
 
 
 def packed(
@@ -19,42 +18,35 @@ def packed(
     encoding: Encoding,
     gamma: float,
     n_step: int,
-    on_policy: Array | None = None,
-    extra: Callable[[Array, Array], Array] = lambda rows, _: np.empty((len(rows), 0)),
-) -> Array:
-    """n-step transitions. A gain stops at its episode's end, and before a step not `on_policy`.
+    weights: Floats | None = None,
+    on_policy: Bools | None = None,
+    extra: Callable[[Ints, Ints], dict[str, Floats]] = lambda *_: {},
+) -> TransitionTable:
+    """n-step transitions. A return stops at its episode's end, and before a step not `on_policy`.
 
-    `extra` gives more columns, from the rows and the last row that each one's gain reaches.
+    `extra` gives more fields, as rows × columns, from the rows and the last that each one reaches.
     """
     rewards = encoding.inner_rewards(data.rewards)
     goes_on = ~data.last if on_policy is None else ~data.last & np.roll(on_policy, -1)
-    width = (
-        2 * len(encoding.shapes["sizes"]) + encoding.inner_actions(data.actions[:1]).shape[1] + 3
-    )
-    table = np.empty((len(data), width + extra(*np.zeros((2, 1), int)).shape[1]), np.float32)
+    widths = {name: cells.shape[1] for name, cells in extra(*np.zeros((2, 1), int)).items()}
+    layout = Batch.layout(len(encoding.sizes), len(encoding.actions.low) or 1).plus(**widths)
+    table = np.empty((len(data), layout.width), np.float32)
     for start in range(0, len(data), ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, len(data)))
-        reached, gain, discount = rows.copy(), rewards[rows], np.full(len(rows), gamma)
+        reached, returns, discount = rows.copy(), rewards[rows], np.full(len(rows), gamma)
         for _ in range(n_step - 1):
             if not (growing := goes_on[reached]).any():
                 break
             reached += growing
-            gain += growing * discount * rewards[reached]
+            returns += growing * discount * rewards[reached]
             discount *= np.where(growing, gamma, 1)
-        table[rows] = np.column_stack(
-            [
-                encoding.rows(data.observations[rows]),
-                encoding.inner_actions(data.actions[rows]),
-                *(rewards[rows], gain, discount * ~data.terminated[reached]),
-                encoding.rows(data.next_observations[reached]),
-                extra(rows, reached),
-            ]
+        table[rows] = layout.pack(
+            state=encoding.rows(data.observations[rows]),
+            action=encoding.inner_actions(data.actions[rows]),
+            reward=rewards[rows],
+            n_step_return=returns,
+            discount=discount * ~data.terminated[reached],
+            next_state=encoding.rows(data.next_observations[reached]),
+            **extra(rows, reached),
         )
-    return table
-
-
-def as_batch(rows: Tensor, h: Hyper) -> Batch:
-    batch = unpacked(rows, len(h.sizes), h.n_actions if h.continuous else 1)
-    return batch._replace(
-        state=expanded(batch.state, h.sizes), next_state=expanded(batch.next_state, h.sizes)
-    )
+    return TransitionTable(table, layout, encoding.sizes, weights)

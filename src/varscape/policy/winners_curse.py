@@ -5,19 +5,19 @@ Values here are in the networks' units.
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.deep.networks import Net, forward
 
 SHARES = np.linspace(0, 1, 1_001)
 RIVAL_REACH = 3  # standard errors
 
 
-def exposure(critics: Net, states: Array, actions: Array) -> Floats:
+def exposure(critics: Net, states: Floats, actions: Floats) -> Floats:
     """Columns of the value, its standard error σ, and the most that luck may have added to it.
 
     That is σ·√(2 ln K) among K close rivals, and no more than its lead over the average action.
     """
-    every = forward(critics, states)
+    every = np.asarray(forward(critics, states))
     members = every[:, np.arange(len(states)), actions[:, 0].astype(int)].astype(float)
     value, spread = members.mean(0), members.std(0, ddof=1)
     gaps = value[:, None] - every.mean(0, dtype=float)
@@ -27,7 +27,7 @@ def exposure(critics: Net, states: Array, actions: Array) -> Floats:
 
 
 def corrected(
-    critics: Net, states: Array, actions: Array, share: float, doubt: float
+    critics: Net, states: Floats, actions: Floats, share: float, doubt: float
 ) -> tuple[Floats, Floats]:
     """The value and its standard error."""
     value, spread, luck = exposure(critics, states, actions).T

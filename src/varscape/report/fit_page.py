@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from matplotlib.artist import Artist
+from matplotlib.container import BarContainer
 from varscape.data.dataset import Dataset
 from varscape.offline.fitting import Fit
 from varscape.ope.evaluation import Evaluation
@@ -16,7 +18,7 @@ SAMPLED_ROWS = 20_000
 
 
 def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
-    facts = fit.policy.facts
+    record = fit.policy.record
     page = Page(
         f"A policy from {Path(data.title).name}", evaluation.finding, warnings=evaluation.notes
     )
@@ -34,7 +36,7 @@ def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
             Section("What the policy does", pictures=[_actions(fit, data), _support(fit)]),
             Section("How the fit went", pictures=[_losses(fit), *_convergence(fit, evaluation)]),
         ]
-    settings = {key: facts[key] for key in ("agent", "updates", "seed")} | facts["settings"]
+    settings = {"agent": record.agent, "updates": record.updates, "seed": record.seed} | record.settings
     rows = [[key, str(value)] for key, value in settings.items()]
     page.sections[-1].grids.append(
         Grid("Settings", ["Setting", "Value"], rows, text_columns=2, folded=True)
@@ -46,7 +48,7 @@ def _actions(fit: Fit, data: Dataset) -> Picture:
     policy, rows = fit.policy, slice(None, None, -(-len(data) // SAMPLED_ROWS))
     logged, inner = data.actions[rows], policy.inner_actions(data.observations[rows])
     labels = data.action_space.labels
-    entries: list[Any] = []
+    entries: list[Artist | BarContainer] = []
     if labels:
         shares = [
             np.bincount(codes, minlength=len(labels)) / len(codes)

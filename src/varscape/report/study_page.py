@@ -55,7 +55,8 @@ def study_page(results: Results, statistics: Statistics) -> Page:
     if statistics.verdicts:
         page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
     colours = style.Colours(
-        results.agents, [{g.agent for g in c.groups} for c in results.conditions]
+        {label: entry.get("agent") or label for label, entry in results.study["agents"].items()},
+        [{g.agent for g in c.groups} for c in results.conditions]
     )
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
     with style.house_style():

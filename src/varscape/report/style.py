@@ -4,7 +4,7 @@ import io
 import itertools
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from varscape.runs.registry import AGENTS
 from varscape.report.page import Picture
 
 # Okabe and Ito's palette, then some of Paul Tol's: both are made for colour-blind readers.
@@ -20,17 +21,8 @@ BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
 RED, PINK, SKY, BLACK, GREY = "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999"
 INDIGO, WINE, SAND = "#332288", "#882255", "#DDCC77"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, INDIGO, WINE, SAND, GREY)
-USUAL_COLOURS = {
-    **dict.fromkeys(("q_learning", "epsilon_greedy", "sarsa", "dqn", "cql"), BLUE),
-    **dict.fromkeys(("ucbv", "ucbv_bandit", "expected_sarsa", "c51", "td3_bc"), ORANGE),
-    **dict.fromkeys(("vlm_q", "vlm_q_bandit", "double_sarsa", "vlm_dqn", "cql_u"), GREEN),
-    **dict.fromkeys(("vlm_plus", "double_expected_sarsa", "sac"), BLACK),
-    **dict.fromkeys(("thompson", "thompson_clicks", "iql"), PINK),
-    **dict.fromkeys(("psrl", "edac"), SKY),
-    "cql_u_published": RED,
-    "no_penalty": WINE,
-    **dict.fromkeys(("uniform", "bc"), GREY),
-}
+NAMED = {"blue": BLUE, "orange": ORANGE, "green": GREEN, "pink": PINK, "sky": SKY}
+NAMED |= {"black": BLACK, "grey": GREY}
 _RC: Any = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -49,12 +41,14 @@ class Colours:
     Agents that never meet in one of `companies` may share their usual colour.
     """
 
-    def __init__(self, agents: Sequence[str], companies: Sequence[set[str]]) -> None:
+    def __init__(self, agents: Mapping[str, str], companies: Sequence[set[str]]) -> None:
+        """`agents` maps each label to its agent. One that has its own name chooses first."""
         self._looks: dict[str, tuple[str, str]] = {}
-        for agent in (agent for agent in agents if agent in USUAL_COLOURS):
-            met = {other for company in companies if agent in company for other in company}
-            if (look := (USUAL_COLOURS[agent], "-")) not in map(self._looks.get, met):
-                self._looks[agent] = look
+        for label in sorted(agents, key=lambda label: label != agents[label]):
+            usual = NAMED.get(AGENTS[agents[label]].colour) if agents[label] in AGENTS else None
+            met = {other for company in companies if label in company for other in company}
+            if usual and (usual, "-") not in map(self._looks.get, met):
+                self._looks[label] = usual, "-"
         spare = [(colour, dash) for dash in ("-", "--", ":", "-.") for colour in PALETTE]
         unused = itertools.cycle([look for look in spare if look not in self._looks.values()])
         self._looks |= {agent: next(unused) for agent in agents if agent not in self._looks}

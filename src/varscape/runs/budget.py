@@ -1,13 +1,14 @@
 """What every kind of training is given, and what it hands back."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from varscape.core.arrays import Array, Ints
+from varscape.core.settings import Settings
 
-MAX_CURVE_POINTS = 500
+MAX_CURVE_POINTS = 500  # about as many as a figure has pixels for
 SAVED_FILE = "safetensors"  # a checkpoint's table of this name holds the bytes of a file
 
 
@@ -38,6 +39,13 @@ class Budget:
         return sorted({*self.checkpoints, self.total})
 
 
+class Member(NamedTuple):
+    """One of the runs that are trained together."""
+
+    settings: Settings
+    seed: int
+
+
 @dataclass
 class Snapshot:
     metrics: dict[str, float]
@@ -52,6 +60,3 @@ class RunResult:
     checkpoints: dict[int, Snapshot] = field(default_factory=dict)
 
 
-def generators(seed: int, count: int) -> list[np.random.Generator]:
-    """Independent random streams that depend on the seed alone."""
-    return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(count)]

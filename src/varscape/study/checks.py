@@ -6,7 +6,7 @@ import math
 from varscape.analysis.vocabulary import METRICS
 from varscape.core.errors import InputError, suggest
 from varscape.core.settings import Settings, settings_model
-from varscape.study.families import family_name, family_of
+from varscape.study.families import family_of
 from varscape.study.schema import (
     MAX_RUNS,
     AgentEntry,
@@ -22,7 +22,7 @@ MAX_AGENTS = 100
 def agent_settings(label: str, entry: AgentEntry) -> list[str]:
     name = entry.agent or label
     try:
-        return list(settings_model(family_of(name).settings_function(name)).model_fields)
+        return list(settings_model(family_of(name).declared_settings(name)).model_fields)
     except InputError as error:
         raise InputError(f"agents.{label}: {error}") from None
 
@@ -78,7 +78,7 @@ def check_labels(variants: list[Variant]) -> None:
 
 
 def check_metrics(study: Study, variants: list[Variant]) -> None:
-    kinds = {(v.condition, family_name(v.recipe.agent)): v for v in variants}
+    kinds = {(v.condition, family_of(v.recipe.agent)): v for v in variants}
     offered = [metrics_of(variant) for variant in kinds.values()]
     anywhere = list(dict.fromkeys(itertools.chain(*offered, ["steps", "episodes", "seconds"])))
     everywhere = [name for name in anywhere if all(name in names for names in offered)]

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import distributed
@@ -11,7 +13,7 @@ from varscape.core import shipping
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin, plugin_files
 from varscape.core.progress import tell
-from varscape.core.source import package_digest
+from varscape.core.source import PACKAGE, digest
 from varscape.study.recipes import Recipe, versions
 from varscape.study.workers import ONE_THREAD
 
@@ -31,7 +33,7 @@ class ClusterWorkers:
             raise InputError(
                 f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
             ) from None
-        self._parcels: dict[str, Any] = {}
+        self._parcels: dict[str, distributed.Future] = {}
         tell(
             f"Waiting for a worker: start one with `dask worker {address}`",
             quiet or bool(self._client.nthreads()),
@@ -53,7 +55,7 @@ class ClusterWorkers:
         }
 
     def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any:
-        job = _Job(package_digest(), versions(), function, arguments)
+        job = _Job(code=_package_digest(), libraries=versions(), work=partial(function, *arguments))
         return self._client.submit(_run, job, *self._parcels.values(), pure=False)
 
     def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]:
@@ -73,30 +75,29 @@ class ClusterWorkers:
         self._client.close()
 
 
-class _Job:
+class _Job(SimpleNamespace):
     """An object, so that Dask does not search the arguments for tasks."""
 
-    def __init__(
-        self, code: str, libraries: dict[str, str], function: Callable[..., Any], arguments: Any
-    ) -> None:
-        self.code, self.libraries, self.function, self.arguments = (
-            code,
-            libraries,
-            function,
-            arguments,
-        )
+    code: str
+    libraries: dict[str, str]
+    work: Callable[[], object]
+
+
+@cache
+def _package_digest() -> str:
+    return digest(*(file.read_bytes() for file in sorted(PACKAGE.rglob("*.py"))))
 
 
 def _as_is(parcel: shipping.Parcel) -> shipping.Parcel:
     return parcel
 
 
-def _run(job: _Job, *parcels: shipping.Parcel) -> Any:
+def _run(job: _Job, *parcels: shipping.Parcel) -> object:
     worker = distributed.get_worker()
     differing = [
         name for name, version in versions().items() if job.libraries.get(name, version) != version
     ]
-    if differing or job.code != package_digest():
+    if differing or job.code != _package_digest():
         raise InputError(
             f"The worker at {worker.address} has another version of "
             f"{', '.join(differing) or 'varscape'}, "
@@ -105,4 +106,4 @@ def _run(job: _Job, *parcels: shipping.Parcel) -> Any:
     os.environ.setdefault("PJRT_NPROC", ONE_THREAD["PJRT_NPROC"])
     for parcel in parcels:
         shipping.receive(parcel, Path(worker.local_directory))
-    return job.function(*job.arguments)
+    return job.work()

@@ -8,26 +8,26 @@ from typing import Any
 
 from varscape.core.checks import checked_index
 from varscape.study import vmap_groups
-from varscape.study.families import family_name
+from varscape.runs import registry
 from varscape.study.recipes import Finished, Run, carry_out
 from varscape.study.workers import LocalWorkers, Workers
 
 BATCH_RUNS = 128
-BATCH_SECONDS = 0.25
+BATCH_SECONDS = 0.25  # the most finished work that a kill can lose
 # Starting workers takes about a second, which a study this short would not win back.
 STEPS_WITHOUT_WORKERS = 30_000_000
 STEPS_PER_SET_UP = 30_000
-PLANNING_COST = {"vlm_plus": 20, "thompson": 20, "psrl": 200}  # in steps of Q-learning
 
 
 def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
     """Yields runs as they finish, in any order."""
     workers.prepare({run.recipe for run in runs})
-    neural = [run for run in runs if family_name(run.recipe.agent) != "tabular"]
-    if neural and (size := _team_size(workers)):
-        for team in vmap_groups.form(neural, size):
-            yield _on_first_worker(team, size, workers)
-        runs = [run for run in runs if family_name(run.recipe.agent) == "tabular"]
+    families = {name: registry.entry(name).family for name in {run.recipe.agent for run in runs}}
+    neural = [run for run in runs if families[run.recipe.agent] != "tabular"]
+    if neural and (size := _group_size(workers)):
+        for group in vmap_groups.form(neural, size):
+            yield _on_first_worker(group, size, workers)
+        runs = [run for run in runs if families[run.recipe.agent] == "tabular"]
     queue = deque(runs)
     if isinstance(workers, LocalWorkers) and _is_short(runs):
         while queue:
@@ -40,7 +40,7 @@ def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
 
 def _spread(queue: deque[Run], workers: Workers) -> Iterator[list[Finished]]:
     suspects: set[str] = set()
-    busy: dict[Any, tuple[int, list[Run]]] = {}
+    busy: dict[object, tuple[int, list[Run]]] = {}
     ready: list[list[Finished]] = []
     while queue or busy:
         size = workers.size
@@ -76,37 +76,37 @@ def work_through(batch: Sequence[Run]) -> list[Finished]:
     """Does the first runs of a batch, for as long as their results can wait to be stored."""
     deadline, finished = time.monotonic() + BATCH_SECONDS, []
     for run in batch:
-        finished.append(carry_out(run))
+        finished += carry_out([run])
         if time.monotonic() > deadline:
             break
     return finished
 
 
-def _team_size(workers: Workers) -> int:
+def _group_size(workers: Workers) -> int:
     if given := os.environ.get("VARSCAPE_TEAM_SIZE"):
         return checked_index(int(given) if given.isdigit() else given, 4_097, "VARSCAPE_TEAM_SIZE")
     return vmap_groups.DEFAULT_SIZE if workers.has_accelerator() else 0
 
 
-def _on_first_worker(team: list[Run], size: int, workers: Workers) -> list[Finished]:
+def _on_first_worker(group: list[Run], size: int, workers: Workers) -> list[Finished]:
     for _ in range(2):
         try:
-            return list(workers.submit(0, vmap_groups.carry_out_together, team, size).result())
+            return list(workers.submit(0, vmap_groups.carry_out_together, group, size).result())
         except workers.lost as error:
             workers.replace(0)
             cause = workers.cause(error)
-    return [Finished(run.key, None, cause) for run in team]
+    return [Finished(run.key, None, cause) for run in group]
 
 
 def _is_short(runs: Sequence[Run]) -> bool:
     """Users' own code always goes to a worker, where a crash cannot take the study with it."""
     recipes = Counter(run.recipe for run in runs)
-    if any(r.code or family_name(r.agent) != "tabular" or not r.task.is_finite for r in recipes):
+    if any(r.code or registry.entry(r.agent).family != "tabular" or not r.task.is_finite for r in recipes):
         return False
     steps = 0
     for recipe, count in recipes.items():
         per_unit = recipe.task.mdp().horizon if recipe.budget.unit == "episodes" else 1
-        per_unit *= PLANNING_COST.get(recipe.agent, 1)
+        per_unit *= registry.entry(recipe.agent).step_cost
         steps += count * (recipe.budget.total * per_unit + STEPS_PER_SET_UP)
         if steps > STEPS_WITHOUT_WORKERS:
             return False

@@ -1,60 +1,51 @@
-"""Which package trains which agent. A package is imported only when it is needed."""
+"""What a study needs of each family of agents. A family is imported only when it is needed."""
 
-import ast
-import importlib
-from collections.abc import Callable
-from importlib.resources import files
-from typing import Any, Protocol, cast
+from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol
 
-from varscape.core.errors import InputError, suggest
-from varscape.core.plugins import is_plugin
 from varscape.core.settings import Settings
-from varscape.deep import agents as deep_agents
 from varscape.envs.task import Task
-from varscape.offline import agents as offline_agents
-from varscape.runs.budget import Budget, RunResult
-from varscape.tabular import agents as tabular_agents
-
-AGENTS = {
-    "tabular": tabular_agents.NAMES,
-    "deep": deep_agents.NAMES,
-    "offline": offline_agents.NAMES,
-}
+from varscape.runs import registry
+from varscape.runs.budget import Budget, Member, RunResult
 
 
 class Family(Protocol):
-    """The functions of a package's `train` module."""
+    """A package's `family` module. `name` is a built-in agent's, or a user's file."""
 
-    def settings_function(self, name: str) -> Callable[..., Any]: ...
+    __name__: str
 
-    def task_defaults(self, name: str, task: Task) -> Settings: ...
+    def declared_settings(self, name: str) -> Callable[..., object]:
+        """A `Model`, or a function whose keyword-only parameters are the settings."""
 
-    def code_digest(self, name: str) -> str: ...
+    def task_defaults(self, name: str, task: Task) -> Settings:
+        """The settings whose defaults differ in this task."""
 
-    def check(self, name: str, settings: Settings, task: Task, budget: Budget) -> None: ...
+    def check(self, name: str, settings: Settings, task: Task, budget: Budget) -> None:
+        """Refuses, before any work, a run that cannot be done."""
 
-    def metric_names(self, task: Task, budget: Budget) -> list[str]: ...
+    def metric_names(self, task: Task, budget: Budget) -> list[str]:
+        """Led by the one to rank agents by."""
+
+    def vmap_key(self, name: str, settings: Settings, task: Task, budget: Budget) -> Hashable:
+        """Runs with equal keys can be members of one `train`. None if a run must go alone."""
 
     def train(
-        self, name: str, settings: Settings, task: Task, budget: Budget, seed: int
-    ) -> RunResult: ...
-
-
-def family_name(agent: str) -> str:
-    for family, names in AGENTS.items():
-        if agent in names or is_plugin(agent):
-            return family
-    known = [name for names in AGENTS.values() for name in names]
-    raise InputError(
-        f"unknown agent '{agent}'. {suggest(agent, known)} A label of your own needs `agent: NAME`."
-    )
+        self, name: str, members: Sequence[Member], task: Task, budget: Budget
+    ) -> list[RunResult]:
+        """Each result is a pure function of its member, the task and the budget."""
 
 
 def family_of(agent: str) -> Family:
-    return cast(Family, importlib.import_module(f"varscape.{family_name(agent)}.family"))
+    match registry.entry(agent).family:
+        case "tabular":
+            from varscape.tabular import family as tabular
 
+            return tabular
+        case "deep":
+            from varscape.deep import family as deep
 
-def summary(agent: str) -> str | None:
-    """The agent's docstring, read without importing it and the libraries that it needs."""
-    source = files("varscape") / family_name(agent) / "agents" / f"{agent}.py"
-    return ast.get_docstring(ast.parse(source.read_text("utf-8")))
+            return deep
+        case "offline":
+            from varscape.offline import family as offline
+
+            return offline

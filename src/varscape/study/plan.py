@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from varscape.runs import registry
+from varscape.core.plugins import code_digest
 from varscape.core.errors import InputError, suggest
 from varscape.core.settings import Settings, resolve
 from varscape.envs.task import Task, canonical_name, setting_names
@@ -19,7 +21,7 @@ from varscape.study.checks import (
     check_sizes,
     check_sweep_keys,
 )
-from varscape.study.families import family_name, family_of
+from varscape.study.families import family_of
 from varscape.study.recipes import Recipe
 from varscape.study.schema import (
     AgentEntry,
@@ -100,16 +102,16 @@ def _variants(
 ) -> Iterator[Variant]:
     name, where = entry.agent or label, f"agents.{label}"
     family, takes = family_of(name), agent_settings(label, entry)
-    if (family_name(name) == "offline") != condition.is_offline:
+    if (registry.entry(name).family == "offline") != condition.is_offline:
         needs = "an `environment`, not a dataset" if condition.is_offline else "a `dataset`"
         raise InputError(f"{where}: {name} needs {needs}.")
     check_keys(entry.settings | entry.sweep, takes, AgentEntry, where)
     imposed = {key: value for key, value in for_agents.items() if key in takes}
     sweep = {k: v for k, v in study.sweep.items() if k in takes and k not in imposed} | entry.sweep
-    code = family.code_digest(name)
+    code = code_digest(name)
     given = family.task_defaults(name, condition.task) | entry.settings | imposed
     for point in _grid(sweep, f"{where}.sweep" if entry.sweep else "sweep"):
-        settings = resolve(family.settings_function(name), given | point, where)
+        settings = resolve(family.declared_settings(name), given | point, where)
         try:
             family.check(name, settings, condition.task, condition.budget)
         except InputError as error:
@@ -130,6 +132,6 @@ def _shown(point: Settings) -> Settings:
     return {key: _cell(value) for key, value in point.items()}
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     """A swept value as a table can hold it."""
     return value if isinstance(value, str | int | float) else json.dumps(value, default=str)

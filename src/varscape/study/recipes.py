@@ -1,26 +1,30 @@
 """A run: what identifies it, and how it is carried out."""
 
 import json
-import traceback
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from typing import NamedTuple
 
-from varscape.core.errors import InputError, RunError
+from varscape.core.errors import RunError
+from varscape.core.plugins import code_digest, explained
 from varscape.core.settings import Settings
-from varscape.core.source import digest, package_digest
+from varscape.core.source import digest, imported_by, source_digest
+from varscape.envs.names import FINITE
 from varscape.envs.task import Task
-from varscape.runs.budget import Budget, RunResult
+from varscape.runs import registry
+from varscape.runs.budget import Budget, Member, RunResult
 from varscape.study.families import family_of
 from varscape.study.store import encode
 
-LIBRARIES = ("varscape", "numpy", "numba", "scipy", "gymnasium", "jax", "optax", "mujoco")
+NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy", "jax", "optax")
+SIMULATORS = ("gymnasium", "mujoco")
 
 
 @cache
 def versions() -> dict[str, str]:
-    found = {name: next(iter(metadata.distributions(name=name)), None) for name in LIBRARIES}
+    names = ("varscape", *NUMERICAL_LIBRARIES, *SIMULATORS)
+    found = {name: next(iter(metadata.distributions(name=name)), None) for name in names}
     return {name: package.version for name, package in found.items() if package}
 
 
@@ -30,23 +34,21 @@ class Recipe:
 
     agent: str
     settings: Settings
-    code: str
+    code: str  # a digest of the user's, if the agent is theirs
     task: Task
     budget: Budget
 
     @cached_property
     def key(self) -> str:
-        data = getattr(self.task, "data_digest", "")
-        parts = (
-            self.agent,
-            self.settings,
-            self.code,
-            repr(self.task),
-            repr(self.budget),
-            data,
-            package_digest(),
-            versions(),
-        )
+        """It covers only the code and libraries that this run can reach."""
+        environment = FINITE.get(self.task.name, "").partition(":")[0]
+        environment = environment if self.task.is_finite else "varscape.envs.noisy_control"
+        modules = family_of(self.agent).__name__, registry.module_name(self.agent), environment
+        used = {name.partition(".")[0] for name in imported_by(*modules)} & {*NUMERICAL_LIBRARIES}
+        used |= set(() if self.task.is_finite else SIMULATORS)
+        libraries = {name: versions().get(name) for name in used}
+        inputs = repr(self.task), getattr(self.task, "data_digest", ""), repr(self.budget)
+        parts = self.agent, self.settings, self.code, inputs, source_digest(*modules), libraries
         return digest(json.dumps(parts, sort_keys=True).encode())
 
 
@@ -68,26 +70,22 @@ class Finished(NamedTuple):
     cause: str = ""
 
 
-def carry_out(run: Run) -> Finished:
-    recipe = run.recipe
+def carry_out(runs: list[Run], size: int = 1) -> list[Finished]:
+    """Runs that advance together. They are repeated up to `size`, so that no run's numbers depend
+    on its company. If they fail, each half is tried alone."""
+    recipe, members = runs[0].recipe, [Member(run.recipe.settings, run.seed) for run in runs]
     try:
-        family = family_of(recipe.agent)
-        if family.code_digest(recipe.agent) != recipe.code:
+        if code_digest(recipe.agent) != recipe.code:
             raise RunError(f"{recipe.agent} was edited while the study ran.")
-        task = recipe.task.for_seed(run.seed)
-        result = family.train(recipe.agent, recipe.settings, task, recipe.budget, run.seed)
+        task, family = recipe.task.for_seed(runs[0].seed), family_of(recipe.agent)
+        results = family.train(recipe.agent, (members * size)[:size], task, recipe.budget)
     except Exception as error:  # a user's agent or environment may raise anything
-        return failure(run, error)
-    return success(run, result)
+        if not (half := len(runs) // 2):
+            return [Finished(runs[0].key, None, explained(error))]
+        return carry_out(runs[:half], size) + carry_out(runs[half:], size)
+    return [_encoded(run, result) for run, result in zip(runs, results, strict=False)]
 
 
-def success(run: Run, result: RunResult) -> Finished:
-    if not run.keeps_tables:
-        result.tables = {}
+def _encoded(run: Run, result: RunResult) -> Finished:
+    result.tables = result.tables if run.keeps_tables else {}
     return Finished(run.key, encode(result))
-
-
-def failure(run: Run, error: Exception) -> Finished:
-    is_ours = isinstance(error, InputError | RunError)
-    cause = str(error) if is_ours else "".join(traceback.format_exception_only(error)).strip()
-    return Finished(run.key, None, cause)

@@ -44,7 +44,7 @@ class Variant:
         return [Run(self.recipe, seed, averaged or seed == seeds[0]) for seed in seeds]
 
 
-def described(label: str, point: Mapping[str, Any]) -> str:
+def described(label: str, point: Mapping[str, object]) -> str:
     return ", ".join([label, *(f"{key}={value}" for key, value in point.items())])
 
 

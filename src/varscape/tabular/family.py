@@ -1,20 +1,21 @@
 """One run of a tabular agent: a pure function of its task, settings, budget and seed."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
 
+from varscape.runs.streams import TabularStream, generator
 from varscape.core.errors import InputError, RunError
 from varscape.core.plugins import plugin_digest
 from varscape.core.settings import Settings, call
 from varscape.envs.mdp import check_size
 from varscape.envs.task import Task
-from varscape.runs.budget import Budget, RunResult, Snapshot, generators
+from varscape.runs.budget import Budget, RunResult, Snapshot, Member
 from varscape.runs.metrics import Recorder, Steps, recorded_metrics
-from varscape.tabular.agents import load_agent
+from varscape.tabular.agents import AgentState, load_agent
 from varscape.tabular.loop import CompiledPlayer
 from varscape.tabular.parts import Problem
 from varscape.tabular.target_probe import TargetProbe
@@ -24,7 +25,7 @@ CHUNK_STEPS = 2**17  # between chunks Python gets a turn, so Ctrl-C is heard
 
 
 class Player(Protocol):
-    agent: Any
+    agent: AgentState
 
     @property
     def q_spread(self) -> float: ...
@@ -32,21 +33,15 @@ class Player(Protocol):
     def play(self, steps: Steps, max_episodes: int) -> int: ...
 
 
-def settings_function(name: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = load_agent(name).create
-    return function
+def declared_settings(name: str) -> Callable[..., object]:
+    return load_agent(name).create
 
 
 def task_defaults(name: str, task: Task) -> Settings:
     return {}
 
 
-def code_digest(name: str) -> str:
-    return plugin_digest(load_agent(name))
-
-
 def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
-    """Refuses, before any work, what tabular agents cannot do."""
     can_probe = name in METHODS and task.is_finite and settings["gamma"] < 1
     if "targets" in budget.measures and not can_probe:
         raise InputError("`targets` needs a SARSA agent, gamma below 1 and a finite environment.")
@@ -65,7 +60,12 @@ def metric_names(task: Task, budget: Budget) -> list[str]:
     return names + list(TargetProbe.METRICS if "targets" in budget.measures else ())
 
 
-def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) -> RunResult:
+def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> None:
+    """Compiled by numba, each run goes alone."""
+
+
+def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
+    ((settings, seed),) = members
     recorder = Recorder(budget, task.mdp() if task.is_finite else None)
     probe = TargetProbe(name, task.mdp(), seed) if "targets" in budget.measures else None
     marks = budget.marks.tolist() if probe else []
@@ -95,7 +95,7 @@ def train(name: str, settings: Settings, task: Task, budget: Budget, seed: int) 
     )
     if probe:
         probe.add_to(result)
-    return result
+    return [result]
 
 
 def _snapshot(player: Player, recorder: Recorder, budget: Budget) -> Snapshot:
@@ -109,14 +109,13 @@ def _snapshot(player: Player, recorder: Recorder, budget: Budget) -> Snapshot:
 def _player(
     name: str, settings: Settings, task: Task, budget: Budget, seed: int
 ) -> Iterator[Player]:
-    agent_rng, world_rng = generators(seed, 2)
     told = {f"n_{budget.unit}": budget.total}
     watch_q = "q_variance" in budget.measures
     if task.is_finite:
         module, mdp = load_agent(name), task.mdp()
         problem = Problem(mdp.n_states, mdp.n_actions, mdp.horizon, **told)
-        agent = call(module.create, settings, name, problem, agent_rng)
-        yield CompiledPlayer(module, agent, mdp, world_rng, watch_q)
+        agent = call(module.create, settings, name, problem, generator(seed, TabularStream.AGENT))
+        yield CompiledPlayer(module, agent, mdp, generator(seed, TabularStream.ENVIRONMENT), watch_q)
         return
     from varscape.envs.finite_env import horizon_of
     from varscape.tabular.gym_player import GymPlayer

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats
+from varscape.tabular.agents import AgentState, TabularAgentModule
+from varscape.core.arrays import Floats, Records
 from varscape.core.errors import RunError
-from varscape.core.jit import compiled
+from varscape.core.jit import Function, compiled
 from varscape.core.plugins import plugin_digest
 from varscape.core.source import digest
 from varscape.envs.mdp import Dynamics, FiniteMDP
@@ -27,7 +27,7 @@ class CompiledPlayer:
     """An agent in a finite environment. It can stop and go on at any step."""
 
     def __init__(
-        self, module: ModuleType, agent: Any, mdp: FiniteMDP, rng: Generator, watch_q: bool
+        self, module: TabularAgentModule, agent: AgentState, mdp: FiniteMDP, rng: Generator, watch_q: bool
     ) -> None:
         self.agent = agent
         self._cursor = np.zeros(1, _CURSOR)
@@ -52,23 +52,23 @@ class CompiledPlayer:
 
 
 def compile_for(
-    module: ModuleType, function: Callable[..., Any], **options: Any
-) -> Callable[..., Any]:
+    module: TabularAgentModule, function: Function, **options: bool
+) -> Function:
     """Compiles a closure over an agent's functions, under a cache name of that agent's own."""
     identity = repr((module.__name__, plugin_digest(module), options))
-    return compiled(function, digest(identity.encode()), **options)
+    return compiled(function, module.__name__, digest(identity.encode()), **options)
 
 
 @cache
-def _loop_for(module: ModuleType, allocates: bool) -> Callable[..., int]:
+def _loop_for(module: TabularAgentModule, allocates: bool) -> Callable[..., int]:
     """Without reference counts the loop is five times as fast, but can create no arrays."""
     act, update = module.act, module.update
 
     def play(
-        agent: Any,
+        agent: AgentState,
         dynamics: Dynamics,
         rng: Generator,
-        cursors: Array,
+        cursors: Records,
         watch_q: bool,
         steps: Steps,
         max_episodes: int,

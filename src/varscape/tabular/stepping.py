@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium
@@ -18,8 +17,8 @@ from varscape.core.jit import compile_ahead
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
 from varscape.envs.spaces import Numbering, space_from
-from varscape.runs.budget import generators
-from varscape.tabular.agents import load_agent
+from varscape.runs.streams import TabularStream, generator
+from varscape.tabular.agents import AgentState, TabularAgentModule, load_agent
 from varscape.tabular.loop import compile_for
 from varscape.tabular.parts import Problem, Step
 from varscape.tabular.saving import named_arrays, restore
@@ -58,7 +57,8 @@ class TabularAgent:
         told = {"horizon": horizon, "n_episodes": n_episodes, "n_steps": n_steps}
         limits = (checked_index(value, 10**12, what) for what, value in told.items())
         self.problem = Problem(self.states.size, self.actions.size, *limits)
-        self._module, self._rng = module, generators(checked_index(seed, 2**64, "seed"), 1)[0]
+        self._module = module
+        self._rng = generator(checked_index(seed, 2**64, "seed"), TabularStream.AGENT)
         self.state = call(module.create, settings, name, self.problem, self._rng)
         self._calls = _calls_for(module)
         # Unpacking the tuple's Generator on every call is twenty times slower than this box.
@@ -157,7 +157,7 @@ class _Calls(NamedTuple):
 
 
 @cache
-def _calls_for(module: ModuleType) -> _Calls:
+def _calls_for(module: TabularAgentModule) -> _Calls:
     act, update = module.act, module.update
 
     def box(agent: Any) -> Any:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from varscape.runs.streams import TabularStream, generator
 from varscape.core.arrays import Array, Floats
 from varscape.core.jit import compiled
 from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward
 from varscape.envs.solver import greedy_policy
 from varscape.estimators import cells
-from varscape.runs.budget import RunResult, generators
+from varscape.runs.budget import RunResult
 from varscape.tabular.on_policy import Sarsa
 from varscape.tabular.targets import exact_moments
 
@@ -31,7 +32,7 @@ class TargetProbe:
 
     def __init__(self, method: str, mdp: FiniteMDP, seed: int) -> None:
         self._method, self._mdp = method, mdp
-        self._rng = generators(seed, 3)[2]  # its own stream, so that measuring changes no run
+        self._rng = generator(seed, TabularStream.TARGET_PROBES)
         self._history: list[list[float]] = []
         self._maps: dict[str, Array] = {}
 

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, model_validator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import Count, Number
-from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
-from varscape.deep.replay import Transition
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import EpsilonGreedy
 
 NOISE_ALLOWANCE = 4  # standard deviations
@@ -37,43 +39,47 @@ class Settings(EpsilonGreedy):
         return self
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return {"critic": create_net(rng, [h.n_inputs, *h.hidden, h.n_actions * h.n_atoms])}
+def create(rng: Generator, config: Settings) -> Nets:
+    return {"critic": create_net(rng, [config.n_inputs, *config.hidden, config.n_actions * config.n_atoms])}
 
 
-def create_memory(rng: Generator, h: Hyper) -> dict[str, Tensor]:
+def create_memory(rng: Generator, config: Settings) -> Memory:
     """The support holds any return of a known task. Otherwise it starts empty, and widens."""
-    low, high = (0.0, 0.0) if h.v_min is None else (h.v_min, h.v_max)
-    if h.v_min is None and (known := h.rewards):
-        noise = NOISE_ALLOWANCE * known["std"] / (1 - h.gamma**2) ** 0.5
-        low = min(known["low"] / (1 - h.gamma), known["last_low"]) - noise
-        high = max(known["high"] / (1 - h.gamma), known["last_high"]) + noise
+    low, high = config.v_min or 0.0, config.v_max or 0.0
+    if config.v_min is None and (known := config.rewards):
+        noise = NOISE_ALLOWANCE * known["std"] / (1 - config.gamma**2) ** 0.5
+        low = min(known["low"] / (1 - config.gamma), known["last_low"]) - noise
+        high = max(known["high"] / (1 - config.gamma), known["last_high"]) + noise
     return {"support": np.array([low, high], np.float32)}
 
 
-def remember(memory: dict[str, Tensor], step: Transition, h: Hyper) -> dict[str, Tensor]:
+def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
     """An interval that holds every last reward, and r/(1 − γ) for the others, clips no target."""
-    if h.v_min is not None:
+    if config.v_min is not None:
         return memory
-    reach = step.reward / (1 if h.rewards else 1 - h.gamma * ~step.terminated)
+    reach = step.reward / (1 if config.rewards else 1 - config.gamma * jnp.logical_not(step.terminated))
     low, high = memory["support"]
     return {"support": jnp.stack([jnp.minimum(low, reach), jnp.maximum(high, reach)])}
 
 
-def atoms(memory: dict[str, Tensor], h: Hyper) -> Tensor:
+def atoms(memory: Memory, config: Settings) -> Tensor:
     low, high = memory["support"]
     width = namespace(memory["support"]).maximum(high - low, 1e-20)
-    return low + width * np.linspace(0, 1, h.n_atoms, dtype=np.float32)
+    return low + width * np.linspace(0, 1, config.n_atoms, dtype=np.float32)
 
 
-def chances(net: Net, states: Tensor, h: Hyper) -> Tensor:
-    logits = forward(net, states).reshape(len(states), h.n_actions, h.n_atoms)
+def chances(net: Net, states: Tensor, config: Settings) -> Tensor:
+    logits = forward(net, states).reshape(len(states), config.n_actions, config.n_atoms)
     odds = namespace(logits).exp(logits - logits.max(-1, keepdims=True))
     return odds / odds.sum(-1, keepdims=True)
 
 
-def values(nets: dict[str, Net], memory: Any, states: Tensor, h: Hyper) -> Tensor:
-    return (chances(nets["critic"], states, h) * atoms(memory, h)).sum(-1)
+def values(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> Tensor:
+    return (chances(nets["critic"], states, config) * atoms(memory, config)).sum(-1)
+
+
+def explore(inputs: ActInputs[Settings]) -> Tensor:
+    return epsilon_greedy(values(inputs.nets, inputs.memory, inputs.state, inputs.config), inputs)
 
 
 def project(places: Tensor, masses: Tensor, support: Tensor) -> Tensor:
@@ -84,16 +90,15 @@ def project(places: Tensor, masses: Tensor, support: Tensor) -> Tensor:
     return jnp.einsum("...i,...ij->...j", masses, nearness)
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
-    batch, h = inputs.batch, inputs.h
-    support, ahead = atoms(inputs.memory, h), chances(inputs.targets["critic"], batch.next_state, h)
-    best = one_hot((ahead * support).sum(-1).argmax(-1)[:, None], h.n_actions)
-    places = batch.gain[:, None] + batch.discount[:, None] * support
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
+    batch, config = inputs.batch, inputs.config
+    support, ahead = atoms(inputs.memory, config), chances(inputs.targets["critic"], batch.next_state, config)
+    best = one_hot((ahead * support).sum(-1).argmax(-1)[:, None], config.n_actions)
+    places = batch.n_step_return[:, None] + batch.discount[:, None] * support
     target = project(places, (ahead * best[..., None]).sum(1), support)
     logits = forward(inputs.nets["critic"], batch.state).reshape(ahead.shape)
-    taken = (logits * one_hot(batch.action, h.n_actions)[..., None]).sum(1)
+    taken = (logits * one_hot(batch.action, config.n_actions)[..., None]).sum(1)
     return {"cross_entropy": -(target * jax.nn.log_softmax(taken)).sum(-1).mean()}
 
 
-LOSSES = {"critic": critic_loss}
-TARGETS = ("critic",)
+AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",), explore=explore, values=values, create_memory=create_memory, remember=remember)

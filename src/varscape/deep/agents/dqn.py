@@ -8,11 +8,14 @@ from typing import Any
 import optax
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Positive
-from varscape.deep.learner import Losses, LossInputs
 from varscape.deep.networks import Net, create_net, forward, one_hot
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import EpsilonGreedy
 
 
@@ -20,21 +23,24 @@ class Settings(EpsilonGreedy):
     huber_delta: Positive = 10.0
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return {"critic": create_net(rng, [h.n_inputs, *h.hidden, h.n_actions])}
+def create(rng: Generator, config: Settings) -> Nets:
+    return {"critic": create_net(rng, [config.n_inputs, *config.hidden, config.n_actions])}
 
 
-def values(nets: dict[str, Net], memory: Any, states: Tensor, h: Hyper) -> Tensor:
+def values(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> Tensor:
     return forward(nets["critic"], states)
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
+def explore(inputs: ActInputs[Settings]) -> Tensor:
+    return epsilon_greedy(values(inputs.nets, inputs.memory, inputs.state, inputs.config), inputs)
+
+
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch = inputs.batch
     ahead = forward(inputs.targets["critic"], batch.next_state).max(-1)
-    q = forward(inputs.nets["critic"], batch.state) * one_hot(batch.action, inputs.h.n_actions)
-    target = batch.gain + batch.discount * ahead
-    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=inputs.h.huber_delta).mean()}
+    q = forward(inputs.nets["critic"], batch.state) * one_hot(batch.action, inputs.config.n_actions)
+    target = batch.n_step_return + batch.discount * ahead
+    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=inputs.config.huber_delta).mean()}
 
 
-LOSSES = {"critic": critic_loss}
-TARGETS = ("critic",)
+AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",), explore=explore, values=values)

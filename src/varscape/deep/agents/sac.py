@@ -8,13 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, Positive, Probability
 from varscape.deep.actors import action_values, squashed
-from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net, create_net
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import BatchSize, Hidden, Lookahead, Members, Online
+
+NOISE_DRAWS = 2  # an action in the next state, and one in this
 
 
 class Settings(Online):
@@ -27,27 +32,31 @@ class Settings(Online):
     temperature: Positive = 1.0
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
+def create(rng: Generator, config: Settings) -> Nets:
     return {
-        "critic": create_net(rng, [h.n_inputs + h.n_actions, *h.hidden, 1], h.n_critics),
-        "actor": create_net(rng, [h.n_inputs, *h.hidden, 2 * h.n_actions]),
-        "temperature": create_temperature(h),
+        "critic": create_net(rng, [config.n_inputs + config.n_actions, *config.hidden, 1], config.n_critics),
+        "actor": create_net(rng, [config.n_inputs, *config.hidden, 2 * config.n_actions]),
+        "temperature": create_temperature(config.temperature),
     }
 
 
-def create_temperature(h: Hyper) -> Net:
-    return {"log": np.log(np.float32(h.temperature))}
+def create_temperature(start: float) -> Net:
+    return {"log": np.array(np.log(np.float32(start)))}
 
 
-def noise_draws(h: Hyper) -> int:
-    return 2
 
 
-def policy(nets: dict[str, Net], states: Tensor, noise: Tensor) -> Tensor:
+def policy(nets: Nets, states: Tensor, noise: Tensor | float) -> Tensor:
     return squashed(nets["actor"], states, noise)[0]
 
 
-def soft_value(inputs: LossInputs) -> Tensor:
+def explore(inputs: ActInputs[Settings]) -> Tensor:
+    """Uniform until learning starts."""
+    sampled = policy(inputs.nets, inputs.state, inputs.normal)[0]
+    return jnp.where(inputs.step < inputs.config.learning_starts, 2 * inputs.uniform - 1, sampled)
+
+
+def soft_value(inputs: LossInputs[Learning]) -> Tensor:
     """Of the next state."""
     batch, temperature = inputs.batch, jnp.exp(inputs.nets["temperature"]["log"])
     action, log_chance = squashed(inputs.nets["actor"], batch.next_state, inputs.noise[0])
@@ -55,25 +64,24 @@ def soft_value(inputs: LossInputs) -> Tensor:
     return ahead - temperature * log_chance
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
+def critic_loss(inputs: LossInputs[Learning]) -> Losses:
     q = action_values(inputs.nets["critic"], inputs.batch.state, inputs.batch.action)
-    return {"bellman": bellman(q, soft_value(inputs), inputs)}
+    return {"bellman": bellman(q, soft_value(inputs), inputs.batch)}
 
 
-def actor_loss(inputs: LossInputs) -> Losses:
+def actor_loss(inputs: LossInputs[Learning]) -> Losses:
     action, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
     q = action_values(inputs.nets["critic"], inputs.batch.state, action).min(0)
     temperature = jnp.exp(inputs.nets["temperature"]["log"])
     return {"value": -q.mean(), "entropy": temperature * log_chance.mean()}
 
 
-def temperature_loss(inputs: LossInputs) -> Losses:
+def temperature_loss(inputs: LossInputs[Learning]) -> Losses:
     """Steers the policy's entropy towards minus the number of action dimensions."""
     _, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
     return {
-        "entropy": -inputs.nets["temperature"]["log"] * (log_chance.mean() - inputs.h.n_actions)
+        "entropy": -inputs.nets["temperature"]["log"] * (log_chance.mean() - inputs.config.n_actions)
     }
 
 
-LOSSES = {"critic": critic_loss, "actor": actor_loss, "temperature": temperature_loss}
-TARGETS = ("critic",)
+AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss, "temperature": temperature_loss}, targets=("critic",), noise_draws=lambda _: NOISE_DRAWS, explore=explore, policy=policy)

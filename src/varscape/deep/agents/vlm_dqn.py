@@ -10,51 +10,52 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import NonNegative, Positive
 from varscape.deep import counts, noise_model
 from varscape.deep.agents import dqn
 from varscape.deep.networks import Net, mean_and_log_variance
-from varscape.deep.replay import Transition
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Period
 
 
-class Settings(dqn.Settings):
+class Settings(dqn.Settings, noise_model.Settings):
     beta: NonNegative = 1.0
     var_update_freq: Period = 2
-    min_std: Positive = 0.01
     cell_width: Positive = 0.25
 
 
-values = dqn.values
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return dqn.create(rng, h) | noise_model.create(rng, h)
+def create(rng: Generator, config: Settings) -> Nets:
+    return dqn.create(rng, config) | noise_model.create(rng, config)
 
 
-def create_memory(rng: Generator, h: Hyper) -> dict[str, Tensor]:
-    return counts.create_counts(rng, h.interface, h.cell_width)
+def create_memory(rng: Generator, config: Settings) -> Memory:
+    return counts.create_counts(rng, config.interface, config.cell_width)
 
 
-def remember(memory: dict[str, Tensor], step: Transition, h: Hyper) -> dict[str, Tensor]:
-    return counts.visited(memory, step.observation, step.action[0], h.interface)
+def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
+    return counts.visited(memory, step.observation, step.action[0], config.interface)
 
 
-def reward_std(nets: dict[str, Net], memory: Any, states: Tensor, h: Hyper) -> Tensor:
+def reward_std(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> Tensor:
     xp = namespace(states)
-    actions = xp.tile(xp.eye(h.n_actions, dtype=np.float32), (len(states), 1))
-    states = xp.repeat(states, h.n_actions, 0)
-    _, log_variance = mean_and_log_variance(nets["noise"], states, actions, h.min_std)
-    return xp.exp(log_variance / 2).reshape(-1, h.n_actions)
+    actions = xp.tile(xp.eye(config.n_actions, dtype=np.float32), (len(states), 1))
+    states = xp.repeat(states, config.n_actions, 0)
+    _, log_variance = mean_and_log_variance(nets["noise"], states, actions, config.min_std)
+    return xp.exp(log_variance / 2).reshape(-1, config.n_actions)
 
 
-def bonus(nets: dict[str, Net], memory: Any, observation: Tensor, h: Hyper) -> Tensor:
-    std = reward_std(nets, memory, h.interface.features(observation[None]), h)[0]
-    return h.beta * std / jnp.sqrt(1 + counts.visits(memory, observation, h.interface))
+def explore(inputs: ActInputs[Settings]) -> Tensor:
+    nets, memory, config = inputs.nets, inputs.memory, inputs.config
+    visits = counts.visits(memory, inputs.observation, config.interface)
+    bonus = config.beta * reward_std(nets, memory, inputs.state, config)[0] / jnp.sqrt(1 + visits)
+    return epsilon_greedy(dqn.values(nets, memory, inputs.state, config)[0] + bonus, inputs)
 
 
-LOSSES = {"critic": dqn.critic_loss, "noise": noise_model.noise_loss}
-TARGETS = ("critic",)
-PERIODS = {"noise": "var_update_freq"}
+AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": dqn.critic_loss, "noise": noise_model.noise_loss}, targets=("critic",), periods=lambda config: {"noise": config.var_update_freq}, explore=explore, values=dqn.values, create_memory=create_memory, remember=remember, reward_std=reward_std)

@@ -12,63 +12,62 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import NonNegative, Positive
 from varscape.deep import acting
-from varscape.deep import actor_critic as parts
+from varscape.deep import actor_critic
 from varscape.deep.actors import squashed
 from varscape.deep.agents import sac
-from varscape.deep.learner import Losses, LossInputs, bellman
 from varscape.deep.networks import Net, forward
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Members
 
 
-class Settings(parts.Critics):
+class Settings(Critics):
     conservatism: NonNegative = 0.01
     pessimism: NonNegative = 0.0
     n_action_samples: Members = 2
     temperature: Positive = 0.01
 
 
-CONTINUOUS = {"conservatism": 0.3}
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return parts.create_soft_nets(rng, h)
+def create(rng: Generator, config: Settings) -> Nets:
+    return actor_critic.create_soft_nets(rng, config, config.temperature)
 
 
-def noise_draws(h: Hyper) -> int:
-    return int(2 + 3 * h.n_action_samples)
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
-    critics, batch, h = inputs.nets["critic"], inputs.batch, inputs.h
-    logged = parts.logged_values(critics, inputs)
-    if h.continuous:
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
+    critics, batch, config = inputs.nets["critic"], inputs.batch, inputs.config
+    logged = actor_critic.logged_values(critics, inputs)
+    if config.continuous:
         ahead, soft_maximum = sac.soft_value(inputs), _sampled_soft_maximum(inputs)
     else:
-        best = acting.best_action(inputs.nets, batch.next_state, h)
-        ahead = acting.values_of(inputs.targets["critic"], batch.next_state, best, h).min(0)
+        best = acting.Greedy.of(inputs.nets, config)(batch.next_state)
+        ahead = acting.values_of(inputs.targets["critic"], batch.next_state, best, config.continuous).min(0)
         soft_maximum = jax.nn.logsumexp(forward(critics, batch.state), -1)
     return {
-        "bellman": bellman(logged, ahead, inputs),
-        "conservative": h.conservatism * (soft_maximum - logged).mean(),
+        "bellman": bellman(logged, ahead, inputs.batch),
+        "conservative": config.conservatism * (soft_maximum - logged).mean(),
     }
 
 
-def _sampled_soft_maximum(inputs: LossInputs) -> Tensor:
+def _sampled_soft_maximum(inputs: LossInputs[Settings]) -> Tensor:
     batch, actor = inputs.batch, inputs.nets["actor"]
-    anywhere, here, there = jnp.split(inputs.noise[2:], 3)
+    anywhere, here, there = jnp.split(inputs.noise[sac.NOISE_DRAWS :], 3)
     uniform = (
-        parts.uniform_actions(anywhere),
-        jnp.full(anywhere.shape[:2], -inputs.h.n_actions * math.log(2)),
+        actor_critic.uniform_actions(anywhere),
+        jnp.full(anywhere.shape[:2], -inputs.config.n_actions * math.log(2)),
     )
     draws = uniform, squashed(actor, batch.state, here), squashed(actor, batch.next_state, there)
     actions, log_chances = (jnp.concatenate(part) for part in zip(*draws, strict=True))
-    values = parts.sampled_values(inputs.nets["critic"], batch.state, actions)
+    values = actor_critic.sampled_values(inputs.nets["critic"], batch.state, actions)
     return jax.nn.logsumexp(values - log_chances, 1) - math.log(len(actions))
 
 
-LOSSES = {**sac.LOSSES, "critic": critic_loss}
-TARGETS = ("critic",)
+AGENT = OfflineLearner(settings=Settings, create=create, losses={"actor": sac.actor_loss, "temperature": sac.temperature_loss, "critic": critic_loss}, targets=("critic",), noise_draws=lambda config: sac.NOISE_DRAWS + 3 * config.n_action_samples, continuous_defaults={"conservatism": 0.3}, unending_defaults={"conservatism": 0.1})

@@ -11,17 +11,20 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
 from varscape.deep import acting
-from varscape.deep import actor_critic as parts
-from varscape.deep.learner import Losses, LossInputs, bellman
+from varscape.deep import actor_critic
 from varscape.deep.networks import Net, forward, one_hot
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Members
 
 
-class Settings(parts.Critics):
+class Settings(Critics):
     n_critics: Members = 3
     conservatism: NonNegative = 0.01
     uncertainty_weight: NonNegative = 0.5
@@ -32,51 +35,48 @@ class Settings(parts.Critics):
     n_action_samples: Members = 1
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    critics = {"critic": parts.create_critics(rng, h)}
-    return critics | ({"actor": parts.create_actor(rng, h)} if h.actor or h.continuous else {})
+def create(rng: Generator, config: Settings) -> Nets:
+    critics = {"critic": actor_critic.create_critics(rng, config)}
+    return critics | ({"actor": actor_critic.create_actor(rng, config)} if config.actor or config.continuous else {})
 
 
-def noise_draws(h: Hyper) -> int:
-    return int(h.n_action_samples)
 
 
-def policy(inputs: LossInputs, states: Tensor) -> Tensor:
+def policy(inputs: LossInputs[Settings], states: Tensor) -> Tensor:
     if "actor" in inputs.nets:
-        return parts.policy(inputs.nets["actor"], states, inputs.h)
-    return one_hot(acting.best_action(inputs.nets, states, inputs.h), inputs.h.n_actions)
+        return actor_critic.policy(inputs.nets["actor"], states, inputs.config)
+    return one_hot(acting.Greedy.of(inputs.nets, inputs.config)(states), inputs.config.n_actions)
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
-    critics, batch, h = inputs.nets["critic"], inputs.batch, inputs.h
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
+    critics, batch, config = inputs.nets["critic"], inputs.batch, inputs.config
     pi, next_pi = policy(inputs, batch.state), policy(inputs, batch.next_state)
-    ahead = parts.policy_values(inputs.targets["critic"], batch.next_state, next_pi, h)
-    if h.continuous:
+    ahead = actor_critic.policy_values(inputs.targets["critic"], batch.next_state, next_pi, config)
+    if config.continuous:
         actions = jnp.concatenate(
-            [jnp.stack([batch.action, pi]), parts.uniform_actions(inputs.noise)]
+            [jnp.stack([batch.action, pi]), actor_critic.uniform_actions(inputs.noise)]
         )
-        q = parts.sampled_values(critics, batch.state, actions)
+        q = actor_critic.sampled_values(critics, batch.state, actions)
         logged, chosen, soft_maximum = q[:, 0], q[:, 1], jax.nn.logsumexp(q, 1)
     else:
         q = forward(critics, batch.state)
-        logged, chosen = (q * parts.logged_actions(inputs)).sum(-1), (q * pi).sum(-1)
+        logged, chosen = (q * actor_critic.logged_actions(inputs)).sum(-1), (q * pi).sum(-1)
         soft_maximum = jax.nn.logsumexp(q, -1)
-    weight = h.uncertainty_weight
-    if h.calibration_quantile is not None:
-        weight /= jnp.quantile(jax.lax.stop_gradient(logged).var(0), h.calibration_quantile) + 1e-8
+    weight = config.uncertainty_weight
+    if config.calibration_quantile is not None:
+        weight /= jnp.quantile(jax.lax.stop_gradient(logged).var(0), config.calibration_quantile) + 1e-8
     return {
-        "bellman": bellman(logged, ahead, inputs),
-        "conservative": h.conservatism * (soft_maximum - logged).mean(),
+        "bellman": bellman(logged, ahead, inputs.batch),
+        "conservative": config.conservatism * (soft_maximum - logged).mean(),
         "uncertainty": weight * chosen.var(0).mean(),
     }
 
 
-def actor_loss(inputs: LossInputs) -> Losses:
-    state, h = inputs.batch.state, inputs.h
+def actor_loss(inputs: LossInputs[Settings]) -> Losses:
+    state, config = inputs.batch.state, inputs.config
     pi = policy(inputs, state)
-    q = acting.cautious(parts.policy_values(inputs.targets["critic"], state, pi, h), h.pessimism)
-    return {"value": -q.mean(), "imitation": h.bc_weight * parts.distance(pi, inputs).mean()}
+    q = acting.cautious(actor_critic.policy_values(inputs.targets["critic"], state, pi, config), config.pessimism)
+    return {"value": -q.mean(), "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean()}
 
 
-LOSSES = {"critic": critic_loss, "actor": actor_loss}
-TARGETS = ("critic",)
+AGENT = OfflineLearner(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss}, targets=("critic",), noise_draws=lambda config: config.n_action_samples, unending_defaults={"conservatism": 0.1})

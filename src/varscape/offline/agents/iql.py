@@ -12,59 +12,60 @@ import math
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
-from varscape.deep import actor_critic as parts
-from varscape.deep.learner import Losses, LossInputs, bellman
+from varscape.deep import actor_critic
 from varscape.deep.networks import Net, create_net, forward
-from varscape.deep.runtime import Hyper
 
-MOST_WEIGHT = 100.0
+MOST_WEIGHT = 100.0  # the paper's
 
 
-class Settings(parts.Critics):
+class Settings(Critics):
     expectile: Fraction = 0.7
     inverse_temperature: NonNegative = 30.0
 
 
-CONTINUOUS = {"inverse_temperature": 20.0}
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
+def create(rng: Generator, config: Settings) -> Nets:
     return {
-        "critic": parts.create_critics(rng, h),
-        "value": create_net(rng, [h.n_inputs, *h.hidden, 1], norm=h.layer_norm),
-        "actor": parts.create_actor(rng, h),
+        "critic": actor_critic.create_critics(rng, config),
+        "value": create_net(rng, [config.n_inputs, *config.hidden, 1], norm=config.layer_norm),
+        "actor": actor_critic.create_actor(rng, config),
     }
 
 
-def advantages(inputs: LossInputs) -> Tensor:
-    logged = parts.logged_values(inputs.targets["critic"], inputs).min(0)
+def advantages(inputs: LossInputs[Settings]) -> Tensor:
+    logged = actor_critic.logged_values(inputs.targets["critic"], inputs).min(0)
     return logged - forward(inputs.nets["value"], inputs.batch.state)[:, 0]
 
 
-def advantage_weights(inputs: LossInputs) -> Tensor:
-    exponent = inputs.h.inverse_temperature * advantages(inputs)
+def advantage_weights(inputs: LossInputs[Settings]) -> Tensor:
+    exponent = inputs.config.inverse_temperature * advantages(inputs)
     return jnp.exp(jnp.minimum(exponent, math.log(MOST_WEIGHT)))
 
 
-def value_loss(inputs: LossInputs) -> Losses:
+def value_loss(inputs: LossInputs[Settings]) -> Losses:
     advantage = advantages(inputs)
-    return {"expectile": (abs(inputs.h.expectile - (advantage < 0)) * advantage**2).mean()}
+    return {"expectile": (abs(inputs.config.expectile - (advantage < 0)) * advantage**2).mean()}
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     ahead = forward(inputs.nets["value"], inputs.batch.next_state)[:, 0]
-    return {"bellman": bellman(parts.logged_values(inputs.nets["critic"], inputs), ahead, inputs)}
+    return {"bellman": bellman(actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch)}
 
 
-def actor_loss(inputs: LossInputs) -> Losses:
+def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     return {
         "imitation": (
-            advantage_weights(inputs) * parts.imitation(inputs.nets["actor"], inputs)
+            advantage_weights(inputs) * actor_critic.imitation(inputs.nets["actor"], inputs)
         ).mean()
     }
 
 
-LOSSES = {"value": value_loss, "critic": critic_loss, "actor": actor_loss}
-TARGETS = ("critic",)
+AGENT = OfflineLearner(settings=Settings, create=create, losses={"value": value_loss, "critic": critic_loss, "actor": actor_loss}, targets=("critic",), continuous_defaults={"inverse_temperature": 20.0}, advantage_weights=advantage_weights)

@@ -8,50 +8,50 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.settings import Critics, Learning
 from varscape.core.settings import NonNegative
-from varscape.deep import actor_critic as parts
-from varscape.deep.learner import Losses, LossInputs, bellman
+from varscape.deep import actor_critic
 from varscape.deep.networks import Net
-from varscape.deep.runtime import Hyper
 from varscape.deep.settings import Period
 
+NOISE_CLIP = 0.5  # the paper's
 
-class Settings(parts.Critics):
+
+class Settings(Critics):
     bc_weight: NonNegative = 0.02
     target_noise: NonNegative = 0.2
     policy_delay: Period = 2
 
 
-CONTINUOUS = {"bc_weight": 0.4}
 
 
-def create(rng: Generator, h: Hyper) -> dict[str, Net]:
-    return {"critic": parts.create_critics(rng, h), "actor": parts.create_actor(rng, h)}
+def create(rng: Generator, config: Settings) -> Nets:
+    return {"critic": actor_critic.create_critics(rng, config), "actor": actor_critic.create_actor(rng, config)}
 
 
-def noise_draws(h: Hyper) -> int:
-    return 1
 
 
-def critic_loss(inputs: LossInputs) -> Losses:
-    next_state, h = inputs.batch.next_state, inputs.h
-    pi = parts.policy(inputs.targets["actor"], next_state, h)
-    if h.continuous:
-        pi = jnp.clip(pi + jnp.clip(h.target_noise * inputs.noise[0], -0.5, 0.5), -1, 1)
-    ahead = parts.policy_values(inputs.targets["critic"], next_state, pi, h).min(0)
-    return {"bellman": bellman(parts.logged_values(inputs.nets["critic"], inputs), ahead, inputs)}
+def critic_loss(inputs: LossInputs[Settings]) -> Losses:
+    next_state, config = inputs.batch.next_state, inputs.config
+    pi = actor_critic.policy(inputs.targets["actor"], next_state, config)
+    if config.continuous:
+        pi = jnp.clip(pi + jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP), -1, 1)
+    ahead = actor_critic.policy_values(inputs.targets["critic"], next_state, pi, config).min(0)
+    return {"bellman": bellman(actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch)}
 
 
-def actor_loss(inputs: LossInputs) -> Losses:
-    state, h = inputs.batch.state, inputs.h
-    pi = parts.policy(inputs.nets["actor"], state, h)
-    q = parts.policy_values(jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, h)
+def actor_loss(inputs: LossInputs[Settings]) -> Losses:
+    state, config = inputs.batch.state, inputs.config
+    pi = actor_critic.policy(inputs.nets["actor"], state, config)
+    q = actor_critic.policy_values(jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, config)
     return {
         "value": -q.mean() / jax.lax.stop_gradient(abs(q).mean() + 1e-8),
-        "imitation": h.bc_weight * parts.distance(pi, inputs).mean() / h.n_actions,
+        "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean() / config.n_actions,
     }
 
 
-LOSSES = {"critic": critic_loss, "actor": actor_loss}
-TARGETS = ("critic", "actor")
-PERIODS = {"actor": "policy_delay"}
+AGENT = OfflineLearner(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss}, targets=("critic", "actor"), periods=lambda config: {"actor": config.policy_delay}, noise_draws=lambda _: 1, continuous_defaults={"bc_weight": 0.4})

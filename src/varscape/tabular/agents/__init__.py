@@ -1,36 +1,35 @@
-"""One module per agent. Each defines three functions:
+"""One module per tabular agent, each with the functions of `TabularAgentModule`."""
 
-- `create(problem, rng, *, settings...)` returns a NamedTuple with a states × actions array `q`.
-- `act(agent, state)` returns an action.
-- `update(agent, step)` learns from a `Step`.
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
 
-`act` and `update` are `@jitable`, and change only the contents of the agent's arrays.
-"""
-
-import importlib
-from types import ModuleType
-
-from varscape.core.errors import InputError, suggest
-from varscape.core.plugins import is_plugin, load_plugin
-
-NAMES = (
-    "q_learning",
-    "ucbv",
-    "vlm_q",
-    "vlm_plus",
-    "thompson",
-    "psrl",
-    "uniform",
-    "sarsa",
-    "expected_sarsa",
-    "double_sarsa",
-    "double_expected_sarsa",
-)
+from varscape.core.arrays import Floats
+from varscape.core.errors import InputError
+from varscape.runs import registry
+from varscape.tabular.parts import Step
 
 
-def load_agent(name: str) -> ModuleType:
-    if is_plugin(name):
-        return load_plugin(name, ("create", "act", "update"))
-    if name not in NAMES:
-        raise InputError(f"Unknown tabular agent '{name}'. {suggest(name, NAMES)}")
-    return importlib.import_module(f"{__name__}.{name}")
+class AgentState(Protocol):
+    """A NamedTuple of arrays and numbers."""
+
+    @property
+    def q(self) -> Floats:
+        """States × actions."""
+
+
+@runtime_checkable
+class TabularAgentModule(Protocol):
+    """`act` and `update` are `@jitable`, and change only the contents of the agent's arrays."""
+
+    __name__: str
+    create: Callable[..., AgentState]  # (problem, rng, *, settings...)
+    act: Callable[[AgentState, int], int]
+    update: Callable[[AgentState, Step], None]
+
+
+def load_agent(name: str) -> TabularAgentModule:
+    if not isinstance(module := registry.load(name, "tabular"), TabularAgentModule):
+        raise InputError(
+            f"{name} must define create, act and update, or for a neural agent, AGENT."
+        )
+    return module
