@@ -8,7 +8,11 @@ from numpy.typing import ArrayLike
 
 from varscape.core.errors import InputError
 from varscape.core.settings import Count, Index, NonNegative, Number
+from varscape.envs.instances import instance_rng, log_uniform
 from varscape.envs.mdp import BERNOULLI, GAUSSIAN, LOGNORMAL, FiniteMDP, Outcome, check_size
+
+QUIET, NOISY = 0.1, 5.0  # the least and the most σ of a random arm
+TOP_CLICK_RATE = 0.015
 
 
 def bandit(means: ArrayLike, stds: ArrayLike = 0.0, noise: int = GAUSSIAN) -> FiniteMDP:
@@ -45,15 +49,11 @@ def random_bandit(
     """
     n_arms = n_arms or {"clicks": 34, "two_arms": 2}.get(family, 10)
     check_size(1, n_arms)
-    rng = np.random.default_rng(instance or 0)
+    rng = instance_rng(instance)
     if family == "clicks":
-        return bandit(rng.uniform(0, 0.015, n_arms), noise=BERNOULLI)
-    means, stds = rng.normal(size=n_arms), np.exp(rng.uniform(np.log(0.1), np.log(5), n_arms))
-    best = means == means.max()
-    special = {
-        "noisy_best": np.where(best, 5, 0.1),
-        "quiet_best": np.where(best, 0.1, 5),
-        "equal": 1.0,
-    }
+        return bandit(rng.uniform(0, TOP_CLICK_RATE, n_arms), noise=BERNOULLI)
+    means, stds = rng.normal(size=n_arms), log_uniform(rng, QUIET, NOISY, n_arms)
+    if family in ("noisy_best", "quiet_best"):
+        stds = np.where((means == means.max()) == (family == "noisy_best"), NOISY, QUIET)
     noise = LOGNORMAL if family == "heavy_tails" else GAUSSIAN
-    return bandit(means, np.asarray(special.get(family, stds)), noise)
+    return bandit(means, 1.0 if family == "equal" else stds, noise)

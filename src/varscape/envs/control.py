@@ -6,7 +6,6 @@ The constants are Gymnasium's, so that a policy learned here plays there.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from varscape.core.arrays import Tensor, namespace
 
@@ -94,7 +93,7 @@ class Control:
         circles = [wave(angle) for angle in parts[: self.angles] for wave in (xp.cos, xp.sin)]
         return xp.stack(circles + parts[self.angles :], -1)
 
-    def noise_std(self, observation: Tensor, reward_noise: Any) -> Tensor:
+    def noise_std(self, observation: Tensor, reward_noise: Tensor | float) -> Tensor:
         """σ rises along the ramp, from a tenth of `reward_noise` to all of it."""
         part, midpoint, width = self.noise_ramp
         ramp = namespace(observation).tanh((observation[..., part] - midpoint) / width)

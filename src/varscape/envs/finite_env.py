@@ -1,8 +1,9 @@
 """A finite environment behind Gymnasium's interface."""
 
-from typing import Any
+from typing import SupportsIndex
 
 import gymnasium
+import numpy as np
 
 from varscape.core.arrays import Floats
 from varscape.core.checks import checked_index
@@ -10,16 +11,17 @@ from varscape.core.errors import InputError, suggest
 from varscape.envs.mdp import FiniteMDP
 from varscape.envs.names import FINITE
 from varscape.envs.sampling import draw_outcome, draw_reward, draw_start
+from varscape.envs.spaces import Env, Info
 from varscape.envs.task import Task
 
 
-class FiniteEnv(gymnasium.Env[Any, Any]):
+class FiniteEnv(Env):
     """Takes a `FiniteMDP`, or a finite environment's name and settings."""
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(
-        self, name: str | FiniteMDP, render_mode: str | None = None, **settings: Any
+        self, name: str | FiniteMDP, render_mode: str | None = None, **settings: object
     ) -> None:
         self.mdp = as_mdp(name, **settings)
         self.render_mode = render_mode
@@ -38,14 +40,12 @@ class FiniteEnv(gymnasium.Env[Any, Any]):
         """The reward variance of each state and action, or of each arm of a bandit."""
         return self._per_pair(self.mdp.reward_variances)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
         super().reset(seed=seed)
         self._state, self._clock = draw_start(self.mdp.dynamics, self.np_random), 0
         return self._state, {}
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: SupportsIndex) -> tuple[int, float, bool, bool, Info]:
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
         mdp = self.mdp
@@ -56,7 +56,7 @@ class FiniteEnv(gymnasium.Env[Any, Any]):
         self._clock += 1
         return self._state, reward, terminated, self._clock >= mdp.horizon and not terminated, {}
 
-    def render(self) -> Any:
+    def render(self) -> str | None:
         if self.render_mode is None:
             return None
         if self.mdp.layout is None or self._state is None:
@@ -67,25 +67,23 @@ class FiniteEnv(gymnasium.Env[Any, Any]):
         return "".join("".join(cells) + "\n" for cells in rows)
 
     def _per_pair(self, table: Floats) -> Floats:
-        values: Floats = table[0] if self.mdp.is_bandit else table
-        return values.copy()
+        return np.array(table[0] if self.mdp.is_bandit else table)
 
 
-def horizon_of(env: gymnasium.Env[Any, Any]) -> int:
+def horizon_of(env: Env) -> int:
     """The longest that an episode can be, or 0 if that is not stated."""
     limits = [getattr(env.spec, "max_episode_steps", None)]
     limits += [env.unwrapped.mdp.horizon] if isinstance(env.unwrapped, FiniteEnv) else []
     return min(filter(None, limits), default=0)
 
 
-def as_mdp(environment: Any, **settings: Any) -> FiniteMDP:
+def as_mdp(environment: object, **settings: object) -> FiniteMDP:
     """The table behind a name, a `FiniteMDP` or one of our Gymnasium environments."""
     if isinstance(environment, str):
         task = Task.named(environment, settings)
         if not task.is_finite:
-            raise InputError(
-                f"'{environment}' is no finite environment. {suggest(environment, FINITE)}"
-            )
+            hint = suggest(environment, FINITE)
+            raise InputError(f"'{environment}' is no finite environment. {hint}")
         return task.mdp()
     if settings:
         raise InputError(f"Settings ({', '.join(settings)}) go with an environment's name only.")

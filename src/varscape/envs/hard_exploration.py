@@ -7,10 +7,11 @@ from pydantic import Field
 
 from varscape.core.errors import InputError
 from varscape.core.settings import Count, Index, NonNegative, Probability
-from varscape.envs.grid import Horizon
+from varscape.envs.grid import AtLeastTwo, Horizon
+from varscape.envs.instances import instance_rng, log_uniform
 from varscape.envs.mdp import MAX_PAIRS, FiniteMDP, Outcome, check_size
 
-AtLeastTwo = Annotated[Count, Field(ge=2)]
+MAX_OUTCOMES = 4 * MAX_PAIRS  # as many as the largest slippery grid has
 
 
 def deep_sea(
@@ -24,7 +25,7 @@ def deep_sea(
     check_size(size**2, 2)
     states = np.arange(size**2)
     row, column = np.divmod(states, size)
-    right = np.random.default_rng(instance or 0).integers(2, size=len(states))
+    right = instance_rng(instance).integers(2, size=len(states))
     ends, below = row == size - 1, np.minimum(row + 1, size - 1) * size
     paid = (states == states[-1]) - 0.01 / size
     outcomes = [
@@ -64,13 +65,13 @@ def random_mdp(
 ) -> FiniteMDP:
     """Random successors, mean rewards from N(0, 1), and σ log-uniform in 0.1–3 times `noise`."""
     check_size(n_states, n_actions)
-    if n_states * n_actions * n_successors > 4 * MAX_PAIRS:
-        raise InputError(f"That many successors is past the limit of {4 * MAX_PAIRS:,} outcomes.")
-    rng, pairs = np.random.default_rng(instance or 0), (n_states, n_actions, 1)
+    if n_states * n_actions * n_successors > MAX_OUTCOMES:
+        raise InputError(f"That many successors is past the limit of {MAX_OUTCOMES:,} outcomes.")
+    rng, pairs = instance_rng(instance), (n_states, n_actions, 1)
     states, actions, _ = np.indices(pairs)
     successors = rng.integers(n_states, size=(n_states, n_actions, n_successors))
     chances = rng.dirichlet(np.ones(n_successors), pairs[:2])
-    mean, std = rng.normal(size=pairs), noise * np.exp(rng.uniform(np.log(0.1), np.log(3), pairs))
+    mean, std = rng.normal(size=pairs), noise * log_uniform(rng, 0.1, 3, *pairs)
     outcomes = [
         Outcome(states, actions, successors, chances * (1 - end_probability), mean, std),
         Outcome(states, actions, states, end_probability, mean, std, True),

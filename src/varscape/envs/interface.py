@@ -1,15 +1,15 @@
 """An environment's spaces, as a network needs them."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
 
-from varscape.core.arrays import Array, Tensor, namespace
+from varscape.core.arrays import Floats, Ints, Tensor, namespace
 from varscape.core.checks import MAX_INPUTS, checked_index
 from varscape.core.errors import InputError
-from varscape.envs.spaces import discrete_parts
+from varscape.envs.spaces import Space, discrete_parts
 from varscape.envs.task import Task
 
 WIDEST_REAL_BOUNDS = 1_000  # wider ones usually stand for no bound at all
@@ -29,7 +29,7 @@ class Interface(NamedTuple):
     action_high: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, observations: Any, actions: Any) -> "Interface":
+    def of(cls, observations: Space, actions: Space) -> "Interface":
         interface = cls(*(_observations(observations) + _actions(actions)))
         if max(interface.n_inputs, interface.n_actions) > MAX_INPUTS:
             raise InputError(f"These spaces are past the limit of {MAX_INPUTS:,} values each.")
@@ -50,9 +50,9 @@ class Interface(NamedTuple):
     def features(self, rows: Tensor) -> Tensor:
         """One-hot parts, or numbers that are centred and of moderate size."""
         xp = namespace(rows)
-        rows = rows - np.float32(self.centre)  # type: ignore[arg-type]
+        rows = rows - np.array(self.centre, np.float32)
         if not self.categories:
-            return rows / np.float32(self.scale)  # type: ignore[arg-type]
+            return rows / np.array(self.scale, np.float32)
         parts = [rows[..., i, None] == xp.arange(n) for i, n in enumerate(self.categories)]
         return xp.concatenate(parts, -1).astype(np.float32)
 
@@ -62,14 +62,14 @@ class Interface(NamedTuple):
         low, high = np.array([self.action_low, self.action_high], np.float32)
         return namespace(action).clip(low + (action + 1) / 2 * (high - low), low, high)
 
-    def inner_action(self, action: Any) -> Array:
+    def inner_action(self, action: object) -> Floats | Ints:
         if not self.continuous:
             return np.array([checked_index(action, self.n_actions, "action", self.first_action)])
         low, high = np.array([self.action_low, self.action_high])
-        inner: Array = 2 * (_numbers(action, self.n_actions, "action") - low) / (high - low) - 1
+        inner: Floats = 2 * (_numbers(action, self.n_actions, "action") - low) / (high - low) - 1
         return inner
 
-    def row(self, observation: Any) -> Array:
+    def row(self, observation: object) -> Floats:
         row = _numbers(observation, len(self.centre), "observation")
         for value, size, first in zip(row, self.categories, self.centre, strict=False):
             checked_index(int(value) if value % 1 == 0 else value, size, "observation", int(first))
@@ -77,7 +77,7 @@ class Interface(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def spaces_of(task: Task) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+def spaces_of(task: Task) -> tuple[Space, Space]:
     """Of observations, and of actions."""
     with task.make() as env:
         observations, actions = env.observation_space, env.action_space
@@ -94,7 +94,7 @@ def action_interface(task: Task) -> Interface:
     return Interface((), (), (), *_actions(spaces_of(task)[1]))
 
 
-def _numbers(value: Any, count: int, what: str) -> Array:
+def _numbers(value: object, count: int, what: str) -> Floats:
     try:
         numbers = np.array(value, dtype=float).ravel()
         if len(numbers) == count and abs(numbers).max() < LARGEST_INPUT:
@@ -104,17 +104,16 @@ def _numbers(value: Any, count: int, what: str) -> Array:
     raise InputError(f"The {what} must be {count} finite number{'s' * (count > 1)}, not {value!r}.")
 
 
-def _observations(space: Any) -> tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...]]:
+def _observations(space: Space) -> tuple[tuple[int, ...], tuple[float, ...], tuple[float, ...]]:
     if isinstance(space, gymnasium.spaces.MultiBinary):
         space = gymnasium.spaces.Box(0, 1, space.shape)
     if isinstance(space, gymnasium.spaces.Box) and len(space.shape) <= 1:
-        bounds = np.array([space.low.ravel(), space.high.ravel()], float).clip(-1e30, 1e30)
-        half = (bounds[1] - bounds[0]) / 2
+        bounds = np.array([space.low.ravel(), space.high.ravel()], float)
+        low, high = bounds.clip(-LARGEST_INPUT, LARGEST_INPUT)
+        half = (high - low) / 2
         real = (half > 0) & (half <= WIDEST_REAL_BOUNDS)
-        centre, scale = (
-            np.where(real, bounds.mean(axis=0), 0),
-            np.where(real, half / half.clip(*BOUNDS_AT), 1),
-        )
+        centre = np.where(real, (low + high) / 2, 0)
+        scale = np.where(real, half / half.clip(*BOUNDS_AT), 1)
         return (), tuple(centre.tolist()), tuple(scale.tolist())
     if parts := discrete_parts(space):
         return tuple(size for size, _ in parts), tuple(first for _, first in parts), ()
@@ -124,12 +123,13 @@ def _observations(space: Any) -> tuple[tuple[int, ...], tuple[float, ...], tuple
     )
 
 
-def _actions(space: Any) -> tuple[int, int, tuple[float, ...], tuple[float, ...]]:
+def _actions(space: Space) -> tuple[int, int, tuple[float, ...], tuple[float, ...]]:
     if isinstance(space, gymnasium.spaces.Discrete):
         return int(space.n), int(space.start), (), ()
-    is_flat = isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1
-    if is_flat and space.is_bounded() and space.dtype.kind == "f" and all(space.low < space.high):
-        return space.shape[0], 0, tuple(space.low.tolist()), tuple(space.high.tolist())
+    if isinstance(space, gymnasium.spaces.Box) and len(space.shape) == 1 and space.is_bounded():
+        low, high = space.low, space.high
+        if low.dtype.kind == "f" and all(low < high):
+            return len(low), 0, tuple(low.tolist()), tuple(high.tolist())
     raise InputError(
         f"This agent needs Discrete actions or a flat, bounded Box, but their space is {space}."
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -27,7 +27,7 @@ DEFAULT_MAZE = (
 LETTERS = "S start, G goal, C cliff, # wall and . floor"
 
 
-def _checked_rows(drawing: Any) -> Any:
+def _checked_rows(drawing: object) -> tuple[str, ...]:
     """The drawing's rows. A block from a study file knows its line there."""
     lines = drawing.splitlines() if isinstance(drawing, str) else drawing
     if not isinstance(lines, Sequence) or not all(isinstance(line, str) for line in lines):
@@ -48,7 +48,7 @@ def _checked_rows(drawing: Any) -> Any:
 def _check_shape(rows: dict[str, str]) -> None:
     widths = [len(row) for row in rows.values()]
     usual = Counter(widths).most_common(1)[0][0]
-    check_size(sum(widths), 4)
+    check_size(sum(widths), len(grid.STEPS))
     for place, row in rows.items():
         for letter in sorted(set(row) - set("SGC#.")):
             hint = " Write the maze after `layout: |`, a row to a line." if letter == " " else ""
@@ -94,6 +94,6 @@ def windy_maze(
     cells, entered = grid.letters(drawn), grid.moves(drawn)
     entered[cells == "C"] = np.flatnonzero(cells == "S")
     pays = np.select([cells == "G", cells == "C"], [goal_reward, cliff_reward], step_reward)
-    reward, slip = pays[entered], grid.slipping(success_probability)
-    ends = np.isin(cells, ["G", "#"])  # nothing enters a wall; as an end, its value is 0
-    return grid.grid_mdp(drawn, entered, reward, 0 * reward, ends, slip, max_steps)
+    return grid.grid_mdp(
+        drawn, entered, pays[entered], grid.slipping(success_probability), max_steps
+    )

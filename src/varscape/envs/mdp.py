@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Bools, Floats, Ints, Records
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError
 
-MAX_PAIRS = 4_000_000
+MAX_PAIRS = 4_000_000  # states × actions, so that a table of them takes 32 MB
 MAX_HORIZON = 1_000_000
+SUM_TOLERANCE = 1e-9  # by which rounding may keep probabilities from summing to 1
 GAUSSIAN, BERNOULLI, LOGNORMAL = range(3)
 OUTCOME = np.dtype(
     [
@@ -53,10 +54,10 @@ class Layout:
 class Dynamics(NamedTuple):
     """What compiled code needs. Pair s·A + a owns `outcomes[first[pair]:first[pair + 1]]`."""
 
-    outcomes: Array
-    first: Array
-    start_states: Array
-    start_cumulative: Array
+    outcomes: Records
+    first: Ints
+    start_states: Ints
+    start_cumulative: Floats
     n_actions: int
     horizon: int
 
@@ -95,7 +96,8 @@ class FiniteMDP:
         for name in ("reward_mean", "reward_std", "next_state", "noise", "terminal"):
             self.outcomes[name] = table[name]
         self._check_probabilities()
-        self.outcomes["cumulative"] = self._cumulative_probabilities()
+        running = np.cumsum(self.probability)
+        self.outcomes["cumulative"] = running - (running - self.probability)[self.first[self.pair]]
         clicks = self.outcomes["noise"] == BERNOULLI
         rates = self.outcomes["reward_mean"][clicks]
         self.outcomes["reward_std"][clicks] = np.sqrt(rates * (1 - rates))
@@ -111,12 +113,12 @@ class FiniteMDP:
         return Dynamics(self.outcomes, self.first, starts, cumulative, self.n_actions, self.horizon)
 
     def expect(self, per_outcome: ArrayLike) -> Floats:
-        """The expectation, for each state and action, of a quantity given for each outcome."""
+        """The expectation, as states × actions, of a quantity given for each outcome."""
         weights = self.probability * per_outcome
         sums = np.bincount(self.pair, weights, self.n_states * self.n_actions)
         return np.asarray(sums, dtype=float).reshape(self.n_states, self.n_actions)
 
-    def variance(self, per_outcome: Array) -> Floats:
+    def variance(self, per_outcome: Floats) -> Floats:
         """Its variance over the outcomes of each state and action."""
         return self.expect((per_outcome - self.expect(per_outcome).ravel()[self.pair]) ** 2)
 
@@ -131,7 +133,7 @@ class FiniteMDP:
         return within + self.variance(self.outcomes["reward_mean"])
 
     @cached_property
-    def acting_states(self) -> Array:
+    def acting_states(self) -> Bools:
         """Where an agent can come to act: not in walls, terminal or unreachable states."""
         going_on = np.where(self.outcomes["terminal"], -1, self.outcomes["next_state"]).tolist()
         first = self.first[:: self.n_actions].tolist()
@@ -144,27 +146,20 @@ class FiniteMDP:
 
     def _check_probabilities(self) -> None:
         totals = self.expect(1.0)
-        for state, action in np.argwhere(np.abs(totals - 1) > 1e-9)[:1]:
+        for state, action in np.argwhere(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
             raise InputError(
                 f"The outcomes of state {state}, action {action} have probabilities that sum to "
                 f"{totals[state, action]:g}, not 1."
             )
 
-    def _cumulative_probabilities(self) -> Floats:
-        running = np.cumsum(self.probability)
-        before = (running - self.probability)[self.first[:-1]]
-        cumulative: Floats = running - before[self.pair]
-        return cumulative
-
 
 def _start_distribution(start: int | ArrayLike, n_states: int) -> Floats:
     given = np.asarray(start)
     chances = (np.arange(n_states) == given if given.ndim == 0 else given).astype(float)
-    if chances.shape != (n_states,) or chances.min() < 0 or not abs(chances.sum() - 1) < 1e-9:
-        raise InputError(
-            f"start must be one of the {n_states} states, or a distribution over them."
-        )
-    return chances
+    sums_to_one = abs(chances.sum() - 1) < SUM_TOLERANCE
+    if chances.shape == (n_states,) and chances.min() >= 0 and sums_to_one:
+        return chances
+    raise InputError(f"start must be one of the {n_states} states, or a distribution over them.")
 
 
 def _checked_columns(

@@ -1,6 +1,6 @@
 """The built-in environments, by name. Importing this loads nothing heavy."""
 
-from typing import Any
+from types import ModuleType
 
 FINITE = {
     "NoisyGridworld": "varscape.envs.noisy_grids:noisy_gridworld",
@@ -25,7 +25,7 @@ NOISY_CONTROL = {
 }
 
 
-def register_with(gymnasium: Any) -> None:
+def register_with(gymnasium: ModuleType) -> None:
     for name in FINITE:
         gymnasium.register(
             f"varscape/{name}-v0", "varscape.envs.finite_env:FiniteEnv", kwargs={"name": name}

@@ -4,13 +4,15 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.core import RenderFrame
 from numpy.typing import ArrayLike
 
 from varscape.core.arrays import Floats
 from varscape.envs.control import CONTROL
+from varscape.envs.spaces import Env, Info
 
 
-class NoisyControl(gymnasium.Env[Any, Any]):
+class NoisyControl(Env):
     """The noise is Gaussian, and its σ depends on the observation in which the agent acts."""
 
     def __init__(self, name: str, reward_noise: float = 1.0, **settings: Any) -> None:
@@ -23,22 +25,20 @@ class NoisyControl(gymnasium.Env[Any, Any]):
     def ground_truth_std(self, observations: ArrayLike) -> Floats:
         return np.asarray(self._control.noise_std(np.asarray(observations), self._reward_noise))
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=seed)
         self._plain.np_random = self.np_random
         observation, info = self._plain.reset(options=options)
         self._std = float(self.ground_truth_std(observation))
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, Info]:
         observation, reward, terminated, truncated, info = self._plain.step(action)
         noisy = float(reward) + self._std * self.np_random.standard_normal()
         self._std = float(self.ground_truth_std(observation))
         return observation, noisy, terminated, truncated, info
 
-    def render(self) -> Any:
+    def render(self) -> RenderFrame | list[RenderFrame] | None:
         return self._plain.render()
 
     def close(self) -> None:

@@ -5,14 +5,15 @@ import inspect
 import pkgutil
 import sys
 import warnings
-from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from varscape.core.errors import InputError, needs_extra, suggest
 from varscape.core.pickled import code_digest
+from varscape.core.settings import Settings
 from varscape.envs.names import FINITE, NOISY_CONTROL
+from varscape.envs.spaces import Env
 
 DEFAULT_STEP_CAP = 10_000  # for an environment that states no limit of its own
 
@@ -26,9 +27,8 @@ def users_spec(name: str) -> tuple[EnvSpec | None, str]:
         spec = gymnasium.registry.get(env_id)
         if not module and (spec is None or _is_built_in(spec)):
             return None, ""
-        entries = (
-            [spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)] if spec else []
-        )
+        wrappers = [w.entry_point for w in spec.additional_wrappers] if spec else []
+        entries = [spec.entry_point, *wrappers] if spec else []
         makers = [pkgutil.resolve_name(e) if isinstance(e, str) else e for e in entries]
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Gymnasium cannot make {name}: {error}") from None
@@ -42,9 +42,7 @@ def _is_built_in(spec: EnvSpec) -> bool:
     return spec.namespace == "varscape" or f'"{spec.id}"' in inspect.getsource(gymnasium.envs)
 
 
-def make(
-    name: str, spec: Any, max_steps: int | None, settings: dict[str, Any]
-) -> gymnasium.Env[Any, Any]:
+def make(name: str, spec: EnvSpec | None, max_steps: int | None, settings: Settings) -> Env:
     """Its episodes always end."""
     if "envs.mujoco" in str(getattr(gymnasium.registry.get(name), "entry_point", "")):
         _route_mujoco_warnings()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,10 +10,12 @@ from varscape.core.arrays import Array, Floats
 from varscape.data.episodes import Episode
 from varscape.data.observation_space import ObservationColumns
 from varscape.envs.control import CONTROL
+from varscape.envs.spaces import Env
 from varscape.envs.task import Task
 
-Act = Callable[[Array], Array]
-MOST_AT_ONCE = 20
+Act = Callable[[Array], Array]  # from a batch of observations to a batch of actions
+MOST_AT_ONCE = 20  # Gymnasium environments that are open together
+SEEDS = 2**31  # any 32-bit integer holds these
 
 
 def roll_out(task: Task, act: Act, n_episodes: int, rng: Generator) -> list[Episode]:
@@ -52,10 +53,10 @@ def _control(task: Task, act: Act, n_episodes: int, rng: Generator) -> list[Epis
     ]
 
 
-def _stepped(envs: list[Any], act: Act, rng: Generator) -> list[Episode]:
+def _stepped(envs: list[Env], act: Act, rng: Generator) -> list[Episode]:
     row = ObservationColumns(envs[0].observation_space).row
-    seen = [[row(env.reset(seed=int(rng.integers(2**31)))[0])] for env in envs]
-    taken: list[list[Any]] = [[] for _ in envs]
+    seen = [[row(env.reset(seed=int(rng.integers(SEEDS)))[0])] for env in envs]
+    taken: list[list[Array]] = [[] for _ in envs]
     paid: list[list[float]] = [[] for _ in envs]
     endings: dict[int, bool] = {}
     while playing := [i for i in range(len(envs)) if i not in endings]:

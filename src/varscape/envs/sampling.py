@@ -1,7 +1,6 @@
 """Drawing from a finite environment, in compiled loops and in Python alike."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -28,19 +27,19 @@ def draw_start(dynamics: Dynamics, rng: np.random.Generator) -> int:
 
 
 @jitable
-def draw_outcome(dynamics: Dynamics, pair: int, rng: np.random.Generator) -> Any:
+def draw_outcome(dynamics: Dynamics, pair: int, rng: np.random.Generator) -> np.void:
     row, last = dynamics.first[pair], dynamics.first[pair + 1] - 1
     if row < last:
         chance = rng.random()
         for candidate in range(row, last):  # counts instead of searching: no branch to mispredict
             row += dynamics.outcomes[candidate]["cumulative"] <= chance
-    return dynamics.outcomes[row]
+    outcome: np.void = dynamics.outcomes[row]
+    return outcome
 
 
 @jitable
-def draw_reward(outcome: Any, rng: np.random.Generator) -> float:
-    mean: float = outcome["reward_mean"]
-    std: float = outcome["reward_std"]
+def draw_reward(outcome: np.void, rng: np.random.Generator) -> float:
+    mean, std = float(outcome["reward_mean"]), float(outcome["reward_std"])
     if std == 0:
         return mean
     if outcome["noise"] == BERNOULLI:

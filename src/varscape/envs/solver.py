@@ -3,23 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.core.jit import compiled
 from varscape.envs.mdp import Dynamics, FiniteMDP
 
 # Gaps depend on the step of the episode. At most this many are held at once, whatever the horizon.
 GAPS_IN_MEMORY = 2_000_000
+ENDLESS_STEPS = 1e12  # episodes this long on average end only through rounding
+LEAST_IMPROVEMENT = 1e-11  # of the largest value: less is rounding, and could cycle for ever
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Values of each state and action, of each state, and of the start."""
+    """`q` and `policy` are states × actions, and `values` has one for each state."""
 
     q: Floats
     values: Floats
@@ -104,15 +105,13 @@ def _evaluate(mdp: FiniteMDP, gamma: float, policy: Floats) -> Floats:
     if gamma == 1:
         weights = weights * mdp.acting_states[state]
     shape = (mdp.n_states, mdp.n_states)
-    system = sparse.eye_array(mdp.n_states, format="csc") - sparse.csc_array(
-        (weights, (state, mdp.outcomes["next_state"])), shape
-    )
+    transitions = sparse.csc_array((weights, (state, mdp.outcomes["next_state"])), shape)
     endless = InputError("Under this policy some episodes never end, so gamma must be below 1.")
     try:
-        factors = splu(system)
+        factors = splu(sparse.eye_array(mdp.n_states, format="csc") - transitions)
     except RuntimeError:
         raise endless from None
-    if gamma == 1 and np.abs(factors.solve(np.ones(mdp.n_states))).max() > 1e12:
+    if gamma == 1 and np.abs(factors.solve(np.ones(mdp.n_states))).max() > ENDLESS_STEPS:
         raise endless
     return backup(mdp, factors.solve((policy * mdp.reward_means).sum(axis=1)), gamma)
 
@@ -121,8 +120,8 @@ def _policy_iteration(mdp: FiniteMDP, gamma: float) -> Floats:
     policy = greedy_policy(np.zeros((mdp.n_states, mdp.n_actions)))
     while True:
         q = _evaluate(mdp, gamma, policy)
-        gain = q.max(axis=1) - (policy * q).sum(axis=1)
-        improves = gain > 1e-11 * np.abs(q).max()
+        advantage = q.max(axis=1) - (policy * q).sum(axis=1)
+        improves = advantage > LEAST_IMPROVEMENT * np.abs(q).max()
         if not improves.any():
             return q
         policy = np.where(improves[:, None], greedy_policy(q), policy)
@@ -150,7 +149,7 @@ def early_gaps(mdp: FiniteMDP) -> Floats:
 
 
 @compiled
-def _induct(dynamics: Dynamics, probability: Floats, values: Floats, gaps: Array) -> None:
+def _induct(dynamics: Dynamics, probability: Floats, values: Floats, gaps: Floats) -> None:
     """Backward induction through one block. `values` moves from its end to its start."""
     n_actions = dynamics.n_actions
     for t in range(len(gaps) - 1, -1, -1):
@@ -158,7 +157,7 @@ def _induct(dynamics: Dynamics, probability: Floats, values: Floats, gaps: Array
         for pair in range(len(q)):
             total = 0.0
             for row in range(dynamics.first[pair], dynamics.first[pair + 1]):
-                outcome: Any = dynamics.outcomes[row]
+                outcome = dynamics.outcomes[row]
                 ahead = 0.0 if outcome["terminal"] else values[outcome["next_state"]]
                 total += probability[row] * (outcome["reward_mean"] + ahead)
             q[pair] = total

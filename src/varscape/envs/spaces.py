@@ -1,29 +1,42 @@
-"""Numbering the elements of a discrete Gymnasium space."""
+"""Gymnasium's types, and numbering the elements of a discrete space."""
 
 import math
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, TypedDict
 
 import gymnasium
 
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, suggest
 
+# What an environment shows and takes is known only once it is made.
+Env = gymnasium.Env[Any, Any]
+Space = gymnasium.Space[Any]
+Info = dict[str, object]  # what `reset` takes as options, and `reset` and `step` return
+Elements = Space | int | Sequence[Hashable]  # a space, a count, or labels
+LARGEST_COUNT = 10**12  # as for every count in the settings
+
+
+class Described(TypedDict):
+    """A `Numbering` as JSON."""
+
+    labels: list[Hashable]
+    parts: list[tuple[int, int]]
+    is_single: bool
+
 
 class Numbering:
     """Maps labels, a Discrete or MultiDiscrete space, or a Tuple of Discrete ones, to 0..size−1."""
 
-    def __init__(self, space: Any, what: str) -> None:
+    def __init__(self, space: Elements, what: str) -> None:
         self._what, self._labels = what, list(space) if isinstance(space, list | tuple) else []
         self._positions = {label: number for number, label in enumerate(self._labels)}
         is_plain = all(isinstance(label, str | int | float) for label in self._labels)
         if len(self._positions) < len(self._labels) or not is_plain:
             raise InputError(f"The {what}s must be distinct strings or numbers.")
         if not isinstance(space, gymnasium.Space):
-            count = len(self._labels) or space
-            space = gymnasium.spaces.Discrete(
-                checked_index(count, 10**12, f"number of {what}s", 1) + 1
-            )
+            last = checked_index(len(self._labels) or space, LARGEST_COUNT, f"number of {what}s", 1)
+            space = gymnasium.spaces.Discrete(last + 1)
         self._parts = discrete_parts(space)
         if not self._parts:
             raise InputError(f"This agent needs discrete {what}s, but their space is {space}.")
@@ -46,7 +59,7 @@ class Numbering:
             number = number * size + checked_index(value, size, self._what, start)
         return number
 
-    def element(self, number: int) -> Any:
+    def element(self, number: int) -> Hashable:
         if self._is_single:
             return self._labels[number] if self._labels else number + self._parts[0][1]
         values = []
@@ -55,19 +68,17 @@ class Numbering:
             values.append(position + start)
         return tuple(reversed(values))
 
-    def described(self) -> dict[str, Any]:
-        """As JSON, for `space_from`."""
+    def described(self) -> Described:
         return {"labels": self._labels, "parts": self._parts, "is_single": self._is_single}
 
 
-def space_from(described: dict[str, Any]) -> Any:
+def space_from(described: Described) -> Elements:
     parts = [gymnasium.spaces.Discrete(size, start=start) for size, start in described["parts"]]
-    return described["labels"] or (
-        parts[0] if described["is_single"] else gymnasium.spaces.Tuple(parts)
-    )
+    space = parts[0] if described["is_single"] else gymnasium.spaces.Tuple(parts)
+    return described["labels"] or space
 
 
-def discrete_parts(space: Any) -> list[tuple[int, int]]:
+def discrete_parts(space: Space) -> list[tuple[int, int]]:
     """The size and first value of each part. A space that is not discrete has none."""
     spaces = gymnasium.spaces
     if isinstance(space, spaces.Discrete):
@@ -75,5 +86,5 @@ def discrete_parts(space: Any) -> list[tuple[int, int]]:
     if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
         return list(zip(space.nvec.tolist(), space.start.tolist(), strict=True))
     if isinstance(space, spaces.Tuple) and all(isinstance(s, spaces.Discrete) for s in space):
-        return [(int(part.n), int(part.start)) for part in space]
+        return [part for inner in space for part in discrete_parts(inner)]
     return []

@@ -5,19 +5,11 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin, load_plugin, plugin_digest
-from varscape.core.settings import (
-    Model,
-    NonNegative,
-    Settings,
-    call,
-    resolve,
-    settings_model,
-    validate,
-)
+from varscape.core.settings import Model, NonNegative, Settings, call, resolve, settings_model
 from varscape.envs.control import CONTROL, Control
 from varscape.envs.grid import Horizon
 from varscape.envs.mdp import FiniteMDP
@@ -25,7 +17,9 @@ from varscape.envs.names import FINITE, NOISY_CONTROL
 from varscape.envs.open_bandit import with_counts
 
 if TYPE_CHECKING:
-    import gymnasium
+    from gymnasium.envs.registration import EnvSpec
+
+    from varscape.envs.spaces import Env
 
 
 @dataclass(frozen=True)
@@ -35,10 +29,10 @@ class Task:
     name: str
     settings_json: str = "{}"
     code: str = ""  # a digest of a user's code
-    spec: Any = field(default=None, compare=False, repr=False)
+    spec: "EnvSpec | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def named(cls, name: str, settings: Mapping[str, Any], where: str = "") -> "Task":
+    def named(cls, name: str, settings: Mapping[str, object], where: str = "") -> "Task":
         name, where = canonical_name(name), where or name
         if name in NOISY_CONTROL:
             name, settings = NOISY_CONTROL[name], {"reward_noise": 1.0, **settings}
@@ -46,12 +40,11 @@ class Task:
             from varscape.envs.registered import users_spec
 
             own = {key: settings[key] for key in _OwnSettings.model_fields if key in settings}
-            settings = {
-                **settings,
-                **validate(_OwnSettings, own, where).model_dump(include=set(own)),
-            }
+            checked = {key: x for key, x in resolve(_OwnSettings, own, where).items() if key in own}
             spec, code = users_spec(name)
-            return cls(name, json.dumps(settings, sort_keys=True, default=str), code, spec)
+            return cls(
+                name, json.dumps({**settings, **checked}, sort_keys=True, default=str), code, spec
+            )
         resolved = resolve(builder(name), settings, where)
         if name == "OBPBandit":
             resolved = with_counts(resolved)
@@ -69,9 +62,8 @@ class Task:
     @property
     def control(self) -> Control | None:
         """Our own dynamics, unless a setting is one that only Gymnasium's know."""
-        return (
-            None if set(self.settings) - set(_OwnSettings.model_fields) else CONTROL.get(self.name)
-        )
+        is_ours = set(self.settings) <= set(_OwnSettings.model_fields)
+        return CONTROL.get(self.name) if is_ours else None
 
     @property
     def is_compiled(self) -> bool:
@@ -103,7 +95,7 @@ class Task:
     def mdp(self) -> FiniteMDP:
         return _build(self)
 
-    def make(self) -> "gymnasium.Env[Any, Any]":
+    def make(self) -> "Env":
         """A Gymnasium environment whose episodes always end."""
         from varscape.envs import registered
         from varscape.envs.finite_env import FiniteEnv

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from varscape.core.settings import Count, Probability
 from varscape.envs import grid
-from varscape.envs.mdp import FiniteMDP, Layout, check_size
+from varscape.envs.mdp import FiniteMDP, Layout
 
 
 def gridworld(
@@ -17,7 +17,6 @@ def gridworld(
     max_steps: grid.Horizon = 10_000,
 ) -> FiniteMDP:
     """−1 a step, with a goal, a pit and a bonus cell near the start."""
-    check_size(grid_size**2, 4)
     layout = grid.draw(
         grid_size,
         {(0, 0): "S", (0, 2): "G", (2, 3): "H", (4, 3): "B"},
@@ -25,8 +24,7 @@ def gridworld(
     )
     cells, entered = grid.letters(layout), grid.moves(layout)
     reward = np.where(np.isin(cells, ["G", "B"]), 1.0, -1.0)[entered]
-    ends, slip = np.isin(cells, ["G", "H"]), grid.slipping(success_probability)
-    return grid.grid_mdp(layout, entered, reward, 0 * reward, ends, slip, max_steps)
+    return grid.grid_mdp(layout, entered, reward, grid.slipping(success_probability), max_steps)
 
 
 def teleport_gridworld(
@@ -39,7 +37,6 @@ def teleport_gridworld(
 
     At any size, A leads to the bottom row and B to the middle one.
     """
-    check_size(grid_size**2, 4)
     last, middle = grid_size - 1, grid_size // 2
     layout = grid.draw(
         grid_size,
@@ -51,8 +48,7 @@ def teleport_gridworld(
     for letter, prize in {"A": 10.0, "B": 5.0}.items():
         entered[cells == letter] = np.flatnonzero(cells == letter.lower())
         reward[cells == letter] = prize
-    ends, slip = np.zeros(len(cells), bool), grid.slipping(success_probability)
-    return grid.grid_mdp(layout, entered, reward, 0 * reward, ends, slip, max_steps)
+    return grid.grid_mdp(layout, entered, reward, grid.slipping(success_probability), max_steps)
 
 
 def cliff_walking(
@@ -67,4 +63,4 @@ def cliff_walking(
     falls = cells[entered] == "C"
     entered[falls] = np.flatnonzero(cells == "S")
     reward, slip = np.where(falls, -100.0, -1.0), grid.slipping(success_probability)
-    return grid.grid_mdp(layout, entered, reward, 0 * reward, cells == "G", slip, max_steps)
+    return grid.grid_mdp(layout, entered, reward, slip, max_steps)
