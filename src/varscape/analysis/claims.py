@@ -1,11 +1,14 @@
 """A claim that a study can test."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import model_validator
 
 from varscape.core.settings import Model, Number, Positive
 
+# Both hold whatever a study file or a run put there: names, settings, numbers and lists.
+Row = Mapping[str, Any]  # one run
 Selection = dict[str, Any]
 
 

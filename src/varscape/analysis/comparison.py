@@ -15,7 +15,9 @@ from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 
 Scores = Mapping[str, Mapping[str, float]]  # by agent, then by seed
-MAX_AGENTS = 100
+MAX_AGENTS = 100  # every pair is tested, which takes the square of this
+OUTCOMES = ("beats", "cannot be told apart from", "ties with", "cannot be tested against")
+BEATS, UNDECIDED, TIES, UNTESTED = OUTCOMES
 
 
 @dataclass(frozen=True)
@@ -72,19 +74,15 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
     summaries = sorted(
         map(_summary, scores, samples, tied_means(samples)), key=lambda s: -sign * s.mean.value
     )
-    pairs = _corrected([_pair(a, b, values, sign) for a, b in combinations(summaries, 2)])
+    pairs = [_pair(a, b, values, sign) for a, b in combinations(summaries, 2)]
+    corrected = intervals.holm([pair.welch_p_value for pair in pairs])
+    pairs = [replace(pair, holm_p_value=p) for pair, p in zip(pairs, corrected, strict=True)]
     by_seed = {agent: dict(zip(scores[agent], x, strict=True)) for agent, x in values.items()}
     ranking = rank(by_seed, sign, "seed")
-    return Comparison(
-        environment,
-        metric,
-        sign > 0,
-        _finding(summaries, pairs, metric, sign, environment),
-        summaries,
-        pairs,
-        ranking if isinstance(ranking, Ranking) else None,
-        _notes(summaries, pairs, ranking),
-    )
+    finding = _finding(summaries, pairs, metric, sign, environment)
+    ranks = ranking if isinstance(ranking, Ranking) else None
+    notes = _notes(summaries, pairs, ranking)
+    return Comparison(environment, metric, sign > 0, finding, summaries, pairs, ranks, notes)
 
 
 def _summary(agent: str, x: Floats, mean: float) -> Summary:
@@ -105,33 +103,23 @@ def _pair(first: Summary, second: Summary, values: Mapping[str, Floats], sign: i
     return Pair(*names, test.estimate, improvement, intervals.cohens_d(a, b), test.p_value)
 
 
-def _corrected(pairs: list[Pair]) -> list[Pair]:
-    holm = iter(intervals.holm([p.welch_p_value for p in pairs if p.welch_p_value is not None]))
-    return [p if p.welch_p_value is None else replace(p, holm_p_value=next(holm)) for p in pairs]
-
-
 def _finding(agents: list[Summary], pairs: list[Pair], metric: str, sign: int, place: str) -> str:
     best, title = agents[0], vocabulary.metric(metric).title
     opening = f"On {place}, " if place else ""
     if len(agents) == 1:
         return f"{opening}{best.agent} has a {title} of {best.mean}."
     rivals = [pair for pair in pairs if pair.first == best.agent]
-    untested = [pair for pair in rivals if pair.holm_p_value is None]
-    outcomes = {
-        "beats {}": [p.second for p in rivals if p.differs],
-        "cannot be told apart from {}": [
-            p.second for p in rivals if not p.differs and p.holm_p_value is not None
-        ],
-        "ties with {}": [p.second for p in untested if not p.difference.value],
-        "cannot be tested against {}": [p.second for p in untested if p.difference.value],
-    }
-    verdict = ", and ".join(
-        text.format(listing(names)) for text, names in outcomes.items() if names
-    )
-    extreme = ("joint " if agents[1].mean.value == best.mean.value else "") + (
-        "highest" if sign > 0 else "lowest"
-    )
-    return f"{opening}{best.agent} has the {extreme} {title}, {best.mean}: it {verdict}."
+    outcomes = {text: [p.second for p in rivals if _outcome(p) == text] for text in OUTCOMES}
+    verdict = ", and ".join(f"{text} {listing(names)}" for text, names in outcomes.items() if names)
+    joint = "joint " if agents[1].mean.value == best.mean.value else ""
+    extreme = "highest" if sign > 0 else "lowest"
+    return f"{opening}{best.agent} has the {joint}{extreme} {title}, {best.mean}: it {verdict}."
+
+
+def _outcome(pair: Pair) -> str:
+    if pair.holm_p_value is None:
+        return UNTESTED if pair.difference.value else TIES
+    return BEATS if pair.differs else UNDECIDED
 
 
 def _notes(agents: list[Summary], pairs: list[Pair], ranking: Ranking | str) -> list[str]:
@@ -140,7 +128,8 @@ def _notes(agents: list[Summary], pairs: list[Pair], ranking: Ranking | str) -> 
         notes.append(
             f"Intervals and Welch's test need two seeds; there is one for {listing(lone)}."
         )
-    if flat := [f"{p.first} against {p.second}" for p in pairs if _is_flat(p, lone)]:
+    tested = [p for p in pairs if p.first not in lone and p.second not in lone]
+    if flat := [f"{p.first} against {p.second}" for p in tested if p.cohens_d is None]:
         notes.append(
             f"Scores do not vary over seeds for {listing(flat)}, so Cohen's d cannot be computed, "
             "nor Welch's test where they are also identical."
@@ -152,7 +141,3 @@ def _notes(agents: list[Summary], pairs: list[Pair], ranking: Ranking | str) -> 
             f"Some seeds are missing: ranks use the {ranking.n_blocks} that every agent has."
         )
     return notes
-
-
-def _is_flat(pair: Pair, lone: list[str]) -> bool:
-    return pair.cohens_d is None and pair.first not in lone and pair.second not in lone

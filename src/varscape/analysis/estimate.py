@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass
 
-LEVEL = 0.05
+LEVEL = 0.05  # of every test; an interval covers the rest
+TINY = 1e-300  # stands in for 0 in a divisor or a logarithm
+DIGITS, MOST_DIGITS = 4, 10  # that are shown: as a rule, and however narrow the interval
+PLAIN_SIZES = range(-4, 10)  # the powers of ten that are written without an exponent
 
 
 @dataclass(frozen=True)
@@ -18,9 +21,8 @@ class Estimate:
         if self.low is None or self.high is None:
             return number(self.value)
         width = self.high - self.low
-        return (
-            f"{number(self.value, width)} [{number(self.low, width)}, {number(self.high, width)}]"
-        )
+        value, low, high = (number(x, width) for x in (self.value, self.low, self.high))
+        return f"{value} [{low}, {high}]"
 
 
 def number(value: float, precision: float = 0.0) -> str:
@@ -28,9 +30,9 @@ def number(value: float, precision: float = 0.0) -> str:
     if value == 0 or not math.isfinite(value):
         return f"{abs(value):g}"
     size = math.floor(math.log10(abs(value)))
-    last = math.floor(math.log10(precision)) - 1 if 0 < precision < math.inf else size - 3
-    last = max(last, size - 9)
-    if -5 < max(size, last + 1) < 10:
+    last = math.floor(math.log10(precision)) - 1 if 0 < precision < math.inf else size + 1 - DIGITS
+    last = max(last, size + 1 - MOST_DIGITS)
+    if max(size, last + 1) in PLAIN_SIZES:
         text = f"{value:,.{max(0, -last)}f}"
         text = text.rstrip("0").rstrip(".") if "." in text and not precision else text
     else:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -11,7 +10,14 @@ from scipy import optimize, special, stats
 from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.core.arrays import Floats
 
-RESAMPLES = 2_000
+RESAMPLES = 2_000  # which leaves 50 beyond each end of an interval
+RESAMPLED_AT_ONCE = 1_000_000  # values, to bound the memory
+HUGE_T = 1e4  # the numerator's noise is then negligible, and the noncentral t distribution slow
+
+
+def bootstrap_rng() -> np.random.Generator:
+    """The same stream every time, so that the same runs always get the same interval."""
+    return np.random.default_rng(0)
 
 
 @dataclass(frozen=True)
@@ -20,21 +26,21 @@ class Difference:
 
     value: float
     error: float
-    freedom: float
+    df: float  # degrees of freedom
 
     @property
     def estimate(self) -> Estimate:
-        half = float(stats.t.isf(LEVEL / 2, self.freedom)) * self.error
+        half = float(stats.t.isf(LEVEL / 2, self.df)) * self.error
         return Estimate(self.value, self.value - half, self.value + half)
 
     def p_above(self, threshold: float) -> float:
         """The one-sided p-value for exceeding `threshold`."""
         if self.error == 0:
             return 0.5 if self.value == threshold else float(self.value < threshold)
-        return float(stats.t.sf((self.value - threshold) / self.error, self.freedom))
+        return float(stats.t.sf((self.value - threshold) / self.error, self.df))
 
     def p_below(self, threshold: float) -> float:
-        return Difference(-self.value, self.error, self.freedom).p_above(-threshold)
+        return Difference(-self.value, self.error, self.df).p_above(-threshold)
 
     @property
     def p_value(self) -> float:
@@ -64,40 +70,40 @@ def welch(a: Floats, b: Floats) -> Difference:
     first, second = one_mean(a), one_mean(b)
     error = math.hypot(first.error, second.error)
     if error == 0:
-        return Difference(float(a[0] - b[0]), 0.0, first.freedom + second.freedom)
-    freedom = 1 / sum((side.error / error) ** 4 / side.freedom for side in (first, second))
-    return Difference(first.value - second.value, error, freedom)
+        return Difference(float(a[0] - b[0]), 0.0, first.df + second.df)
+    df = 1 / sum((side.error / error) ** 4 / side.df for side in (first, second))
+    return Difference(first.value - second.value, error, df)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """p-values corrected for the size of their family (Holm 1979)."""
-    order = np.argsort(p_values)
-    scaled = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)
-    corrected = np.minimum(np.maximum.accumulate(scaled), 1.0)
-    return [float(p) for p in corrected[np.argsort(order)]]
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """p-values corrected for the size of their family (Holm 1979). None is a test not run."""
+    tested = np.array([p for p in p_values if p is not None], float)
+    scaled = np.sort(tested) * np.arange(len(tested), 0, -1)
+    corrected = iter(np.maximum.accumulate(scaled).clip(max=1)[tested.argsort().argsort()].tolist())
+    return [None if p is None else next(corrected) for p in p_values]
 
 
 def cohens_d(a: Floats, b: Floats) -> Estimate | None:
     """On the pooled deviation, with the interval that inverts the noncentral t distribution."""
-    freedom = len(a) + len(b) - 2
-    pooled = math.sqrt(sum((len(x) - 1) * spread(x) ** 2 for x in (a, b)) / freedom)
+    df = len(a) + len(b) - 2
+    pooled = math.sqrt(sum((len(x) - 1) * spread(x) ** 2 for x in (a, b)) / df)
     if pooled == 0:
         return None
     d, scale = float(a.mean() - b.mean()) / pooled, math.sqrt(1 / len(a) + 1 / len(b))
     t = abs(d) / scale
-    if t > 1e4:  # the numerator's noise is then negligible, and the t distribution slow
-        ends = abs(d) * np.sqrt(stats.chi2.ppf([LEVEL / 2, 1 - LEVEL / 2], freedom) / freedom)
+    if t > HUGE_T:
+        ends = abs(d) * np.sqrt(stats.chi2.ppf([LEVEL / 2, 1 - LEVEL / 2], df) / df)
     else:
-        ends = scale * np.array([_noncentrality(t, freedom, p) for p in (1 - LEVEL / 2, LEVEL / 2)])
+        ends = scale * np.array([_noncentrality(t, df, p) for p in (1 - LEVEL / 2, LEVEL / 2)])
     return Estimate(d, *sorted(float(end) for end in ends * (1 if d >= 0 else -1)))
 
 
-def _noncentrality(t: float, freedom: int, chance: float) -> float:
+def _noncentrality(t: float, df: int, chance: float) -> float:
     def excess(centre: float) -> float:
-        below = float(special.nctdtr(freedom, centre, t))
+        below = float(special.nctdtr(df, centre, t))
         return (float(centre < t) if math.isnan(below) else below) - chance  # NaN in far tails
 
-    return float(optimize.brentq(excess, -5, 3 * t + 5))
+    return float(optimize.brentq(excess, -5, 3 * t + 5))  # wide enough for either limit
 
 
 def interquartile_mean(values: Floats) -> Estimate:
@@ -107,15 +113,16 @@ def interquartile_mean(values: Floats) -> Estimate:
 def probability_of_improvement(a: Floats, b: Floats) -> Estimate:
     """The chance that a run of `a` scores above a run of `b`. A tie counts half."""
 
-    def share(x: Floats, y: Floats, axis: int) -> Any:
+    def share(x: Floats, y: Floats, axis: int) -> Floats:
         ranks = stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)[..., : len(a)]
-        return (ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b)
+        chance: Floats = (ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b)
+        return chance
 
     return _bootstrap(share, a, b)
 
 
-def _bootstrap(statistic: Callable[..., Any], *samples: Floats) -> Estimate:
-    """A percentile interval. Sorted samples and a fixed seed make it the same every time."""
+def _bootstrap(statistic: Callable[..., Floats], *samples: Floats) -> Estimate:
+    """A percentile interval. The samples are sorted, so that their order does not matter."""
     value = float(statistic(*samples, axis=-1))
     if min(map(len, samples)) < 2:
         return Estimate(value)
@@ -124,8 +131,8 @@ def _bootstrap(statistic: Callable[..., Any], *samples: Floats) -> Estimate:
             [np.sort(sample) for sample in samples],
             statistic,
             n_resamples=RESAMPLES,
-            batch=max(1, 1_000_000 // sum(map(len, samples))),
+            batch=max(1, RESAMPLED_AT_ONCE // sum(map(len, samples))),
             method="percentile",
-            rng=np.random.default_rng(0),
+            rng=bootstrap_rng(),
         )
     return Estimate(value, *map(float, result.confidence_interval))

@@ -4,6 +4,8 @@ import numpy as np
 
 from varscape.core.arrays import Floats
 
+RANKED_DIGITS = 10  # of float64's 16; the rest may be rounding
+
 
 def variance_error(estimate: Floats, truth: Floats) -> Floats:
     """The mean squared error of σ̂² against σ²."""
@@ -26,5 +28,4 @@ def rank_correlation(estimate: Floats, truth: Floats) -> Floats:
 def _without_rounding_noise(values: Floats) -> Floats:
     """Equal counts must tie, though the order of their clicks changes the last bits."""
     mantissa, exponent = np.frexp(values)
-    rounded: Floats = np.ldexp(mantissa.round(10), exponent)
-    return rounded
+    return np.ldexp(mantissa.round(RANKED_DIGITS), exponent)

@@ -8,7 +8,7 @@ from varscape.analysis.comparison import Comparison
 from varscape.analysis.estimate import number
 from varscape.analysis.vocabulary import listing
 
-MOST_WINNERS = 4
+MOST_WINNERS = 4  # named; more would not fit a sentence
 MOST_PLACES = 5  # named for each outcome
 
 

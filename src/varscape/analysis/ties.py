@@ -1,17 +1,18 @@
 """Scores that differ only by rounding are one score."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varscape.core.arrays import Array, Floats
+from varscape.analysis.claims import Row
+from varscape.core.arrays import Bools, Floats, Ints
 
-Cell = TypeVar("Cell")
 FLOAT32_ROUNDING = 2.0**-20  # eight last places, just under one part in a million
-FLOAT64_ROUNDING = 1e-12
+FLOAT64_ROUNDING = 1e-12  # what a long sum may lose
+LARGEST_WHOLE = 2**53  # that float64 holds exactly
 MOST_SPELLINGS = 2  # of one number, beside float32's: summed in float64 from either kind
 
 
@@ -39,27 +40,24 @@ def tied_means(samples: Sequence[Floats]) -> list[float]:
     return [float(x[-1]) for x in tied([np.append(sample, sample.mean()) for sample in samples])]
 
 
-def tied_rows(rows: Sequence[Mapping[str, Cell]], metric: str) -> list[dict[str, Cell | float]]:
+def tied_rows(rows: Sequence[Row], metric: str) -> list[Row]:
     """Runs, with their values of `metric` tied. Each agent's runs are one sample."""
-    copies: list[dict[str, Cell | float]] = [dict(row) for row in rows]
-    agents: dict[object, list[dict[str, Cell | float]]] = defaultdict(list)
-    for row in copies:
+    agents: dict[object, dict[int, float]] = defaultdict(dict)
+    for place, row in enumerate(rows):
         if row.get(metric) is not None:
-            agents[row.get("agent")].append(row)
-    samples = [np.array([row[metric] for row in runs]) for runs in agents.values()]
-    for runs, values in zip(agents.values(), tied(samples) if samples else [], strict=True):
-        for row, value in zip(runs, values.tolist(), strict=True):
-            row[metric] = value
-    return copies
+            agents[row.get("agent")][place] = row[metric]
+    samples = tied([list(runs.values()) for runs in agents.values()] or [[]])
+    values = dict(zip(chain(*agents.values()), np.concatenate(samples).tolist(), strict=True))
+    return [{**row, metric: values[i]} if i in values else row for i, row in enumerate(rows)]
 
 
-def _gaps(ordered: Floats, rounding: float) -> Array:
+def _gaps(ordered: Floats, rounding: float) -> Bools:
     return np.diff(ordered) > rounding * abs(ordered[1:])
 
 
-def _is_one_score(ordered: Floats, owners: Array) -> bool:
+def _is_one_score(ordered: Floats, owners: Ints) -> bool:
     """Whole numbers are exact, and so are scores whose own seeds show finer steps than float32."""
-    is_whole = (ordered % 1 == 0).all() and abs(ordered[0]) < 2**53
+    is_whole = (ordered % 1 == 0).all() and abs(ordered[0]) < LARGEST_WHOLE
     if is_whole or _gaps(ordered[[0, -1]], FLOAT32_ROUNDING).any():
         return False
     with np.errstate(over="ignore"):

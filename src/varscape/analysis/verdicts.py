@@ -1,20 +1,18 @@
 """Verdicts on stated claims, computed from a study's runs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from varscape.analysis import intervals, vocabulary
-from varscape.analysis.claims import Claim, Selection
+from varscape.analysis.claims import Claim, Row, Selection
 from varscape.analysis.estimate import LEVEL, Estimate, number
 from varscape.analysis.intervals import Difference
 from varscape.analysis.ties import tied, tied_rows
-
-Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,19 +30,15 @@ def judge(claims: Sequence[Claim], rows: Sequence[Row]) -> list[Verdict]:
     """Each claim gets one t-test, towards the way it leans. Holm's correction spans them all."""
     for metric in {name for claim in claims for name in claim.metrics}:
         rows = tied_rows(rows, metric)
-    leanings = [_leaning(claim, rows) for claim in claims]
-    corrected = iter(intervals.holm([p for _, p in leanings if p is not None]))
+    tests = [_uncorrected(claim, rows) for claim in claims]
     verdicts = []
-    for verdict, raw in leanings:
-        if raw is not None:
-            p = next(corrected)
-            word = verdict.verdict if p < LEVEL else "undecided"
-            verdict = replace(verdict, verdict=word, holm_p_value=p)
-        verdicts.append(verdict)
+    for (verdict, _), p in zip(tests, intervals.holm([p for _, p in tests]), strict=True):
+        word = verdict.verdict if p is not None and p < LEVEL else "undecided"
+        verdicts.append(replace(verdict, verdict=word, holm_p_value=p))
     return verdicts
 
 
-def _leaning(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | None]:
+def _uncorrected(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | None]:
     shared = {"metric": claim.metric, **claim.where}
     sides = [claim.of, claim.against] if isinstance(claim.against, dict) else [claim.of]
     samples = [np.array(list(_per_seed({**shared, **side}, rows).values())) for side in sides]
@@ -73,9 +67,8 @@ def _test(effect: Difference, claim: Claim) -> tuple[bool, float]:
 def _describe(claim: Claim, centre: float) -> str:
     title = vocabulary.metric(claim.metric).title
     is_difference = isinstance(claim.against, dict) or "less" in claim.of
-    bound = {"higher": "above", "lower": "below"}.get(claim.expect) or (
-        f"within ±{number(claim.margin or 0)} of"
-    )
+    within = f"within ±{number(claim.margin or 0)} of"
+    bound = {"higher": "above", "lower": "below", "equal": within}[claim.expect]
     subject = f"Difference in {title}" if is_difference else title[0].upper() + title[1:]
     return f"{subject} {bound} {number(centre)}"
 
@@ -85,7 +78,9 @@ def _per_seed(selection: Selection, rows: Sequence[Row]) -> dict[int, float]:
     filters = {key: value for key, value in selection.items() if key not in ("metric", "less")}
     metric = selection["metric"]
     chosen = [key for key, value in filters.items() if value == "best"]
-    matched: dict[tuple[Any, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    matched: dict[tuple[object, ...], dict[int, list[float]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for row in rows:
         if row.get(metric) is not None and all(
             key in chosen or row.get(key) in (value if isinstance(value, list) else [value])
@@ -105,11 +100,10 @@ def _best_on_other_seeds(options: list[dict[int, float]], sign: int) -> dict[int
     totals = [sum(option.values()) for option in options]
     values = {}
     for seed in sorted({seed for option in options for seed in option}):
-        values[seed] = max(
-            (
-                (sign * (total - option[seed]) / max(len(option) - 1, 1), -position, option[seed])
-                for position, (option, total) in enumerate(zip(options, totals, strict=True))
-                if seed in option
-            ),
-        )[2]
+        merits = {
+            position: sign * (total - option[seed]) / max(len(option) - 1, 1)
+            for position, (option, total) in enumerate(zip(options, totals, strict=True))
+            if seed in option
+        }
+        values[seed] = options[max(merits, key=merits.__getitem__)][seed]
     return values

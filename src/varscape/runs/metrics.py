@@ -5,36 +5,38 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.analysis.map_quality import rank_correlation, variance_error
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Floats, Ints, Records
 from varscape.core.jit import compiled
 from varscape.envs.mdp import FiniteMDP
 from varscape.envs.solver import early_gaps, gap_blocks
 from varscape.estimators import cells
 from varscape.runs.budget import Budget
 
-FINAL_EPISODES = 100
+FINAL_EPISODES = 100  # that `final_return` is the mean of
+EARLY_PARTS = 10  # `early_return` covers the first of this many parts of the budget
 GOES_ON, TERMINATED, TRUNCATED = range(3)
-LATE_STEPS_IN_MEMORY = 4_000_000
-MAP_HISTORY_ARMS = 1_000
+LATE_STEPS_IN_MEMORY = 4_000_000  # 48 MB
+MAP_HISTORY_ARMS = 1_000  # a bandit's map is kept at every point of a curve, so only a small one's
 _TOTALS = np.dtype([("steps", "i8"), ("episodes", "i8"), ("cut", "i8"), ("return", "f8")])
 _BIN = np.dtype([("episodes", "f8"), ("return", "f8"), ("regret", "f8")])
+_Sums = tuple[Records, Records, Floats, Records, Records]
 
 
 class Steps(NamedTuple):
     """Consecutive steps: pair s·A + a, the step's number in its episode, reward and ending."""
 
-    pair: Array
-    clock: Array
-    reward: Array
-    ending: Array
+    pair: Ints
+    clock: Ints
+    reward: Floats
+    ending: Ints
 
     @classmethod
     def zeros(cls, size: int) -> "Steps":
         """A player without a table of the environment leaves `pair` and `clock` as they are."""
         return cls(*(np.zeros(size, dtype) for dtype in ("i4", "i4", "f8", "i1")))
 
-    def head(self, count: int) -> "Steps":
-        return Steps(*(column[:count] for column in self))
+    def head(self, size: int) -> "Steps":
+        return Steps(self.pair[:size], self.clock[:size], self.reward[:size], self.ending[:size])
 
 
 def recorded_metrics(mdp: FiniteMDP | None) -> list[str]:
@@ -58,7 +60,7 @@ class Recorder:
         follows_map = mdp and mdp.is_bandit and mdp.n_actions <= MAP_HISTORY_ARMS
         shape = (len(self._bins) if follows_map else 0, len(self._cells))
         self._map_history = np.zeros(shape, cells.MOMENTS)
-        self._late: list[Array] = []
+        self._late: list[Ints] = []
 
     @property
     def steps(self) -> int:
@@ -75,17 +77,8 @@ class Recorder:
     def add(self, steps: Steps) -> None:
         if self._mdp and len(self._gaps) < self._mdp.horizon:
             self._keep_late(steps)
-        _add(
-            steps,
-            self._totals,
-            self._bins,
-            self._recent,
-            self._gaps,
-            self._cells,
-            self._map_history,
-            self._budget.interval,
-            self._budget.unit == "steps",
-        )
+        sums = self._totals, self._bins, self._recent, self._cells, self._map_history
+        _add(steps, sums, self._gaps, self._budget.interval, self._budget.unit == "steps")
 
     def metrics(self) -> dict[str, float]:
         self.settle()
@@ -119,7 +112,7 @@ class Recorder:
 
     def _return_metrics(self) -> dict[str, float]:
         marks, bins = self._budget.marks, self._bins
-        early = bins[marks <= self._budget.total / 10]
+        early = bins[marks <= self._budget.total / EARLY_PARTS]
         widths = np.diff(np.minimum(marks, self.progress), prepend=0)
         metrics = {
             "final_return": float(self._recent[: self.episodes].mean()),
@@ -138,7 +131,7 @@ class Recorder:
         means: Floats = self._bins["return"] / np.where(ended > 0, ended, np.nan)
         return means[np.maximum.accumulate(np.where(ended > 0, np.arange(len(ended)), 0))]
 
-    def _map_quality(self, moments: Array) -> dict[str, Floats]:
+    def _map_quality(self, moments: Records) -> dict[str, Floats]:
         assert self._mdp
         acting = np.repeat(self._mdp.acting_states, self._mdp.n_actions)
         truth = self._mdp.reward_variances.ravel()[acting]
@@ -174,17 +167,9 @@ class Recorder:
 
 
 @compiled
-def _add(
-    steps: Steps,
-    totals: Array,
-    bins: Array,
-    recent: Floats,
-    gaps: Floats,
-    moments: Array,
-    map_history: Array,
-    interval: int,
-    counts_steps: bool,
-) -> None:
+def _add(steps: Steps, sums: _Sums, gaps: Floats, interval: int, counts_steps: bool) -> None:
+    """Adds `steps` to `sums`, in place. `gaps` is steps × pairs."""
+    totals, bins, recent, moments, map_history = sums
     total = totals[0]
     episodes, episode_return = total["episodes"], total["return"]
     point, filled = divmod(total["steps"] if counts_steps else episodes, interval)
