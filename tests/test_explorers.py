@@ -41,7 +41,7 @@ def test_in_a_bandit_nor_does_a_shift(env, scale, shift, seed):
 
 @pytest.mark.parametrize("odds", [0.5, 30, 30_000])
 def test_the_bonus_solves_its_equation(odds):
-    posterior = np.zeros((4, population.RUNGS))
+    posterior = np.zeros((4, population.N_SCALES))
     posterior[:3, :2] = [[0.9, 0.1], [0.0, 1.0], [0.25, 4.0]]
 
     def surplus(b):
@@ -50,7 +50,7 @@ def test_the_bonus_solves_its_equation(odds):
         ]
         return odds * np.dot([0.9, 0.1], gains) - b
 
-    found = population.worth_of_learning(posterior, 0.1, 1.0, 0.0, odds)
+    found = population.value_of_information(posterior, 0.1, 1.0, 0.0, odds)
     assert found == pytest.approx(optimize.brentq(surplus, 0, 12, xtol=1e-3), rel=0.02)
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from collections import namedtuple
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import varscape
 from varscape import InputError
 from varscape.core import weights
 from varscape.study.store import open_store
+from varscape.tabular.saving import named_arrays, restore
 
 
 @pytest.fixture
@@ -47,11 +49,36 @@ def test_agents_policies_and_datasets(stored, expected):
     assert varscape.load_agent(stored / "vlm_dqn.safetensors").reward_std(0) == pytest.approx(
         expected["reward_std"], rel=1e-3
     )
-    bandit = varscape.load_agent(stored / "vlm_plus.safetensors")
-    assert bandit.beliefs()["value"].tolist() == pytest.approx(expected["values"])
-    assert [bandit.act() for _ in range(5)] == expected["choices"]
     data = varscape.load_dataset(stored / "dataset")
     assert (data.fingerprint, data.about["quality"]) == (expected["fingerprint"], "random")
+
+
+def test_a_bandit_keeps_what_it_learned_and_goes_on(stored, expected):
+    bandit = varscape.load_agent(stored / "vlm_plus.safetensors")
+    beliefs = bandit.beliefs().set_index("action")
+    assert beliefs["value"].tolist() == pytest.approx(expected["values"])
+    assert beliefs["n"].to_dict() == {"a": 2, "b": 2, "c": 2}
+    for _ in range(100):
+        action = bandit.act()
+        bandit.record(action, 3.0 if action == "c" else 1.0)
+    assert bandit.beliefs()["n"].sum() == 106
+    assert (beliefs["value"].idxmax(), bandit.act(greedy=True)) == ("b", "c")
+
+
+def test_renamed_fields_open_under_their_new_names(stored):
+    saved = weights.unpack(stored / "vlm_plus.safetensors", "tabular agent")[2]
+    planner = varscape.load_agent(stored / "vlm_plus.safetensors").state.planner
+    assert np.array_equal(planner.propagated_bonus, saved["state.planner.lure"])
+    assert np.array_equal(planner.optimistic_q, saved["state.planner.hoped"])
+    psrl = varscape.TabularAgent("psrl", 2, 2).state
+    old = {
+        name.replace("prior_chance", "surprise").replace("prior_state", "surprise_state"): a + 1
+        for name, a in named_arrays(psrl)
+    }
+    assert restore(psrl, old)
+    assert psrl.model["prior_chance"].all()
+    own = namedtuple("Own", "lure")(np.zeros(1))  # a user's agent may use an old name
+    assert restore(own, {"state.lure": np.ones(1)})
 
 
 def test_newer_files_ask_for_an_upgrade(stored, monkeypatch):

@@ -1,14 +1,14 @@
 """The arithmetic of one cell of a variance map, shared by compiled agents and public classes."""
 
-from typing import Any
-
 import numpy as np
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import jitable
 from varscape.estimators.welford import sample_variance, welford_step
 
-Cell = Any  # one record of a structured array, or a dict with the same fields
+Cell = (
+    np.void | dict[str, float]
+)  # one record of a structured array, or a dict with the same fields
 MOMENTS = np.dtype([("n", "f8"), ("mean", "f8"), ("m2", "f8")])
 LANDSCAPE = np.dtype([*MOMENTS.descr, ("frozen", "f8")])  # `frozen` is 0 until convergence
 
@@ -24,7 +24,9 @@ def live_variance(cell: Cell) -> float:
 
 
 @jitable
-def observe_and_freeze(cell: Cell, history: Any, x: float, threshold: float) -> None:
+def observe_and_freeze(
+    cell: Cell, history: Floats | list[float], x: float, threshold: float
+) -> None:
     """Freeze σ² once it is within `threshold`, relatively, of its value one window ago.
 
     `history` is a ring of the window's estimates. The comparison is strict, so zero never
@@ -41,11 +43,10 @@ def observe_and_freeze(cell: Cell, history: Any, x: float, threshold: float) -> 
 @jitable
 def settled_variance(cell: Cell) -> float:
     """The frozen estimate where there is one, else the live one."""
-    frozen: float = cell["frozen"]
-    return frozen if frozen > 0 else live_variance(cell)
+    return cell["frozen"] if cell["frozen"] > 0 else live_variance(cell)
 
 
-def live_variances(cells: Array) -> Floats:
+def live_variances(cells: Records) -> Floats:
     """Every cell's estimate, and NaN where it has fewer than two samples."""
     variances: Floats = cells["m2"] / np.where(cells["n"] > 1, cells["n"] - 1, np.nan)
     return variances

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,7 @@ from varscape.estimators import cells
 
 Window = Annotated[Count, Field(le=10_000)]
 Quantity = Literal["aleatoric", "epistemic", "total", "mean", "count"]
+_Key = tuple[Hashable, Hashable]  # a state and an action
 _UNSEEN = dict.fromkeys(cells.LANDSCAPE.names or (), 0.0)
 _LARGEST_POSITION = 100_000  # a larger whole number is an id, not a row or column number
 
@@ -47,17 +48,19 @@ class VarianceLandscapeMap:
         self.settings = validate(
             _Settings, dict(zip(_Settings.model_fields, given, strict=True)), "VarianceLandscapeMap"
         )
-        self._cells: dict[tuple[Any, Any], dict[str, Any]] = {}
+        self._cells: dict[_Key, dict[str, float]] = {}
+        self._histories: dict[_Key, list[float]] = {}
         self._pooled_m2 = 0.0
         self._samples = 0
 
     def update(self, state: Hashable, action: Hashable, reward: float) -> None:
         reward, key = checked_number(reward, "reward"), self._key(state, action)
         if key not in self._cells:
-            self._cells[key] = {**_UNSEEN, "history": [0.0] * self.settings.variance_window}
-        cell = self._cells[key]
+            self._cells[key] = dict(_UNSEEN)
+            self._histories[key] = [0.0] * self.settings.variance_window
+        cell, history = self._cells[key], self._histories[key]
         before = cell["m2"]
-        cells.observe_and_freeze(cell, cell["history"], reward, self.settings.stability_threshold)
+        cells.observe_and_freeze(cell, history, reward, self.settings.stability_threshold)
         self._pooled_m2 += cell["m2"] - before
         self._samples += 1
 
@@ -91,12 +94,12 @@ class VarianceLandscapeMap:
         return noise + self.get_epistemic_uncertainty(state, action)
 
     @property
-    def states(self) -> list[Any]:
+    def states(self) -> list[Hashable]:
         """The labels of a snapshot's rows."""
         return self._axis(0, self.settings.n_states)
 
     @property
-    def actions(self) -> list[Any]:
+    def actions(self) -> list[Hashable]:
         """The labels of a snapshot's columns."""
         return self._axis(1, self.settings.n_actions)
 
@@ -115,19 +118,19 @@ class VarianceLandscapeMap:
         values = [readers[quantity](state, action) for state in states for action in actions]
         return np.array(values, dtype=float).reshape(len(states), len(actions))
 
-    def _axis(self, position: int, size: int | None) -> list[Any]:
+    def _axis(self, position: int, size: int | None) -> list[Hashable]:
         seen = list(dict.fromkeys(key[position] for key in self._cells))
-        if size is None and all(isinstance(x, int | np.integer) and x >= 0 for x in seen):
-            largest = int(max(seen, default=-1))
-            size = largest + 1 if largest < _LARGEST_POSITION else None
+        whole = [int(x) for x in seen if isinstance(x, int | np.integer)]
+        if size is None and sum(0 <= x < _LARGEST_POSITION for x in whole) == len(seen):
+            size = max(whole, default=-1) + 1
         return seen if size is None else list(range(size))
 
-    def _key(self, state: Hashable, action: Hashable) -> tuple[Any, Any]:
+    def _key(self, state: Hashable, action: Hashable) -> _Key:
         if self.settings.n_states:
             state = checked_index(state, self.settings.n_states, "state")
         if self.settings.n_actions:
             action = checked_index(action, self.settings.n_actions, "action")
         return state, action
 
-    def _cell(self, state: Hashable, action: Hashable) -> dict[str, Any]:
+    def _cell(self, state: Hashable, action: Hashable) -> dict[str, float]:
         return self._cells.get(self._key(state, action), _UNSEEN)

@@ -31,9 +31,8 @@ class WelfordAccumulator:
     m2: float = 0.0
 
     def update(self, x: float) -> None:
-        n, self.mean, self.m2 = welford_step(
-            self.n, self.mean, self.m2, checked_number(x, "sample")
-        )
+        x = checked_number(x, "sample")
+        n, self.mean, self.m2 = welford_step(self.n, self.mean, self.m2, x)
         self.n = int(n)
 
     def update_many(self, samples: Iterable[float]) -> None:

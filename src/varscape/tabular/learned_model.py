@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Ints, Records
 from varscape.core.jit import jitable, subroutine
 from varscape.estimators import population
 from varscape.estimators.population import Population
@@ -13,7 +13,9 @@ from varscape.tabular.parts import Problem, Step
 
 GOES_ON, ENDS = range(2)  # rewards that end an episode are often of another kind than the others
 UNMET, MET, FINAL = range(3)
-EARLY_TRIES, FEW_OUTCOMES = 4, 20
+EARLY_TRIES = 4  # a pair's first repeats, which show how often moves lead somewhere new
+FEW_OUTCOMES = 20  # after more than these, one more changes little
+SPLITTER = 2**27 + 1  # Veltkamp's, for float64
 PAIR = np.dtype([(name, "f8") for name in ("n", "reward", "ignorance")])
 _COUNTS = ("steps", "episodes", "clock", "n_tried", "n_met", "n_final")
 _TOTALS = np.dtype(
@@ -25,14 +27,14 @@ _TOTALS = np.dtype(
 class Model(NamedTuple):
     """Pair s·A + a. `tried` and `met` list pairs and states in the order of their discovery."""
 
-    pairs: Array
-    rewards: Array  # GOES_ON and ENDS × pairs
+    pairs: Records
+    rewards: Records  # GOES_ON and ENDS × pairs
     populations: tuple[Population, Population]
     successors: successors.Successors
-    tried: Array
-    met: Array
-    standing: Array
-    totals: Array
+    tried: Ints
+    met: Ints
+    standing: Ints  # of each state: UNMET, MET or FINAL
+    totals: Records  # one record
     n_actions: int
 
 
@@ -86,7 +88,7 @@ def _in_own_units(model: Model, step: Step) -> float:
         totals["origin"] = step.reward
     totals["unit"] = totals["unit"] or abs(step.reward - totals["origin"])
     reward: float = (step.reward - totals["origin"]) / (totals["unit"] or 1.0)
-    split = reward * (2**27 + 1)  # Veltkamp's
+    split = reward * SPLITTER
     return split - (split - reward)
 
 
@@ -106,20 +108,18 @@ def has_frontier(model: Model) -> bool:
 
 
 @jitable
-def ahead(model: Model, index: int, values: Floats) -> float:
+def next_value(model: Model, index: int, values: Floats) -> float:
     """The mean value of a pair's successors."""
     links, at, total = model.successors.links, model.successors.first[index], 0.0
     while at:
         total, at = total + links[at]["count"] * values[links[at]["state"]], links[at]["next"]
-    n: float = model.pairs[index]["n"]
-    return total / n
+    return total / float(model.pairs[index]["n"])
 
 
 @jitable
-def novelty(model: Model) -> float:
-    """The weight, in tries, of outcomes not seen yet. It vanishes where moves are deterministic."""
-    repeats: float = model.totals[0]["repeats"] + 1
-    novelties: float = model.totals[0]["novelties"]
+def concentration(model: Model) -> float:
+    """The Dirichlet's weight, in tries, on unseen outcomes. It vanishes if moves are certain."""
+    repeats, novelties = float(model.totals[0]["repeats"] + 1), float(model.totals[0]["novelties"])
     return 2 * (novelties + 1 / repeats) / repeats
 
 
@@ -129,12 +129,9 @@ def transition_ignorance(model: Model, index: int, values: Floats, gamma: float)
 
     An outcome that it has not had is like those of the state's other actions.
     """
-    links, pair, own_cell = (
-        model.successors.links,
-        model.pairs[index],
-        model.rewards[GOES_ON, index],
-    )
-    centre = pair["reward"] + gamma * ahead(model, index, values)
+    links, pair = model.successors.links, model.pairs[index]
+    own_cell = model.rewards[GOES_ON, index]
+    centre = pair["reward"] + gamma * next_value(model, index, values)
     paid = own_cell["estimate"] if own_cell["n"] else pair["reward"]
     own = near = outcomes = 0.0
     first = index - index % model.n_actions
@@ -148,8 +145,8 @@ def transition_ignorance(model: Model, index: int, values: Floats, gamma: float)
             square = (ends["estimate"] - centre) ** 2
             near, own = near + square, own + ends["n"] * square * (other == index)
             outcomes += 1
-    weight: float = pair["n"] + novelty(model)
-    return (own + novelty(model) * near / outcomes) / weight / (weight + 1)
+    weight: float = pair["n"] + concentration(model)
+    return (own + concentration(model) * near / outcomes) / weight / (weight + 1)
 
 
 @jitable
@@ -157,7 +154,6 @@ def chance_of_discovery(model: Model, index: int) -> float:
     """That the next try finds a new state, or pays like nothing so far, after Good and Turing."""
     totals, outcomes = model.totals[0], model.successors.links[0]["next"] + 1
     unmet = 1 - (totals["n_met"] + totals["n_final"]) / len(model.met)
-    naivety = min(1.0, FEW_OUTCOMES / outcomes)  # after many outcomes, one more changes little
-    unlike = naivety * (naivety + unmet * totals["n_met"]) / outcomes
-    chance: float = unlike * novelty(model) / (model.pairs[index]["n"] + novelty(model))
-    return chance
+    inexperience = min(1.0, FEW_OUTCOMES / outcomes)
+    unlike = inexperience * (inexperience + unmet * totals["n_met"]) / outcomes
+    return float(unlike * concentration(model) / (model.pairs[index]["n"] + concentration(model)))

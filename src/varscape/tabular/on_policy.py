@@ -16,7 +16,7 @@ NO_PLAN = -1
 
 class Sarsa(NamedTuple):
     q: Floats  # for the double methods, the mean of their two tables
-    tables: Floats  # Q_A and Q_B, which only the double methods use
+    tables: Floats  # Q_A and Q_B × states × actions, which only the double methods use
     plan: Ints  # the state in which the next action was drawn, and that action
     alpha: float
     gamma: float
@@ -66,15 +66,14 @@ def expectation(agent: Sarsa, values: Floats, state: int) -> float:
         total += values[state, a]
         greedy_total += values[state, a] if tied else 0.0
         ties += tied
-    epsilon: float = agent.epsilon.now[0]
-    n_actions: int = values.shape[1]
+    epsilon, n_actions = float(agent.epsilon.now[0]), len(values[state])
     return epsilon * total / n_actions + (1 - epsilon) * greedy_total / ties
 
 
 @jitable
-def learn(agent: Sarsa, table: Floats, step: Step, ahead: float) -> None:
-    """Q(s,a) += α·[r + γ·ahead − Q(s,a)], where a terminal state has nothing ahead."""
-    target = step.reward if step.terminated else step.reward + agent.gamma * ahead
+def learn(agent: Sarsa, table: Floats, step: Step, next_value: float) -> None:
+    """Q(s,a) += α·[r + γ·next_value − Q(s,a)], where a terminal state has no value."""
+    target = step.reward if step.terminated else step.reward + agent.gamma * next_value
     parts.move_towards(table, step, target, agent.alpha)
     parts.decay_after(agent.epsilon, step)
 

@@ -5,11 +5,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import jitable
 from varscape.core.settings import Fraction, Model, Probability
 
 StepSize = Fraction | Literal["mean"]  # "mean" is 1/n, which averages all targets so far
+UNKNOWN_HORIZON = 100  # the steps that a planner assumes of an episode with no stated limit
+LEAST_EPSILON = 1e-300  # left to shrink for ever, ε would become a denormal number, which is slow
+FORCED_SCORE = 1e200  # far above any value, since rewards lie within ±1e100
 
 
 class Problem(NamedTuple):
@@ -22,9 +25,11 @@ class Problem(NamedTuple):
     n_steps: int = 0
 
     def table(self, fill: float = 0.0) -> Floats:
+        """States × actions."""
         return np.full((self.n_states, self.n_actions), fill)
 
-    def records(self, dtype: np.dtype[np.void]) -> Array:
+    def records(self, dtype: np.dtype[np.void]) -> Records:
+        """States × actions."""
         return np.zeros((self.n_states, self.n_actions), dtype)
 
 
@@ -49,7 +54,7 @@ EpsilonSetting = Probability | EpsilonSchedule
 
 
 class Epsilon(NamedTuple):
-    now: Floats
+    now: Floats  # one value
     end: float
     decay: float
 
@@ -64,8 +69,7 @@ def create_epsilon(setting: EpsilonSetting) -> Epsilon:
 def decay_after(epsilon: Epsilon, step: Step) -> None:
     if step.terminated or step.truncated:
         decayed = epsilon.now[0] * epsilon.decay
-        # Left to shrink forever, ε would become a denormal number, which is slow.
-        epsilon.now[0] = max(epsilon.end, decayed if decayed > 1e-300 else 0.0)
+        epsilon.now[0] = max(epsilon.end, decayed if decayed > LEAST_EPSILON else 0.0)
 
 
 def encode_step_size(alpha: StepSize) -> float:
@@ -127,4 +131,4 @@ def move_towards(q: Floats, step: Step, target: float, alpha: float) -> None:
 @jitable
 def forced(visits: float) -> float:
     """A score above any value, and the higher the fewer the visits."""
-    return 1e200 / (1 + visits)
+    return FORCED_SCORE / (1 + visits)

@@ -1,43 +1,46 @@
 """Value iteration on a learned model, a few states at a time.
 
-It keeps two values: the plain one, and a hopeful one that counts what exploring may bring.
+It keeps two values: the plain one, and an optimistic one that counts what exploring may bring.
+The constants are heuristics, and are not derived.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import jitable, subroutine
 from varscape.tabular import learned_model
 from varscape.tabular.learned_model import Model
-from varscape.tabular.parts import Problem
+from varscape.tabular.parts import UNKNOWN_HORIZON, Problem
 
-UNKNOWN_HORIZON = 100
+LOOKAHEAD = 1.5  # 1/(1 − γ), in lengths of an episode
+LONGEST_WALK = 4  # steps for each state: an episode counts as no longer than this
 LAST_STEPS = 4  # before a time limit, which get values of their own
-ROUGH, THOROUGH = 4, 40  # sweeps after starting afresh
+ROUGH, THOROUGH = 4, 40  # sweeps after a restart
 LARGE_MODEL = 300  # states
-BACKUPS = 8  # a step; nine times as many at first, when the model changes most
+BACKUPS, MOST_SWEEPS = 8, 4  # a step; a small model needs no more than a few sweeps
+EARLY_BACKUPS, EARLY_STEPS = 16_000, 2_000  # nine times as many at first, when most changes
+STATUS = np.dtype([("untried", "f8"), ("cursor", "i8"), ("restarted", "i8")])
 
 
 class Planner(NamedTuple):
-    q: Floats
-    hoped: Floats
-    values: Floats
-    hopes: Floats
-    closing: Floats  # steps left × states
-    lure: Floats  # what each pair adds to the hope of reaching it
-    status: Array
+    q: Floats  # states × actions
+    optimistic_q: Floats
+    values: Floats  # of each state
+    optimistic_values: Floats
+    finite_horizon_values: Floats  # steps left × states
+    propagated_bonus: Floats  # what each pair adds to the optimistic value of reaching it
+    status: Records  # one record
     gamma: float
 
 
 def create_planner(problem: Problem) -> Planner:
-    reach = 1.5 * min(problem.horizon or UNKNOWN_HORIZON, 4 * problem.n_states)
-    values, hopes = np.zeros(problem.n_states), np.zeros(problem.n_states)
-    closing = np.zeros((LAST_STEPS + 1, problem.n_states))
-    status = np.zeros(1, [("untried", "f8"), ("cursor", "i8"), ("restarted", "i8")])
-    lure, gamma = problem.table().ravel(), 1 - 1 / reach if problem.horizon != 1 else 0.0
-    return Planner(problem.table(), problem.table(), values, hopes, closing, lure, status, gamma)
+    reach = LOOKAHEAD * min(problem.horizon or UNKNOWN_HORIZON, LONGEST_WALK * problem.n_states)
+    q, values = problem.table(), np.zeros(problem.n_states)
+    last, status = np.zeros((LAST_STEPS + 1, problem.n_states)), np.zeros(1, STATUS)
+    gamma = 1 - 1 / reach if problem.horizon != 1 else 0.0
+    return Planner(q, q.copy(), values, values.copy(), last, q.flatten(), status, gamma)
 
 
 @subroutine
@@ -48,46 +51,46 @@ def sweep(planner: Planner, model: Model, state: int, others: int) -> None:
         if turn < others:
             status["cursor"] = (status["cursor"] or model.totals[0]["n_met"]) - 1
         s = model.met[status["cursor"]] if turn < others else state
-        value = hope = -np.inf
+        value = best_upper = -np.inf
         for a in range(model.n_actions):
-            index, hoped = s * model.n_actions + a, status["untried"]
+            index, upper = s * model.n_actions + a, status["untried"]
             pair = model.pairs[index]
             if pair["n"]:
-                at, plain, hoped = model.successors.first[index], 0.0, 0.0
+                at, plain, upper = model.successors.first[index], 0.0, 0.0
                 while at:
                     plain += links[at]["count"] * planner.values[links[at]["state"]]
-                    hoped += links[at]["count"] * planner.hopes[links[at]["state"]]
+                    upper += links[at]["count"] * planner.optimistic_values[links[at]["state"]]
                     at = links[at]["next"]
                 share = planner.gamma / pair["n"]
                 planner.q[s, a] = plain = pair["reward"] + share * plain
-                hoped, value = (
-                    pair["reward"] + planner.lure[index] + share * hoped,
-                    max(value, plain),
-                )
-            planner.hoped[s, a], hope = hoped, max(hope, hoped)
+                upper = pair["reward"] + planner.propagated_bonus[index] + share * upper
+                value = max(value, plain)
+            planner.optimistic_q[s, a], best_upper = upper, max(best_upper, upper)
         planner.values[s] = value if value > -np.inf else 0.0
-        planner.hopes[s] = hope if hope > -np.inf else 0.0
+        planner.optimistic_values[s] = best_upper if best_upper > -np.inf else 0.0
 
 
 @jitable
 def backups(model: Model) -> int:
     totals = model.totals[0]
-    return int(min(BACKUPS * (1 + 16_000 / (2_000 + totals["steps"])), 4 * (totals["n_met"] - 1)))
+    wanted = BACKUPS * (1 + EARLY_BACKUPS / (EARLY_STEPS + totals["steps"]))
+    return int(min(wanted, MOST_SWEEPS * (totals["n_met"] - 1)))
 
 
 @jitable
-def start_afresh(planner: Planner, model: Model, sweeps: int) -> None:
-    """From the value of wandering, because backups raise values quickly, but lower them slowly."""
+def restart(planner: Planner, model: Model, sweeps: int) -> None:
+    """From a random walk's value, because backups raise values quickly, but lower them slowly."""
     totals = model.totals[0]
-    wandering = model.populations[learned_model.GOES_ON].prior[0]["centre"] / (1 - planner.gamma)
+    baseline = model.populations[learned_model.GOES_ON].prior[0]["centre"] / (1 - planner.gamma)
     for state in model.met[: totals["n_met"]]:
-        planner.hopes[state] = planner.values[state] = min(planner.values[state], wandering)
+        value = min(planner.values[state], baseline)
+        planner.optimistic_values[state] = planner.values[state] = value
     planner.status[0]["cursor"], planner.status[0]["restarted"] = 0, totals["steps"]
     sweep(planner, model, model.met[0], sweeps * totals["n_met"])
 
 
 @jitable
-def hopes_are_stale(planner: Planner, model: Model) -> bool:
+def is_stale(planner: Planner, model: Model) -> bool:
     """In a large model, the backups of each step cannot keep up with a moving frontier."""
     totals = model.totals[0]
     is_due = totals["steps"] - planner.status[0]["restarted"] > totals["n_met"]
@@ -95,17 +98,17 @@ def hopes_are_stale(planner: Planner, model: Model) -> bool:
 
 
 @jitable
-def closing_value(planner: Planner, model: Model, index: int, left: int) -> float:
+def finite_horizon_q(planner: Planner, model: Model, index: int, left: int) -> float:
     """A tried pair's value with `left` steps to go."""
     reward: float = model.pairs[index]["reward"]
-    return reward + learned_model.ahead(model, index, planner.closing[left - 1])
+    return reward + learned_model.next_value(model, index, planner.finite_horizon_values[left - 1])
 
 
 @jitable
-def back_up_closing(planner: Planner, model: Model, state: int) -> None:
+def back_up_finite_horizon(planner: Planner, model: Model, state: int) -> None:
     for left in range(1, LAST_STEPS):
         best = -np.inf
         for index in range(state * model.n_actions, (state + 1) * model.n_actions):
             if model.pairs[index]["n"]:
-                best = max(best, closing_value(planner, model, index, left))
-        planner.closing[left, state] = best if best > -np.inf else 0.0
+                best = max(best, finite_horizon_q(planner, model, index, left))
+        planner.finite_horizon_values[left, state] = best if best > -np.inf else 0.0

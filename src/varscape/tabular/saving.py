@@ -1,14 +1,23 @@
 """A tabular agent's state as named arrays, and back."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from varscape.core.arrays import Array
 
+# Fields that older files hold under another name.
+RENAMED = {
+    "hoped": "optimistic_q",
+    "hopes": "optimistic_values",
+    "lure": "propagated_bonus",
+    "closing": "finite_horizon_values",
+    "surprise": "prior_chance",
+    "surprise_state": "prior_state",
+}
 
-def named_arrays(node: Any, name: str = "state") -> Iterator[tuple[str, Array]]:
+
+def named_arrays(node: object, name: str = "state") -> Iterator[tuple[str, Array]]:
     """Views of all that can change, so that writing into them restores it."""
     if isinstance(node, np.ndarray):
         for field in node.dtype.names or [""]:
@@ -18,11 +27,16 @@ def named_arrays(node: Any, name: str = "state") -> Iterator[tuple[str, Array]]:
             yield from named_arrays(part, f"{name}.{field}")
 
 
-def restore(state: Any, saved: Mapping[str, Array]) -> bool:
+def restore(state: object, saved: Mapping[str, Array]) -> bool:
     """Returns whether the saved arrays fit."""
     targets = dict(named_arrays(state))
+    saved = {name if name in targets else _renamed(name): array for name, array in saved.items()}
     if {k: a.shape for k, a in targets.items()} != {k: a.shape for k, a in saved.items()}:
         return False
     for name, array in targets.items():
         array[...] = saved[name]
     return True
+
+
+def _renamed(name: str) -> str:
+    return ".".join(RENAMED.get(field, field) for field in name.split("."))

@@ -4,19 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Ints, Records
 from varscape.core.jit import jitable
 from varscape.tabular.parts import Problem
 
 LINK = np.dtype([("state", "i4"), ("next", "i4"), ("count", "f8")])
-LINKS_PER_PAIR, SPARE_LINKS = 8, 2**20
+LINKS_PER_PAIR, SPARE_LINKS = (
+    8,
+    2**20,
+)  # room for all in a small model, and in a large one for a few
 
 
 class Successors(NamedTuple):
     """Link 0 ends a list, and its `next` is the number of links in use."""
 
-    first: Array
-    links: Array
+    first: Ints  # each pair's newest link
+    links: Records
 
 
 def create_successors(problem: Problem) -> Successors:
@@ -34,9 +37,8 @@ def count(successors: Successors, pair: int, state: int) -> bool:
     is_new = not at
     if is_new:
         at = successors.first[pair]
-        if links[0]["next"] < len(links) - 1 - (
-            len(successors.first) if at and len(links) > SPARE_LINKS else 0
-        ):
+        reserved = len(successors.first) if at and len(links) > SPARE_LINKS else 0  # first links
+        if links[0]["next"] < len(links) - 1 - reserved:
             links[0]["next"] += 1
             at = links[0]["next"]
             links[at]["state"], links[at]["next"] = state, successors.first[pair]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import compiled
 from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward
@@ -16,24 +16,24 @@ from varscape.runs.budget import RunResult, generators
 from varscape.tabular.on_policy import Sarsa
 from varscape.tabular.targets import exact_moments
 
-SAMPLES_PER_PAIR = 400
+SAMPLES_PER_PAIR = 400  # which leaves a mean with a twentieth of the target's spread
+PROBE_STREAM = 2  # after the agent's and the environment's, so that measuring changes no run
 DRAWN, EXPECTED = range(2)
+NOISES = ("reward_noise", "transition_noise", "policy_noise")
+MAPPED = ("target_bias", "sampled_bias", "target_variance", "sampled_variance", *NOISES)
+GAPS = ("variance_gap", "sampled_variance_gap", "sampled_mean_gap")
 
 
 class TargetProbe:
     """Each metric is a mean over the pairs where an agent can act, on the tables of the moment."""
 
-    METRICS = (
-        *("target_bias", "sampled_bias", "target_variance", "sampled_variance"),
-        *("reward_noise", "transition_noise", "policy_noise"),
-        *("variance_gap", "sampled_variance_gap", "sampled_mean_gap", "sampling_ratio"),
-    )
+    METRICS = (*MAPPED, *GAPS, "sampling_ratio")
 
     def __init__(self, method: str, mdp: FiniteMDP, seed: int) -> None:
         self._method, self._mdp = method, mdp
-        self._rng = generators(seed, 3)[2]  # its own stream, so that measuring changes no run
+        self._rng = generators(seed, PROBE_STREAM + 1)[PROBE_STREAM]
         self._history: list[list[float]] = []
-        self._maps: dict[str, Array] = {}
+        self._maps: dict[str, Floats] = {}
 
     def measure(self, agent: Sarsa) -> None:
         mdp, is_double = self._mdp, self._method.startswith("double")
@@ -62,7 +62,7 @@ class TargetProbe:
         found["sampling_ratio"] = found["sampled_variance"] / total if total else 1.0
         self._history.append([found[name] for name in self.METRICS])
         acting = mdp.acting_states[:, None]
-        self._maps = {name: np.where(acting, maps[name], np.nan) for name in self.METRICS[:7]}
+        self._maps = {name: np.where(acting, maps[name], np.nan) for name in MAPPED}
 
     def add_to(self, result: RunResult) -> None:
         result.metrics |= dict(zip(self.METRICS, self._history[-1], strict=True))
@@ -71,18 +71,13 @@ class TargetProbe:
 
 
 def sampled_moments(
-    mdp: FiniteMDP,
-    tables: Sequence[Floats],
-    policy: Floats,
-    gamma: float,
-    rng: Generator,
-    samples: int = SAMPLES_PER_PAIR,
+    mdp: FiniteMDP, tables: Sequence[Floats], policy: Floats, gamma: float, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """Means and variances by target (DRAWN or EXPECTED), state and action, averaged over tables."""
+    """Means and variances, as DRAWN and EXPECTED × states × actions, averaged over tables."""
     moments = np.zeros((len(tables), 2, mdp.n_states * mdp.n_actions), cells.MOMENTS)
     for table, found in zip(tables, moments, strict=True):
-        values = (policy * table).sum(axis=1)
-        _sample(mdp.dynamics, table, values, policy.cumsum(axis=1), gamma, samples, rng, found)
+        values, cumulative = (policy * table).sum(axis=1), policy.cumsum(axis=1)
+        _sample(mdp.dynamics, table, values, cumulative, gamma, SAMPLES_PER_PAIR, rng, found)
     shaped = moments.reshape(len(tables), 2, mdp.n_states, mdp.n_actions)
     return shaped["mean"].mean(axis=0), cells.live_variances(shaped).mean(axis=0)
 
@@ -96,7 +91,7 @@ def _sample(
     gamma: float,
     samples: int,
     rng: Generator,
-    moments: Array,
+    moments: Records,
 ) -> None:
     for pair in range(moments.shape[1]):
         for _ in range(samples):

@@ -72,8 +72,7 @@ def weighted_variance(values: ArrayLike, weights: ArrayLike) -> Floats:
         raise InputError("Give one weight per value, none negative and not all zero.")
     w = w / w.sum(axis=-1, keepdims=True)
     correction = 1 - (w**2).sum(axis=-1)
-    estimate: Floats = _weighted_moments(x, w)[1] / np.where(correction > 0, correction, np.nan)
-    return estimate
+    return _weighted_moments(x, w)[1] / np.where(correction > 0, correction, np.nan)
 
 
 def _weighted_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -14,6 +14,6 @@ create, act = on_policy.create, on_policy.act
 def update(agent: on_policy.Sarsa, step: Step) -> None:
     next_action = on_policy.draw_next_action(agent, step)
     own, other = on_policy.toss_tables(agent)
-    ahead = other[step.next_state, next_action]
-    on_policy.learn(agent, own, step, ahead)
+    next_value = other[step.next_state, next_action]
+    on_policy.learn(agent, own, step, next_value)
     on_policy.average_tables(agent, step)

@@ -13,5 +13,5 @@ create, act = on_policy.create, on_policy.act
 @jitable
 def update(agent: on_policy.Sarsa, step: Step) -> None:
     on_policy.draw_next_action(agent, step)
-    ahead = on_policy.expectation(agent, agent.q, step.next_state)
-    on_policy.learn(agent, agent.q, step, ahead)
+    next_value = on_policy.expectation(agent, agent.q, step.next_state)
+    on_policy.learn(agent, agent.q, step, next_value)

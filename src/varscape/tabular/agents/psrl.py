@@ -12,34 +12,32 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats, Ints
+from varscape.core.arrays import Floats, Ints, Records
 from varscape.core.jit import jitable
 from varscape.core.settings import Count, Number, Positive
 from varscape.estimators import cells
 from varscape.tabular import parts, successors
 from varscape.tabular.parts import Problem, Step
 
-LONGEST_PLAN = 500
-PLAN_ENTRIES = 20_000_000
-UNKNOWN_HORIZON = 100
+LONGEST_PLAN = 500  # steps, which bounds the time of a draw
+PLAN_ENTRIES = 20_000_000  # steps × states, which is 80 MB
+LEAST_MASS = 1e-300  # a gamma draw of small shape can be 0, and may be all that a pair has
 PRIOR_SAMPLES = 2  # what the prior on the noise counts for
-MODEL = np.dtype([("reward", "f8"), ("surprise", "f8"), ("surprise_state", "i8")])
+MODEL = np.dtype([("reward", "f8"), ("prior_chance", "f8"), ("prior_state", "i8")])
 
 
 class PSRL(NamedTuple):
     q: Floats
-    rewards: Array
+    rewards: Records  # of each pair
     endings: Floats
     successors: successors.Successors
-    model: Array
+    model: Records  # as drawn, for each pair
     chances: Floats  # of each link
     values: Floats  # of two steps in turn, with a last state that stands for the end
-    plan: Array  # by steps left
+    plan: Ints  # steps left × states
     clock: Ints  # the steps left in the episode, and those since the last draw
     horizon: int
-    prior_mean: float
-    prior_std: float
-    prior_strength: float
+    prior: tuple[float, float, float]  # of rewards: its mean, std and strength
     concentration: float
     scale: float
     patience: int
@@ -58,28 +56,24 @@ def create(
     patience: Count | None = None,
 ) -> PSRL:
     pairs, links = problem.n_states * problem.n_actions, successors.create_successors(problem)
-    horizon = problem.horizon or UNKNOWN_HORIZON
+    horizon = problem.horizon or parts.UNKNOWN_HORIZON
     depth = max(1, min(horizon, LONGEST_PLAN, PLAN_ENTRIES // problem.n_states))
     return PSRL(
-        problem.table(),
-        np.zeros(pairs, cells.MOMENTS),
-        np.zeros(pairs),
-        links,
-        np.zeros(pairs, MODEL),
-        np.zeros(len(links.links)),
-        np.zeros((2, problem.n_states + 1)),
-        np.zeros((depth, problem.n_states), np.int32),
-        np.array([horizon, horizon]),
-        *(
-            horizon,
-            prior_mean,
-            prior_std,
-            prior_strength,
-            concentration,
-            scale,
-            min(patience or horizon, horizon),
-            rng,
-        ),
+        q=problem.table(),
+        rewards=np.zeros(pairs, cells.MOMENTS),
+        endings=np.zeros(pairs),
+        successors=links,
+        model=np.zeros(pairs, MODEL),
+        chances=np.zeros(len(links.links)),
+        values=np.zeros((2, problem.n_states + 1)),
+        plan=np.zeros((depth, problem.n_states), np.int32),
+        clock=np.array([horizon, horizon]),
+        horizon=horizon,
+        prior=(prior_mean, prior_std, prior_strength),
+        concentration=concentration,
+        scale=scale,
+        patience=min(patience or horizon, horizon),
+        rng=rng,
     )
 
 
@@ -109,27 +103,25 @@ def update(agent: PSRL, step: Step) -> None:
 
 @jitable
 def draw_reward(agent: PSRL, pair: int) -> None:
-    cell = agent.rewards[pair]
-    n, offset = cell["n"], cell["mean"] - agent.prior_mean
-    weight, freedom = n + agent.prior_strength, n + PRIOR_SAMPLES
-    squares = PRIOR_SAMPLES * agent.prior_std**2 + cell["m2"] + offset**2 * n * (1 - n / weight)
-    error = math.sqrt(squares / freedom / weight) * agent.rng.standard_t(freedom)
-    agent.model[pair]["reward"] = agent.prior_mean + offset * n / weight + agent.scale * error
+    cell, (prior_mean, prior_std, prior_strength) = agent.rewards[pair], agent.prior
+    n, offset = cell["n"], cell["mean"] - prior_mean
+    weight, df = n + prior_strength, n + PRIOR_SAMPLES
+    squares = PRIOR_SAMPLES * prior_std**2 + cell["m2"] + offset**2 * n * (1 - n / weight)
+    error = math.sqrt(squares / df / weight) * agent.rng.standard_t(df)
+    agent.model[pair]["reward"] = prior_mean + offset * n / weight + agent.scale * error
 
 
 @jitable
 def draw_transitions(agent: PSRL, pair: int) -> None:
     links, model, rng = agent.successors.links, agent.model[pair], agent.rng
-    model["surprise"] = rng.standard_gamma(agent.concentration) + 1e-300
-    model["surprise_state"] = parts.below(agent.values.shape[1], rng)
-    total = model["surprise"] + (
-        rng.standard_gamma(agent.endings[pair]) if agent.endings[pair] else 0.0
-    )
-    at = agent.successors.first[pair]
+    model["prior_chance"] = rng.standard_gamma(agent.concentration) + LEAST_MASS
+    model["prior_state"] = parts.below(agent.values.shape[1], rng)
+    ending = rng.standard_gamma(agent.endings[pair]) if agent.endings[pair] else 0.0
+    total, at = model["prior_chance"] + ending, agent.successors.first[pair]
     while at:
         agent.chances[at] = rng.standard_gamma(links[at]["count"])
         total, at = total + agent.chances[at], links[at]["next"]
-    model["surprise"], at = model["surprise"] / total, agent.successors.first[pair]
+    model["prior_chance"], at = model["prior_chance"] / total, agent.successors.first[pair]
     while at:
         agent.chances[at], at = agent.chances[at] / total, links[at]["next"]
 
@@ -145,7 +137,7 @@ def plan(agent: PSRL) -> None:
             best, choice = -np.inf, 0
             for action in range(n_actions):
                 model = agent.model[state * n_actions + action]
-                q = model["reward"] + model["surprise"] * later[model["surprise_state"]]
+                q = model["reward"] + model["prior_chance"] * later[model["prior_state"]]
                 at = agent.successors.first[state * n_actions + action]
                 while at:
                     q, at = q + agent.chances[at] * later[links[at]["state"]], links[at]["next"]

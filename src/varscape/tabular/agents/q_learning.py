@@ -33,14 +33,8 @@ def create(
     gamma: Probability = 0.99,
     epsilon: parts.EpsilonSetting = DEFAULT_SCHEDULE,
 ) -> QLearning:
-    return QLearning(
-        problem.table(),
-        problem.table(),
-        parts.encode_step_size(alpha),
-        gamma,
-        parts.create_epsilon(epsilon),
-        rng,
-    )
+    step_size, schedule = parts.encode_step_size(alpha), parts.create_epsilon(epsilon)
+    return QLearning(problem.table(), problem.table(), step_size, gamma, schedule, rng)
 
 
 @jitable

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Bools, Floats, Records
 from varscape.core.jit import jitable
 from varscape.core.settings import Count, Positive, Probability
 from varscape.estimators import cells
@@ -21,8 +21,8 @@ from varscape.tabular.parts import Problem, Step
 
 class Thompson(NamedTuple):
     q: Floats
-    targets: Array
-    is_binary: Array
+    targets: Records
+    is_binary: Bools  # one value
     scores: Floats
     alpha: float
     gamma: float

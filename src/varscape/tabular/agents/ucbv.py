@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import jitable
 from varscape.core.settings import NonNegative, Probability
 from varscape.estimators import cells
@@ -19,7 +19,7 @@ from varscape.tabular.parts import Problem, Step
 
 class UCBV(NamedTuple):
     q: Floats
-    targets: Array
+    targets: Records
     # The index is base + width·√(ln t) + slack·ln t. Only an update changes these three.
     base: Floats
     width: Floats

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Floats, Records
 from varscape.core.jit import jitable
 from varscape.core.settings import NonNegative, Positive, Probability
 from varscape.estimators import cells
@@ -25,8 +25,8 @@ NOISE, INVERSE, NONE = range(3)
 
 class VLMQ(NamedTuple):
     q: Floats
-    landscape: Array
-    history: Floats
+    landscape: Records
+    history: Floats  # states × actions × window
     # The index is base + width·√(ln t). Only an update changes these two.
     base: Floats
     width: Floats
