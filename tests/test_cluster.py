@@ -1,14 +1,13 @@
 """A real scheduler and two worker processes, on loopback."""
 
 import shutil
+import signal
 import socket
-import threading
 from pathlib import Path
 
 import pytest
 from helpers import numbers, small_study
 from local_cluster import local_cluster
-from test_resilience import wait_until
 
 import varscape
 
@@ -23,22 +22,26 @@ def cluster(tmp_path):
 
 
 def test_losing_a_worker_midway_changes_no_number(cluster, tmp_path):
-    address, client, workers = cluster
-    study = small_study(
-        environment="NoisyGridworld", experiment={"n_episodes": 20_000, "n_seeds": 60}
+    """The kill comes from within a worker's fifth run, so it cannot land between runs."""
+    address, _, workers = cluster
+    (tmp_path / "mortal.py").write_text(
+        "import contextlib, itertools, os, signal\n"
+        "from varscape.tabular.agents import q_learning\n"
+        "act, update, runs = q_learning.act, q_learning.update, itertools.count(1)\n"
+        "def create(problem, rng):\n"
+        "    if next(runs) == 5:\n"
+        "        with contextlib.suppress(FileExistsError):\n"
+        f"            os.mkdir({str(tmp_path / 'killed')!r})\n"
+        "            os.kill(os.getpid(), signal.SIGKILL)\n"
+        "    return q_learning.create(problem, rng)\n"
     )
-
-    def kill_one():
-        wait_until(
-            lambda: (
-                min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 1
-            )
-        )
-        workers[0].kill()
-
-    threading.Thread(target=kill_one).start()
+    study = small_study(
+        agents={"mine": {"agent": str(tmp_path / "mortal.py")}},
+        experiment={"n_episodes": 200, "n_seeds": 40},
+    )
     remote = varscape.run(study, tmp_path / "remote", scheduler=address, quiet=True)
-    assert workers[0].poll() is not None
+    assert [worker.poll() for worker in workers].count(-signal.SIGKILL) == 1
+    assert len(remote.runs) == 40
     assert numbers(remote).equals(numbers(varscape.run(study, tmp_path / "local", quiet=True)))
 
 

@@ -57,7 +57,7 @@ def test_ignorance_shrinks_while_noise_stays():
     live, frozen = landscape.get_variance("s", "a"), landscape.get_aleatoric_uncertainty("s", "a")
     assert live == pytest.approx(rewards.var(ddof=1))
     assert landscape.is_variance_converged("s", "a")
-    assert frozen != live
+    assert 0 < abs(frozen - live) < live / 2
     assert landscape.get_epistemic_uncertainty("s", "a") == pytest.approx(live / 5000)
     assert landscape.get_total_uncertainty("s", "a") == pytest.approx(frozen + live / 5000)
     assert landscape.snapshot().tolist() == [[live]]

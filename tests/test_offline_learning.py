@@ -171,4 +171,5 @@ def test_data_that_does_not_fit_is_refused_and_changed_data_gets_no_old_result(t
         run(3, [0, 1])
     with pytest.raises(InputError, match="discrete, from 0 to 1"):
         run(4, [1, 2])
-    assert run(4, [0, 1]).runs["entropy"][0] != run(4, [0, 1]).runs["entropy"][0]
+    first, second = (run(4, [0, 1]).runs["entropy"][0] for _ in range(2))
+    assert abs(first - second) > 0

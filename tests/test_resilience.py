@@ -1,11 +1,14 @@
 import json
 import os
 import resource
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pandas as pd
@@ -42,19 +45,34 @@ def are_gone(processes):
         return False
 
 
+def count_stored(folder):
+    """Reads a copy, because the store is locked, and opening it would mend what a kill left."""
+    with tempfile.TemporaryDirectory() as copy, suppress(OSError, sqlite3.DatabaseError):
+        for path in folder.glob("runs.sqlite*"):
+            shutil.copy(path, copy)
+        with closing(sqlite3.connect(f"{copy}/runs.sqlite")) as db:
+            return db.execute("SELECT count(*) FROM runs").fetchone()[0]
+    return 0
+
+
 def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
-    write_study(tmp_path, n_episodes=4000, n_seeds=400, checkpoint_steps=[100])
-    started = time.monotonic()
+    write_study(tmp_path, n_episodes=8000, n_seeds=400, checkpoint_steps=[100])
     cli("run", "s.yaml", "--out", "whole")
-    whole = time.monotonic() - started
-    for share in np.random.default_rng(0).uniform(0.05, 0.6, 20):
+    folder, counts = tmp_path / "results" / "s", [0]
+    for delay in np.random.default_rng(0).uniform(0, 0.25, 5):
         with subprocess.Popen(
-            COMMAND, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            [*COMMAND, "--workers", "2"],
+            cwd=tmp_path,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         ) as process:
-            time.sleep(min(whole, 6) * share)
+            wait_until(lambda: count_stored(folder) > counts[-1])
+            time.sleep(delay)
             workers = psutil.Process(process.pid).children()
             process.kill()
         wait_until(lambda workers=workers: are_gone(workers), 20)
+        counts.append(count_stored(folder))
+        assert counts[-2] < counts[-1] < 800  # so the kill came after some runs, and before others
     cli("run", "s.yaml")
     assert stored_numbers(tmp_path / "results").equals(stored_numbers(tmp_path / "whole"))
 
@@ -69,7 +87,9 @@ def test_a_hundred_seeds_and_a_hundred_more(tmp_path):
     assert numbers(run("twice", 200)).equals(numbers(run("once", 200)))
 
 
-def test_ctrl_c_stops_promptly_and_says_how_to_go_on(tmp_path):
+def test_ctrl_c_stops_promptly_and_says_how_to_go_on(tmp_path, cli):
+    write_study(tmp_path, n_episodes=1, n_seeds=1)
+    cli("run", "s.yaml", "--out", "compiled")  # so that a busy worker is in a run
     write_study(tmp_path, n_episodes=10**9, n_seeds=4)
     with subprocess.Popen(
         COMMAND,

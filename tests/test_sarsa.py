@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from helpers import assert_near_reference, random_mdp, train
@@ -63,11 +65,11 @@ def test_the_three_parts_add_up_to_the_variance_by_enumeration(seed):
 
 
 @given(seeds)
-def test_sampled_moments_agree_with_exact_ones(seed, monkeypatch):
-    monkeypatch.setattr("varscape.tabular.target_probe.SAMPLES_PER_PAIR", 40_000)
+def test_sampled_moments_agree_with_exact_ones(seed):
     mdp, q, q_b, policy, moments = frozen(seed)
     for tables, methods in ([(q + q_b) / 2], METHODS[:2]), ([q, q_b], METHODS[2:]):
-        sampled = sampled_moments(mdp, tables, policy, 0.9, np.random.default_rng(seed))
+        with patch("varscape.tabular.target_probe.SAMPLES_PER_PAIR", 40_000):
+            sampled = sampled_moments(mdp, tables, policy, 0.9, np.random.default_rng(seed))
         for method, mean, variance in zip(methods, *sampled, strict=True):
             exact = moments[method]
             assert (abs(mean - exact.mean) <= 5 * np.sqrt(exact.variance / 40_000) + 1e-9).all()
