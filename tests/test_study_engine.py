@@ -87,7 +87,7 @@ def test_tuning_uses_other_seeds_and_a_plain_sweep_is_marked(tmp_path):
     tuned = run(study | {"tune": {"metric": "regret", "n_seeds": 4}}, tmp_path / "tuned")
     chosen = tuned.runs.query("agent == 'q_learning'")
     assert chosen["epsilon"].tolist() == [0.1] * 4
-    assert tuned.results.conditions[0].tuning[1]["mean"] != pytest.approx(chosen["regret"].mean())
+    assert tuned.results.conditions[0].tuning[1].mean != pytest.approx(chosen["regret"].mean())
     assert "selected on the same" not in tuned.finding
 
 

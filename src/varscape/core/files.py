@@ -13,6 +13,8 @@ import platformdirs
 from varscape.core.errors import InputError
 from varscape.core.source import digest
 
+LONGEST_NAME = 60
+
 
 def cache_folder() -> Path:
     """Where compiled programs and collected datasets are kept."""
@@ -42,11 +44,11 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def file_name(label: str) -> str:
     """A name that is safe in any file system, and differs for different labels."""
-    safe = re.sub(r"[^A-Za-z0-9_=.-]+", "_", label).strip("._")[:60]
+    safe = re.sub(r"[^A-Za-z0-9_=.-]+", "_", label).strip("._")[:LONGEST_NAME]
     return safe if safe == label and safe else f"{safe}-{digest(label.encode())[:6]}"
 
 
-def strict_json(value: Any, indent: bool = False) -> bytes:
+def strict_json(value: object, indent: bool = False) -> bytes:
     """JSON that any parser reads: what is not a finite number becomes null."""
     options = orjson.OPT_SERIALIZE_NUMPY | (orjson.OPT_INDENT_2 if indent else 0)
     return orjson.dumps(value, default=lambda array: array.tolist(), option=options)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO, cast
 
 
-class _Expendable:
+class _BestEffort:
     """A stream whose failures are ignored, so that a closed pipe or a full log stops no work."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -31,7 +31,7 @@ def tell(message: str, quiet: bool = False) -> None:
 
 
 def _standard_error() -> TextIO:
-    return cast(TextIO, _Expendable(sys.stderr or io.StringIO()))
+    return cast(TextIO, _BestEffort(sys.stderr or io.StringIO()))
 
 
 @contextmanager

@@ -11,22 +11,23 @@ from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError, suggest
 
 Settings = dict[str, Any]
+LARGEST_COUNT = 10**12
 
 
-def _not_a_flag(value: object) -> object:
+def _not_a_bool(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("a number is needed")
     return value
 
 
-_NO_FLAG = BeforeValidator(_not_a_flag)
-Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER), _NO_FLAG]
-NonNegative = Annotated[float, Field(ge=0, le=LARGEST_NUMBER), _NO_FLAG]
-Positive = Annotated[float, Field(gt=0, le=LARGEST_NUMBER), _NO_FLAG]
-Probability = Annotated[float, Field(ge=0, le=1), _NO_FLAG]
-Fraction = Annotated[float, Field(gt=0, le=1), _NO_FLAG]
-Count = Annotated[int, Field(ge=1, le=10**12), _NO_FLAG]
-Index = Annotated[int, Field(ge=0, le=10**12), _NO_FLAG]
+_NO_BOOL = BeforeValidator(_not_a_bool)
+Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER), _NO_BOOL]
+NonNegative = Annotated[float, Field(ge=0, le=LARGEST_NUMBER), _NO_BOOL]
+Positive = Annotated[float, Field(gt=0, le=LARGEST_NUMBER), _NO_BOOL]
+Probability = Annotated[float, Field(ge=0, le=1), _NO_BOOL]
+Fraction = Annotated[float, Field(gt=0, le=1), _NO_BOOL]
+Count = Annotated[int, Field(ge=1, le=LARGEST_COUNT), _NO_BOOL]
+Index = Annotated[int, Field(ge=0, le=LARGEST_COUNT), _NO_BOOL]
 
 
 class Model(BaseModel):
@@ -41,11 +42,12 @@ class Model(BaseModel):
     )
 
 
+T = TypeVar("T")
 ModelType = TypeVar("ModelType", bound=BaseModel)
 
 
 @cache
-def settings_model(function: Callable[..., Any]) -> type[Model]:
+def settings_model(function: Callable[..., object]) -> type[Model]:
     """A function's keyword-only parameters are its settings, and their annotations the rules.
 
     A `Model` class stands for itself.
@@ -54,19 +56,23 @@ def settings_model(function: Callable[..., Any]) -> type[Model]:
         return function
     hints = get_type_hints(function, include_extras=True)
     fields: dict[str, Any] = {
-        name: (hints.get(name, Any), ... if given.default is given.empty else given.default)
+        name: (hints.get(name, object), ... if given.default is given.empty else given.default)
         for name, given in inspect.signature(function).parameters.items()
         if given.kind is given.KEYWORD_ONLY
     }
     return create_model(function.__name__, __base__=Model, **fields)
 
 
-def resolve(function: Callable[..., Any], settings: Mapping[str, Any], where: str) -> Settings:
+def resolve(
+    function: Callable[..., object], settings: Mapping[str, object], where: str
+) -> Settings:
     """The checked settings with their defaults filled in, as plain JSON values."""
     return validate(settings_model(function), settings, where).model_dump(mode="json")
 
 
-def call(function: Callable[..., Any], settings: Mapping[str, Any], where: str, *args: Any) -> Any:
+def call(
+    function: Callable[..., T], settings: Mapping[str, object], where: str, *args: object
+) -> T:
     """Call `function` with checked settings."""
     return function(*args, **dict(validate(settings_model(function), settings, where)))
 
@@ -107,7 +113,7 @@ def _explain(error: ValidationError, model: type[BaseModel], where: str) -> str:
     return f"{place}: {reason[0].lower()}{reason[1:]}, but it is {problem['input']!r:.80}."
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):

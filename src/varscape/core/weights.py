@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ FORMAT_VERSION = 3
 HEADER_KEY = "varscape"
 
 
-def pack(kind: str, about: Mapping[str, Any], tree: Mapping[str, Any]) -> bytes:
+def pack(kind: str, about: Mapping[str, object], tree: Mapping[str, object]) -> bytes:
     """`tree` is nested mappings of arrays."""
-    arrays = {name: np.array(array, order="C") for name, array in _flattened(tree).items()}
+    arrays = {name: np.array(array, order="C") for name, array in _leaves(tree)}
     header = {"format_version": FORMAT_VERSION, "kind": kind, "about": about}
     return save(arrays, {HEADER_KEY: json.dumps(header | {"checksum": _checksum(about, arrays)})})
 
@@ -53,8 +53,9 @@ def unpack(path: str | Path, *kinds: str) -> tuple[str, dict[str, Any], dict[str
     return header["kind"], header["about"], tree
 
 
-def check_replaceable(path: Path) -> None:
-    """Our files name varscape in their first bytes."""
+def write(path: str | Path, content: bytes) -> Path:
+    """Replaces only our own files, which name varscape in their first bytes."""
+    path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if os.path.lexists(path):
@@ -64,23 +65,18 @@ def check_replaceable(path: Path) -> None:
                     f"{path} was not written by varscape, so it will not be replaced. "
                     "Move it, or choose another name."
                 )
-
-
-def write(path: str | Path, content: bytes) -> Path:
-    path = Path(path).expanduser()
-    check_replaceable(path)
     write_atomically(path, content)
     return path
 
 
-def _flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _leaves(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, node in tree.items():
-        inner = isinstance(node, Mapping)
-        flat |= _flattened(node, f"{prefix}{name}/") if inner else {prefix + name: node}
-    return flat
+        if isinstance(node, Mapping):
+            yield from _leaves(node, f"{prefix}{name}/")
+        else:
+            yield prefix + name, node
 
 
-def _checksum(about: Any, arrays: Mapping[str, Array]) -> str:
+def _checksum(about: object, arrays: Mapping[str, Array]) -> str:
     layout = json.dumps([about, {name: a.shape for name, a in arrays.items()}], sort_keys=True)
     return digest(layout.encode(), *(arrays[name].tobytes() for name in sorted(arrays)))

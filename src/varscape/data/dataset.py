@@ -9,12 +9,13 @@ import numpy as np
 
 from varscape.analysis.estimate import number
 from varscape.analysis.vocabulary import listing
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.core.errors import InputError
 from varscape.core.source import digest
 from varscape.tables.cells import Spelling
 from varscape.tables.census import Column
+from varscape.tables.labels import Label
 
 MAX_CATEGORIES = 10_000
 
@@ -53,7 +54,7 @@ class Actions(NamedTuple):
     """Discrete actions are positions among `labels`. Continuous ones lie within their bounds."""
 
     names: tuple[str, ...]
-    labels: tuple[Any, ...] = ()
+    labels: tuple[Label, ...] = ()
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
 
@@ -66,18 +67,22 @@ class Actions(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`truncated` marks a last transition that is not terminal, and `first` an episode's start."""
+    """`truncated` marks a last transition that is not terminal, and `first` an episode's start.
+
+    Observations are (transitions, features). Actions are (transitions,) integers, or (transitions,
+    dimensions) floats. The other arrays are (transitions,).
+    """
 
     title: str
     features: tuple[Feature, ...]
     action_space: Actions
-    observations: Array
+    observations: Floats
     actions: Array
     rewards: Floats
-    next_observations: Array
-    terminated: Array
-    truncated: Array
-    first: Array
+    next_observations: Floats
+    terminated: Bools
+    truncated: Bools
+    first: Bools
     propensities: Floats | None = None
     notes: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)  # environment, references, columns
@@ -90,9 +95,7 @@ class Dataset:
             if not values.size or max(-float(values.min()), float(values.max())) <= LARGEST_NUMBER:
                 continue
             sizes = abs(values.astype(float))
-            is_bad = (
-                sizes > LARGEST_NUMBER if "observations" in name else ~(sizes <= LARGEST_NUMBER)
-            )
+            is_bad = (sizes > LARGEST_NUMBER) | (np.isnan(sizes) & ("observations" not in name))
             for place in map(tuple, np.argwhere(is_bad)[:1]):
                 column = f", column {place[1]}" if len(place) > 1 else ""
                 raise InputError(
@@ -108,19 +111,18 @@ class Dataset:
         return self.summary()
 
     @cached_property
-    def last(self) -> Array:
-        ends: Array = self.terminated | self.truncated
-        return ends
+    def last(self) -> Bools:
+        return self.terminated | self.truncated
 
     @cached_property
-    def starts(self) -> Array:
+    def starts(self) -> Ints:
         """Where each unbroken run of transitions begins."""
         return np.flatnonzero(np.append(True, self.last[:-1]))
 
     @cached_property
-    def episode(self) -> Array:
+    def episode(self) -> Ints:
         """Each transition's episode, counted from 0."""
-        return np.cumsum(self.last) - self.last  # type: ignore[no-any-return]
+        return np.cumsum(self.last, dtype=np.intp) - self.last
 
     @property
     def n_episodes(self) -> int:
@@ -130,7 +132,7 @@ class Dataset:
     def is_one_step(self) -> bool:
         return bool(self.terminated.all())
 
-    def subset(self, rows: Array) -> "Dataset":
+    def subset(self, rows: Bools | Ints) -> "Dataset":
         """`rows` must hold whole episodes."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
         kept: dict[str, Any] = {k: x[rows] for k, x in parts.items() if isinstance(x, np.ndarray)}
@@ -154,16 +156,12 @@ class Dataset:
         gaps = np.isnan(self.observations).sum(axis=0)
         missing = [f"{n:,} in {f.name}" for f, n in zip(self.features, gaps, strict=True) if n]
         ended = int(self.terminated.sum())
-        endings = (
-            "of one step"
-            if self.is_one_step
-            else f"({ended:,} terminated, {self.n_episodes - ended:,} cut short)"
-        )
+        endings = f"({ended:,} terminated, {self.n_episodes - ended:,} cut short)"
         low, high, mean = (number(float(f(self.rewards))) for f in (np.min, np.max, np.mean))
         rows = f"{self.about['rows']:,} rows, " if "rows" in self.about else ""
         lines = [
             f"{self.title}: {rows}{len(self):,} transitions in "
-            f"{self.n_episodes:,} episodes {endings}",
+            f"{self.n_episodes:,} episodes {'of one step' if self.is_one_step else endings}",
             f"Observations: {listing(columns, 12) if columns else 'none'}",
             *([f"Missing numbers: {listing(missing)}"] if missing else []),
             f"Actions: {self.action_space}",

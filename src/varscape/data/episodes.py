@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 
 
 class Episode(NamedTuple):
@@ -10,7 +10,7 @@ class Episode(NamedTuple):
 
     observations: Array
     actions: Array
-    rewards: Array
+    rewards: Floats
     terminated: bool
 
     def head(self, steps: int) -> "Episode":

@@ -1,34 +1,33 @@
 """A dataset from whole episodes and the Gymnasium spaces that they lie in."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Box, Discrete, Space
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats, Ints
 from varscape.core.errors import InputError
-from varscape.data.dataset import (
-    MAX_CATEGORIES,
-    Actions,
-    Dataset,
-    Feature,
-    continuous_actions,
-)
+from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature, continuous_actions
 from varscape.data.episodes import Episode
 from varscape.data.observation_space import ObservationColumns
 
+ActionSpace = Discrete | Box
+LARGEST_BOUND = 1e30  # a bound past this stands for none, so the actions seen give one
+
 
 def from_episodes(
-    title: str, episodes: Sequence[Episode], observations: Any, actions: Any, about: dict[str, Any]
+    title: str,
+    episodes: Sequence[Episode],
+    observations: Space[object],
+    actions: Space[object],
+    about: dict[str, object],
 ) -> Dataset:
-    """`observations` and `actions` are Gymnasium spaces."""
-    check_actions(title, actions)
-    for i, (seen, taken, paid, _) in enumerate(episodes):
-        if not len(seen) - 1 == len(taken) == len(paid):
+    actions = checked_actions(title, actions)
+    for i, (seen, taken, rewards, _) in enumerate(episodes):
+        if not len(seen) - 1 == len(taken) == len(rewards):
             raise InputError(
                 f"{title}, episode {i} has {len(seen):,} observations, {len(taken):,} actions and "
-                f"{len(paid):,} rewards. N actions need N rewards and N + 1 observations."
+                f"{len(rewards):,} rewards. N actions need N rewards and N + 1 observations."
             )
     episodes = [episode for episode in episodes if len(episode.rewards)]
     if not episodes:
@@ -49,14 +48,15 @@ def from_episodes(
     return Dataset(title, features, space, *columns, np.roll(last, 1), about=about)
 
 
-def check_actions(title: str, space: object) -> None:
-    if not isinstance(space, spaces.Discrete | spaces.Box):
+def checked_actions(title: str, space: object) -> ActionSpace:
+    if not isinstance(space, Discrete | Box):
         raise InputError(f"{title}: actions must be Discrete or a Box, but their space is {space}.")
+    return space
 
 
 def _coded_observations(
     title: str, rows: Array, layout: ObservationColumns
-) -> tuple[tuple[Feature, ...], Array]:
+) -> tuple[tuple[Feature, ...], Floats]:
     """A Discrete part is a category. Beside other parts, one with too many values is a number."""
     if rows.shape[1] != len(layout.names):
         raise InputError(
@@ -66,27 +66,27 @@ def _coded_observations(
     features, floats = [], rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
     for i, (name, space) in enumerate(zip(layout.names, layout.spaces, strict=True)):
         labels: tuple[int, ...] = ()
-        if isinstance(space, spaces.Discrete) and (space.n <= MAX_CATEGORIES or rows.shape[1] == 1):
+        if isinstance(space, Discrete) and (space.n <= MAX_CATEGORIES or rows.shape[1] == 1):
             labels, floats[:, i] = _coded(title, rows[:, i], space, "observation")
         features.append(Feature(name, tuple(map(str, labels))))
     is_coded = all(feature.categories for feature in features)
     return tuple(features), floats.astype(np.float32) if is_coded else floats
 
 
-def _coded_actions(title: str, actions: Array, space: Any) -> tuple[Actions, Array]:
-    if isinstance(space, spaces.Discrete):
+def _coded_actions(title: str, actions: Array, space: ActionSpace) -> tuple[Actions, Array]:
+    if isinstance(space, Discrete):
         labels, codes = _coded(title, actions.reshape(len(actions)), space, "action")
         return Actions(("action",), labels), codes
     rows = actions.reshape(len(actions), -1)
     bounds = (space.low.ravel(), rows.min(0)), (space.high.ravel(), rows.max(0))
-    low, high = (tuple(np.where(abs(b) < 1e30, b, seen).tolist()) for b, seen in bounds)
+    low, high = (tuple(np.where(abs(b) < LARGEST_BOUND, b, seen).tolist()) for b, seen in bounds)
     return continuous_actions(low, high), rows
 
 
-def _coded(title: str, values: Array, space: Any, what: str) -> tuple[tuple[int, ...], Array]:
+def _coded(title: str, raw: Array, space: Discrete, what: str) -> tuple[tuple[int, ...], Ints]:
     if space.n > MAX_CATEGORIES:
         raise InputError(f"{title}: {space} is past the limit of {MAX_CATEGORIES:,} categories.")
     labels = tuple(range(space.start, space.start + space.n))
-    for row in np.flatnonzero(~np.isin(values, labels))[:1]:
-        raise InputError(f"{title}: {what} {row} is {values[row]}, which is not in {space}.")
-    return labels, values.astype(int) - space.start
+    for row in np.flatnonzero(~np.isin(raw, labels))[:1]:
+        raise InputError(f"{title}: {what} {row} is {raw[row]}, which is not in {space}.")
+    return labels, raw.astype(int) - space.start

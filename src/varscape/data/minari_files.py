@@ -3,24 +3,26 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import minari
 import numpy as np
+from gymnasium import Env, Space, spaces
+from gymnasium.core import ActType, ObsType
 from gymnasium.envs.registration import EnvSpec
 from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_storage import MinariStorage
 
+from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.core.files import check_version
 from varscape.data.arrays import unread_note
 from varscape.data.dataset import Dataset
 from varscape.data.episodes import Episode
-from varscape.data.from_episodes import check_actions, from_episodes
+from varscape.data.from_episodes import checked_actions, from_episodes
 from varscape.data.observation_space import ObservationColumns
 
 METADATA = "metadata.json"
@@ -37,35 +39,24 @@ def read_minari(folder: Path) -> Dataset:
         metadata = MinariStorage.read_raw_metadata(data)
         if not all(isinstance(metadata.get(k), str) for k in ("observation_space", "action_space")):
             raise InputError(
-                f"{data / METADATA} lacks observation_space or action_space. "
-                f"Minari would find them "
-                "by running the code that env_spec names, so it is refused. Add both."
+                f"{data / METADATA} lacks observation_space or action_space. Minari would find "
+                "them by running the code that env_spec names, so it is refused. Add both."
             )
         storage = MinariStorage.read(data.resolve())
-        check_actions(str(folder), storage.action_space)
-        layout, episodes, infos = ObservationColumns(storage.observation_space), [], set[str]()
+        observations = storage.observation_space
+        actions = checked_actions(str(folder), storage.action_space)
+        layout, episodes, infos = ObservationColumns(observations), [], set[str]()
         for stored in storage.get_episodes(range(storage.total_episodes)):
             episodes.append(_episode(stored, layout, folder))
             infos.update(stored.get("infos") or ())
         about = _about(metadata)
         check_version(about.get("format_version", 1), FORMAT_VERSION, data / METADATA)
-        dataset = from_episodes(
-            str(folder), episodes, storage.observation_space, storage.action_space, about
-        )
+        dataset = from_episodes(str(folder), episodes, observations, actions, about)
         dataset.notes.extend(unread_note([f"infos/{key}" for key in sorted(infos)]))
         return dataset
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        AssertionError,
-        ImportError,
-        NotImplementedError,
-    ) as error:
+    except Exception as error:  # Minari and h5py have many ways to refuse a damaged file
         raise InputError(f"{folder} cannot be read as a Minari dataset: {error}") from None
 
 
@@ -80,7 +71,7 @@ def _episode(stored: dict[str, Any], layout: ObservationColumns, folder: Path) -
     return Episode(observations, np.asarray(stored["actions"]), stored["rewards"], any(ends[-1:]))
 
 
-def _about(metadata: dict[str, Any]) -> dict[str, Any]:
+def _about(metadata: dict[str, Any]) -> dict[str, object]:
     about = dict(metadata.get("varscape", {}))
     spec = json.loads(metadata.get("eval_env_spec") or metadata.get("env_spec") or "{}")
     if re.fullmatch(r"[\w/.-]+", str(spec.get("id", ""))):  # an id with a colon imports a module
@@ -113,7 +104,10 @@ def our_files(folder: Path) -> list[str]:
 
 
 def write_minari(
-    folder: Path, episodes: Sequence[Episode], env: gymnasium.Env[Any, Any], about: dict[str, Any]
+    folder: Path,
+    episodes: Sequence[Episode],
+    env: Env[ObsType, ActType],
+    about: Mapping[str, object],
 ) -> None:
     (data := folder.resolve() / "data").mkdir()
     storage = MinariStorage.new(data, env.observation_space, env.action_space, _storable(env.spec))
@@ -152,11 +146,11 @@ def _storable(spec: EnvSpec | None) -> EnvSpec | None:
     return spec
 
 
-def _buffer(episode: Episode, env: gymnasium.Env[Any, Any]) -> EpisodeBuffer:
-    def shaped(rows: Any, space: Any) -> Any:
-        if isinstance(space, gymnasium.spaces.Tuple):
+def _buffer(episode: Episode, env: Env[ObsType, ActType]) -> EpisodeBuffer:
+    def shaped(rows: Array, space: Space[object]) -> Array | tuple[Ints, ...]:
+        if isinstance(space, spaces.Tuple):
             return tuple(rows.T.astype(np.int64))
-        return rows.reshape(len(rows), *space.shape).astype(space.dtype)
+        return rows.reshape(len(rows), *space.shape or ()).astype(space.dtype)
 
     last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
     return EpisodeBuffer(

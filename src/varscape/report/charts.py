@@ -15,6 +15,7 @@ from varscape.report.scales import Scale
 
 # Five colours of viridis (van der Walt and Smith), evenly spaced.
 HEAT = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
+NO_VALUE = "#d0d0d0"
 
 
 class Interval(NamedTuple):
@@ -65,7 +66,7 @@ class HeatChart:
         """The colour and the text of each."""
         place = self.scale.percent
         return [
-            [("#d0d0d0", "no estimate") if x != x else (_heat(place(x)), number(x)) for x in row]
+            [(NO_VALUE, "no estimate") if x != x else (_heat(place(x)), number(x)) for x in row]
             for row in self.values.tolist()
         ]
 

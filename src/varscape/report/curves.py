@@ -1,6 +1,6 @@
 """Curves along training, with 95% bands over seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,20 +11,24 @@ from varscape.analysis.intervals import half_width
 from varscape.report import style
 from varscape.report.page import Picture
 from varscape.report.scene import Scene
-from varscape.study.results import Curve
+from varscape.study.results import DatasetFacts, Group
 from varscape.study.variants import described
 
 
-def band(axes: Axes, x: Sequence[float], curve: Curve, n: int, **look: object) -> Line2D:
+def band(axes: Axes, scene: Scene, group: Group, name: str, marked: bool = True) -> Line2D:
+    """Draws the group's curve of that name. A short one has its points `marked`."""
+    x, curve = scene.condition.marks, group.curves[name]
     mean, std = np.array(curve.mean, dtype=float), np.array(curve.std, dtype=float)
-    half = half_width(std, n)
-    (line,) = axes.plot(x, mean, **{"marker": "o" if len(x) < 12 else "", "ms": 4, **look})  # type: ignore[arg-type]
-    axes.fill_between(x, mean - half, mean + half, color=line.get_color(), alpha=0.18, lw=0)
+    half = half_width(std, len(group.runs))
+    colour, dash = scene.colours[group.agent], scene.colours.dash(group.agent)
+    marker = "o" if marked and len(x) < 12 else ""
+    (line,) = axes.plot(x, mean, marker=marker, ms=4, color=colour, ls=dash, lw=1.5)
+    axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.18, lw=0)
     return line
 
 
 def learning_curves(scene: Scene) -> Iterator[Picture]:
-    is_bandit = scene.condition.facts.get("is_bandit")
+    is_bandit = scene.mdp and scene.mdp.is_bandit
     for curve, name, title in [
         ("return", "learning_curves", "mean reward" if is_bandit else "episode return"),
         ("score", "checkpoint_curves", "normalised score"),
@@ -32,29 +36,22 @@ def learning_curves(scene: Scene) -> Iterator[Picture]:
         ("spearman", "spearman_convergence", "Spearman ρ of arm variances"),
         ("variance_mse", "variance_error", vocabulary.metric("variance_mse").title),
     ]:
-        if any(curve in group.curves for group in scene.unswept):
-            yield agents_curve(scene, curve, name, title)
+        if groups := [group for group in scene.unswept if curve in group.curves]:
+            yield _curves(scene, groups, curve, name, title)
 
 
-def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
+def _curves(scene: Scene, groups: list[Group], curve: str, name: str, title: str) -> Picture:
     condition = scene.condition
-    groups = [group for group in scene.unswept if curve in group.curves]
     figure, axes = style.plot_area(condition.unit_title, title)
-    entries = []
-    for group in groups:
-        look = scene.colours.line(group.agent)
-        line = band(axes, condition.marks, group.curves[curve], len(group.runs), **look)
-        entries.append((line, described(group.agent, {} if condition.tuning else group.point)))
-    if curve == "return" and "optimal_return" in condition.facts and not scene.is_random:
-        line = axes.axhline(condition.facts["optimal_return"], color="#555", ls=":", lw=1)
-        entries.append((line, "optimal"))
-    if curve == "score":
-        line = axes.axhline(condition.facts["behaviour_score"], color="#555", ls=":", lw=1)
-        entries.append((line, "the log"))
+    labels = [described(group.agent, {} if condition.tuning else group.point) for group in groups]
+    entries = list(zip([band(axes, scene, group, curve) for group in groups], labels, strict=True))
+    if curve == "return" and (mdp := scene.mdp) and not mdp.is_random:
+        entries.append((axes.axhline(mdp.optimal_return, color="#555", ls=":", lw=1), "optimal"))
+    if curve == "score" and isinstance(log := condition.facts, DatasetFacts):
+        entries.append((axes.axhline(log.behaviour_score, color="#555", ls=":", lw=1), "the log"))
     ends = [group.curves[curve].mean[-1] or 0.0 for group in groups]
-    is_log = min(ends) > 0 and (
-        curve == "variance_mse" or (curve == "regret" and max(ends) > 8 * min(ends))
-    )
+    is_spread = max(ends) > 8 * min(ends)
+    is_log = min(ends) > 0 and (curve == "variance_mse" or (curve == "regret" and is_spread))
     if is_log:
         style.log_scale(axes, "y")
         axes.set_ylim(bottom=min(ends) / (10 if curve == "regret" else 2))
@@ -66,11 +63,11 @@ def agents_curve(scene: Scene, curve: str, name: str, title: str) -> Picture:
 def arm_errors(scene: Scene) -> Iterator[Picture]:
     for group in scene.groups[:1]:
         arms = {k: v for k, v in group.curves.items() if k.startswith("variance_mse_arm_")}
-        if not 0 < len(arms) <= len(style.PALETTE):
+        if not scene.mdp or not 0 < len(arms) <= len(style.PALETTE):
             return
         figure, axes = style.plot_area(scene.condition.unit, "squared error of σ̂²")
         entries = []
-        for arm, truth in enumerate(scene.condition.facts["true_variance"][0]):
+        for arm, truth in enumerate(scene.mdp.true_variance[0]):
             errors = np.array(arms[f"variance_mse_arm_{arm}"].mean, dtype=float)
             (line,) = axes.plot(scene.condition.marks, errors, color=style.PALETTE[arm])
             entries.append((line, f"arm {arm}, σ² = {truth:.3g}"))

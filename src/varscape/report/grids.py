@@ -16,6 +16,7 @@ from varscape.study.results import ConditionResults, Group
 from varscape.study.statistics import Statistics
 from varscape.study.variants import described
 
+MOST_UNFOLDED_PAIRS = 10
 _BOOKKEEPING = ("seed", "steps", "episodes", "seconds")
 
 
@@ -47,7 +48,7 @@ def pair_grid(comparison: Comparison) -> Grid:
         "“Differs” is Welch's test at 5%, with Holm's correction over these pairs. P(improves) is "
         "the chance that a run of the first agent beats a run of the second.",
         text_columns=3,
-        folded=len(comparison.pairs) > 10,
+        folded=len(comparison.pairs) > MOST_UNFOLDED_PAIRS,
     )
 
 
@@ -102,7 +103,7 @@ def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
     return Grid(
         "Tuning, on other seeds",
         ["Setting", "Chosen", f"Mean {vocabulary.metric(metric).title}"],
-        [[described(t["agent"], t["point"]), t["chosen"], t["mean"]] for t in condition.tuning],
+        [[described(t.agent, t.point), t.chosen, t.mean] for t in condition.tuning],
         text_columns=2,
         folded=True,
     )

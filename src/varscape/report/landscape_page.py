@@ -1,5 +1,6 @@
 """The report of `varscape map`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ def landscape_page(text: LandscapeText, title: str, notes: list[str]) -> Page:
         "is, which more data will. Actions are compared by their own row's reward alone."
     )
     intervals = [_intervals(text, state) for state in np.sort(text.by_size[:MOST_DRAWN_STATES])]
-    maps = _maps(text) if text.has_states else []
+    maps = _maps(text) if text.has_states else ()
     page.sections = [
         Section("Which action is best", charts=[*intervals], grids=[text.verdicts()]),
         Section("Noise and ignorance", charts=[*maps], grids=[text.cells()]),
@@ -40,21 +41,20 @@ def _intervals(text: LandscapeText, state: int) -> IntervalChart:
     return IntervalChart(f"{which} mean reward, with its 95% interval.", title, "Mean reward", rows)
 
 
-def _maps(text: LandscapeText) -> list[HeatChart]:
+def _maps(text: LandscapeText) -> Iterator[HeatChart]:
     states = np.sort(text.by_size[: MOST_MAPPED // 2])
     codes, actions = pd.factorize(text.labels.iloc[:, -1], sort=True)
     columns = np.sort(np.argsort(-np.bincount(codes, text.table["n"]), kind="stable")[:MOST_MAPPED])
     inside = np.isin(text.state, states) & np.isin(codes, columns)
     places = states.searchsorted(text.state[inside]), columns.searchsorted(codes[inside])
     which = "each state and action" if inside.all() else "the most frequent states and actions"
-    charts = []
     for name, key in [("noise", "aleatoric_variance"), ("ignorance", "epistemic_variance")]:
         values = np.full((len(states), len(columns)), np.nan)
         values[places] = text.table[key].to_numpy()[inside] ** 0.5
         if np.isnan(values).all():
             continue
         grey = " Grey has no estimate." if np.isnan(values).any() else ""
-        chart = HeatChart(
+        yield HeatChart(
             caption=f"The {name} of {which}.{grey}",
             quantity=f"{name.capitalize()} (std)",
             values=values,
@@ -63,5 +63,3 @@ def _maps(text: LandscapeText) -> list[HeatChart]:
             column_title=text.labels.columns[-1],
             columns=[str(actions[column]) for column in columns],
         )
-        charts.append(chart)
-    return charts

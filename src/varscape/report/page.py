@@ -1,9 +1,8 @@
 """A report as data, and its one self-contained HTML page."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from varscape.analysis.estimate import number
 from varscape.report.charts import HeatChart, IntervalChart
@@ -29,7 +28,7 @@ class Grid:
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
     note: str = ""
     text_columns: int = 1
     folded: bool = False
@@ -78,7 +77,13 @@ class Page:
         return {**pictures, REPORT_FILE: self.html()}
 
 
-def _shown(value: Any) -> str:
+def tabulated(records: Sequence[Mapping[str, object]]) -> tuple[list[str], list[list[object]]]:
+    """A grid's columns and rows, from rows that name their cells."""
+    columns = list(dict.fromkeys(key for record in records for key in record))
+    return columns, [[record.get(key) for key in columns] for record in records]
+
+
+def _shown(value: object) -> str:
     if value is None or value != value:
         return "–"
     if isinstance(value, bool):

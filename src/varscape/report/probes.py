@@ -12,8 +12,8 @@ MOST_SCATTERS = 3
 
 
 def noise_probe(scene: Scene) -> Iterator[Picture]:
-    for group in [group for group in scene.groups if "noise_probe" in group.tables][:1]:
-        place, truth, learned = np.array(group.tables["noise_probe"], dtype=float)
+    for group in scene.having("noise_probe")[:1]:
+        place, truth, learned = group.table("noise_probe")
         figure, axes = style.plot_area(
             "the observation that the noise depends on", "reward noise σ"
         )
@@ -26,41 +26,37 @@ def noise_probe(scene: Scene) -> Iterator[Picture]:
 
 def advantage_weights(scene: Scene) -> Iterator[Picture]:
     """One figure for each environment, with a line for each of its datasets."""
-    name, results = scene.condition.name, scene.results
-    weighed = [
-        (condition, next((g for g in condition.groups if "advantage_weights" in g.tables), None))
-        for condition in results.conditions
-        if condition.name == name
+    found = [
+        (condition, weighted[0])
+        for condition in scene.results.conditions
+        if condition.name == scene.condition.name
+        and (weighted := [g for g in condition.groups if "advantage_weights" in g.tables])
     ]
-    found = [(condition, group) for condition, group in weighed if group]
     if not found or found[0][0] is not scene.condition:
         return
     figure, axes = style.plot_area("advantage weight", "share of logged steps")
     entries = []
     for (condition, group), dash in zip(found, ("-", "--", ":", "-."), strict=False):
-        left, right, shares = np.array(group.tables["advantage_weights"], dtype=float)
+        left, right, shares = group.table("advantage_weights")
         edges, colour = 10 ** np.append(left, right[-1]), scene.colours[group.agent]
         entries.append((axes.stairs(shares, edges, color=colour, ls=dash, lw=1.6), condition.label))
     style.log_scale(axes, "x")
     style.legend(figure, entries)
-    caption = (
-        f"The weights of {found[0][1].agent} on the first seed. Above 1, an action "
-        f"was better than usual."
-    )
+    agent = found[0][1].agent
+    caption = f"The weights of {agent} on the first seed. Above 1, an action was better than usual."
     yield style.picture(figure, scene.name("advantage_weights"), caption)
 
 
 def density_scatter(scene: Scene) -> Iterator[Picture]:
-    groups = [group for group in scene.groups if "density_probe" in group.tables][:MOST_SCATTERS]
+    groups = scene.having("density_probe")[:MOST_SCATTERS]
     if not groups:
         return
     figure, axes = style.plot_area("distance to the nearest logged pairs", "spread of the critics")
     entries = []
     for group, marker in zip(groups, "o^s", strict=False):
-        distance, spread = np.array(group.tables["density_probe"], dtype=float).clip(1e-9)
-        (dots,) = axes.plot(
-            distance, spread, marker, ms=3, mew=0, alpha=0.6, color=scene.colours[group.agent]
-        )
+        distance, spread = group.table("density_probe").clip(1e-9)  # the axes are logarithmic
+        colour = scene.colours[group.agent]
+        (dots,) = axes.plot(distance, spread, marker, ms=3, mew=0, alpha=0.6, color=colour)
         entries.append((dots, f"{group.agent}, ρ = {group.runs[0]['spearman']:.2f}"))
     for axis in "xy":
         style.log_scale(axes, axis)

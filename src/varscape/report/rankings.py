@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from varscape.analysis import vocabulary
 from varscape.analysis.ranks import Ranking
@@ -47,20 +46,14 @@ def critical_difference(ranking: Ranking, colours: style.Colours, block: str, na
     ordered = sorted(ranking.mean_ranks.items(), key=lambda item: item[1])
     cliques = _cliques([rank for _, rank in ordered], ranking.critical_difference)
     top = 1 + 0.5 * len(cliques)
-    figure = Figure((5.8, 1.1 + 0.3 * (len(ordered) + top)), layout="constrained")
-    axes = figure.add_subplot()
+    figure, axes = style.canvas(1.1 + 0.3 * (len(ordered) + top))
     left, right = 0.7, max(len(ordered), 1 + ranking.critical_difference) + 0.3
     for row, (agent, rank) in enumerate(ordered):
         axes.plot([rank, rank, left], [-top, row, row], color=colours[agent], lw=1.5)
     for row, (low, high) in enumerate(cliques):
         axes.plot([low - 0.04, high + 0.04], [-top + 0.5 * (row + 1)] * 2, color="black", lw=4)
-    axes.errorbar(
-        1 + ranking.critical_difference / 2,
-        len(ordered),
-        xerr=ranking.critical_difference / 2,
-        color="black",
-        capsize=4,
-    )
+    half = ranking.critical_difference / 2
+    axes.errorbar(1 + half, len(ordered), xerr=half, color="black", capsize=4)
     labels = [f"{style.literal(agent, 26)} ({rank:.2f})" for agent, rank in ordered]
     axes.set_yticks(range(len(ordered) + 1), [*labels, "critical difference"])
     axes.set(xlim=(left, right), ylim=(len(ordered) + 0.6, -top), xlabel="Mean rank (1 is best)")

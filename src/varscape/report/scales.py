@@ -10,6 +10,7 @@ from varscape.analysis.estimate import number
 from varscape.core.arrays import Floats
 
 TICK_CHARACTERS = 30  # as many as fit under a chart on a phone
+LOG_SCALE_RATIO = 30
 
 
 class Scale(NamedTuple):
@@ -25,9 +26,9 @@ class Scale(NamedTuple):
 
     @classmethod
     def of_colours(cls, values: Floats) -> "Scale":
-        """Logarithmic where the values span more than a factor of thirty."""
+        """Logarithmic where the values span a wide range."""
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        if low > 0 and high > 30 * low:
+        if low > 0 and high > LOG_SCALE_RATIO * low:
             return cls(low / 1.5, high * 1.5, is_log=True)
         return cls(0, 1.2 * high or 1)
 

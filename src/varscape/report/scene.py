@@ -6,7 +6,7 @@ from functools import cached_property
 from varscape.analysis.comparison import Comparison
 from varscape.core.files import file_name
 from varscape.report.style import Colours
-from varscape.study.results import ConditionResults, Group, Results
+from varscape.study.results import ConditionResults, Group, MDPFacts, Results
 from varscape.study.statistics import featured
 
 
@@ -25,13 +25,14 @@ class Scene:
     @cached_property
     def unswept(self) -> list[Group]:
         """Without the ablations that sweep, which have figures of their own."""
-        return [
-            group for group in self.groups if not (group.ablation and group.point)
-        ] or self.groups
+        return [g for g in self.groups if not (g.ablation and g.point)] or self.groups
 
     @property
-    def is_random(self) -> bool:
-        return bool(self.condition.facts.get("is_random"))
+    def mdp(self) -> MDPFacts | None:
+        return facts if isinstance(facts := self.condition.facts, MDPFacts) else None
+
+    def having(self, table: str) -> list[Group]:
+        return [group for group in self.groups if table in group.tables]
 
     def name(self, figure: str) -> str:
         """A figure's file name. The first condition's are the plain ones."""

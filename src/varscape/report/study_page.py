@@ -7,14 +7,15 @@ from scipy import stats
 
 from varscape.analysis.estimate import number
 from varscape.report import curves, grids, layouts, maps, probes, rankings, style, sweeps, targets
-from varscape.report.page import Grid, Page, Section
+from varscape.report.page import Grid, Page, Section, tabulated
 from varscape.report.scene import Scene
-from varscape.study.results import ConditionResults, Results
+from varscape.study.results import ConditionResults, DatasetFacts, MDPFacts, Results
 from varscape.study.statistics import Statistics
 
 MOST_DRAWN_CONDITIONS = 24
 MOST_LISTED_ROWS = 200
-MOST_TOLD_CONDITIONS = 3
+MOST_UNFOLDED_ROWS = 12
+MOST_TOLD_CONDITIONS, MOST_TOLD_RATIOS, MOST_TOLD_CLAIMS = 3, 4, 3
 FIGURES = (
     layouts.layout,
     targets.target_curves,
@@ -33,11 +34,8 @@ FIGURES = (
 
 
 def study_page(results: Results, statistics: Statistics) -> Page:
-    page = Page(
-        results.study.get("title") or results.name,
-        finding(statistics),
-        results.study.get("description", ""),
-    )
+    title = results.study.get("title") or results.name
+    page = Page(title, finding(statistics), results.study.get("description", ""))
     if results.quick:
         page.title += " (quick run)"
         page.warnings.append(
@@ -45,34 +43,26 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         )
     if failures := results.failures():
         page.warnings.append(f"{len(failures):,} runs failed, and are missing from all below.")
-        columns = list(dict.fromkeys(key for failure in failures for key in failure))
-        rows = [[failure.get(key) for key in columns] for failure in failures[:MOST_LISTED_ROWS]]
-        page.sections.append(
-            Section("Failed runs", grids=[Grid("", columns, rows, "", len(columns))])
-        )
+        columns, rows = tabulated(failures)
+        grid = Grid("", columns, rows[:MOST_LISTED_ROWS], text_columns=len(columns))
+        page.sections.append(Section("Failed runs", grids=[grid]))
     if statistics.ratios:
         page.sections.append(Section("Ratios", grids=[grids.ratio_grid(statistics.ratios)]))
     if statistics.verdicts:
         page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
-    colours = style.Colours(
-        results.agents, [{g.agent for g in c.groups} for c in results.conditions]
-    )
+    companies = [{group.agent for group in c.groups} for c in results.conditions]
+    colours = style.Colours(results.agents, companies)
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
     with style.house_style():
         for position, condition in enumerate(results.conditions):
             scene = Scene(results, condition, comparisons.get(condition.label), colours)
             page.sections.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
             page.sections[-1].finding = statistics.finding(condition.label)
-        overall = Section(
-            "Across environments", pictures=[*sweeps.environment_sweeps(results, colours)]
-        )
-        if statistics.overall and statistics.overall.n_blocks > 2:
-            overall.pictures.append(
-                rankings.critical_difference(
-                    statistics.overall, colours, "environment", "overall_ranks"
-                )
-            )
-    page.sections += [overall] if overall.pictures else []
+        pictures = [*sweeps.environment_sweeps(results, colours)]
+        if (ranking := statistics.overall) and ranking.n_blocks > 2:
+            ranks = rankings.critical_difference(ranking, colours, "environment", "overall_ranks")
+            pictures.append(ranks)
+    page.sections += [Section("Across environments", pictures=pictures)] if pictures else []
     page.sections.append(_reproduction(results))
     return page
 
@@ -82,19 +72,14 @@ def finding(statistics: Statistics) -> str:
     places = [comparison.environment for comparison in statistics.comparisons]
     is_many = len(places) > MOST_TOLD_CONDITIONS
     sentences = [statistics.overview()] if is_many else [*map(statistics.finding, places)]
-    if statistics.ratios:
-        sentences += [
-            f"{r.text}, {r.subject} is {r.geometric_mean} times as large."
-            for r in statistics.ratios[:4]
-        ]
-    elif is_many:
-        tested = [verdict for verdict in statistics.verdicts if verdict.effect]
-        sentences += [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested[:3]]
+    ratios = statistics.ratios[:MOST_TOLD_RATIOS]
+    sentences += [f"{r.text}, {r.subject} is {r.geometric_mean} times as large." for r in ratios]
+    if is_many and not ratios:
+        tested = [v for v in statistics.verdicts if v.effect][:MOST_TOLD_CLAIMS]
+        sentences += [f"{v.verdict.capitalize()}: “{v.claim}” ({v.effect})." for v in tested]
     if counts := Counter(verdict.verdict for verdict in statistics.verdicts):
-        recorders = ", ".join(
-            f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided")
-        )
-        sentences.append(f"Claims: {recorders}.")
+        words = (f"{counts[word]} {word}" for word in ("supported", "refuted", "undecided"))
+        sentences.append(f"Claims: {', '.join(words)}.")
     return " ".join(sentences) or "No run gave a score, so there is no finding."
 
 
@@ -108,7 +93,7 @@ def _condition(scene: Scene, with_figures: bool) -> Section:
         section.grids.append(grids.summary_grid(comparison))
         section.grids += [grids.pair_grid(comparison)] if comparison.pairs else []
     shown = condition.groups if len(condition.groups) <= MOST_LISTED_ROWS else scene.groups
-    section.grids.append(grids.metric_grid(shown, "All metrics", folded=len(shown) > 12))
+    section.grids.append(grids.metric_grid(shown, "All metrics", len(shown) > MOST_UNFOLDED_ROWS))
     if condition.tuning:
         metric = scene.results.study["tune"].get("metric", "regret")
         section.grids.append(grids.tuning_grid(condition, metric))
@@ -119,19 +104,17 @@ def _facts(condition: ConditionResults) -> list[str]:
     seeds = max(len(group.runs) + len(group.failures) for group in condition.groups)
     facts = condition.facts
     note = f"{seeds:,} seed{'s' * (seeds > 1)} of {condition.marks[-1]:,} {condition.unit_title}."
-    if "transitions" in facts:
+    if isinstance(facts, DatasetFacts):
         note += (
-            f" The dataset has {facts['transitions']:,} transitions in "
-            f"{facts['episodes']:,} episodes"
-            f"{' of ' + facts['policy'] if facts['policy'] else ''}, and scores "
-            f"{facts['behaviour_score']:.0f}. A return of "
-            f"{number(facts['random_return'])} scores 0, "
-            f"and {number(facts['expert_return'])} scores 100."
+            f" The dataset has {facts.transitions:,} transitions in {facts.episodes:,} episodes"
+            f"{' of ' + facts.policy if facts.policy else ''}, and scores "
+            f"{facts.behaviour_score:.0f}. A return of {number(facts.random_return)} scores 0, "
+            f"and {number(facts.expert_return)} scores 100."
         )
-    if facts.get("is_random"):
+    elif isinstance(facts, MDPFacts) and facts.is_random:
         note += " Each seed draws its own instance, the same for every agent."
-    elif "optimal_return" in facts:
-        note += f" The optimal expected return is {number(facts['optimal_return'])}."
+    elif isinstance(facts, MDPFacts):
+        note += f" The optimal expected return is {number(facts.optimal_return)}."
     return [note, _click_noise(condition)] if condition.name == "OBPBandit" else [note]
 
 
@@ -154,8 +137,5 @@ def _reproduction(results: Results) -> Section:
     study = yaml.safe_dump(
         results.study, sort_keys=False, allow_unicode=True, default_flow_style=None
     )
-    return Section(
-        "Reproduce",
-        notes=[f"The command, and the study that it ran, with {versions}."],
-        code=[results.command, study],
-    )
+    note = f"The command, and the study that it ran, with {versions}."
+    return Section("Reproduce", notes=[note], code=[results.command, study])

@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
@@ -31,6 +33,8 @@ USUAL_COLOURS = {
     "no_penalty": WINE,
     **dict.fromkeys(("uniform", "bc"), GREY),
 }
+WIDTH, HEIGHT = 5.8, 3.9  # inches
+LegendEntry = tuple[Artist | Container, str]
 _RC: Any = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -62,8 +66,8 @@ class Colours:
     def __getitem__(self, agent: str) -> str:
         return self._looks[agent][0]
 
-    def line(self, agent: str) -> dict[str, Any]:
-        return {"color": self[agent], "linestyle": self._looks[agent][1], "linewidth": 1.5}
+    def dash(self, agent: str) -> str:
+        return self._looks[agent][1]
 
 
 @contextmanager
@@ -85,18 +89,17 @@ def brief(label: object, width: int) -> str:
     return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
 
 
-def heat_colours(palette: str = "viridis") -> Any:
-    """Grey is for cells with no value."""
-    return matplotlib.colormaps[palette].with_extremes(bad="#d0d0d0")
-
-
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def plot_area(x_label: str, y_label: str, height: float = 3.9) -> tuple[Figure, Axes]:
-    figure = Figure((5.8, height), layout="constrained")
-    axes = figure.add_subplot()
+def canvas(height: float = HEIGHT) -> tuple[Figure, Axes]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def plot_area(x_label: str, y_label: str, height: float = HEIGHT) -> tuple[Figure, Axes]:
+    figure, axes = canvas(height)
     axes.set(xlabel=capitalised(x_label), ylabel=capitalised(y_label))
     axes.grid(True)
     axes.locator_params(nbins=6)
@@ -112,12 +115,11 @@ def tick_label(value: float, _position: object = None) -> str:
 def log_scale(axes: Axes, axis: str) -> None:
     """Labels are plain numbers, which also spares matplotlib's slow formula parser."""
     axes.set(**{f"{axis}scale": "log"})
-    ruler = axes.xaxis if axis == "x" else axes.yaxis
-    ruler.set_major_formatter(FuncFormatter(tick_label))
+    (axes.xaxis if axis == "x" else axes.yaxis).set_major_formatter(FuncFormatter(tick_label))
     axes.minorticks_off()
 
 
-def legend(figure: Figure, entries: Iterable[tuple[Any, str]]) -> None:
+def legend(figure: Figure, entries: Iterable[LegendEntry]) -> None:
     """Below the axes, where it covers no data. The figure grows to make room."""
     handles, labels = zip(*entries, strict=True)
     columns = max(1, min(4, len(labels), 66 // (min(40, max(map(len, labels))) + 6)))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ MOST_SURFACE_CELLS = 150
 class Line(NamedTuple):
     agent: str
     label: str
-    points: dict[Any, Estimate]
+    points: dict[str | float, Estimate]
 
 
 def agent_sweeps(scene: Scene) -> Iterator[Picture]:
@@ -34,9 +34,8 @@ def agent_sweeps(scene: Scene) -> Iterator[Picture]:
             lines = []
             for best in (group for group in scene.groups if key in group.point):
                 held = {k: v for k, v in best.point.items() if k != key}
-                along = [
-                    g for g in groups if g.agent == best.agent and held.items() <= g.point.items()
-                ]
+                own = (group for group in groups if group.agent == best.agent)
+                along = (group for group in own if held.items() <= group.point.items())
                 points = {g.point[key]: e for g in along if (e := estimate(g, metric))}
                 lines.append(Line(best.agent, described(best.agent, held), points))
             name = scene.name(file_name(f"{metric}_by_{key}"))
@@ -45,12 +44,12 @@ def agent_sweeps(scene: Scene) -> Iterator[Picture]:
 
 def environment_sweeps(results: Results, colours: style.Colours) -> Iterator[Picture]:
     """Each agent's best point in each condition, along the settings that environments sweep."""
-    families = defaultdict(list)
+    series = defaultdict(list)
     for condition in results.conditions:
         for key in condition.point:
             held = {k: v for k, v in condition.point.items() if k != key}
-            families[described(condition.environment, held), key].append(condition)
-    for (label, key), conditions in families.items():
+            series[described(condition.environment, held), key].append(condition)
+    for (label, key), conditions in series.items():
         metric = conditions[0].metric
         lines = {agent: Line(agent, agent, {}) for agent in results.agents}
         for condition in conditions:
@@ -102,19 +101,21 @@ def _lines(
     title = vocabulary.metric(metric).title
     figure, axes = style.plot_area("", title)
     axes.set_xlabel(style.literal(key))
-    is_numeric = all(type(value) in (int, float) for value in values)
-    places = {value: value if is_numeric else i for i, value in enumerate(values)}
+    numbers = [value for value in values if not isinstance(value, str | bool)]
+    is_numeric = len(numbers) == len(values)
+    places = dict(zip(values, numbers if is_numeric else range(len(values)), strict=True))
     entries = []
     for line in lines:
         ordered = sorted(line.points, key=places.__getitem__)
         x, found = [places[value] for value in ordered], [line.points[value] for value in ordered]
         mean, low, high = np.array([[e.value, e.low, e.high] for e in found], dtype=float).T
-        (drawn,) = axes.plot(x, mean, marker="o", ms=3.5, **colours.line(line.agent))
-        axes.fill_between(x, low, high, color=colours[line.agent], alpha=0.18, lw=0)
+        colour, dash = colours[line.agent], colours.dash(line.agent)
+        (drawn,) = axes.plot(x, mean, marker="o", ms=3.5, color=colour, ls=dash, lw=1.5)
+        axes.fill_between(x, low, high, color=colour, alpha=0.18, lw=0)
         entries.append((drawn, line.label))
-    if is_numeric and min(values) > 0 and _is_geometric(values):
+    if is_numeric and min(numbers) > 0 and _is_geometric(numbers):
         style.log_scale(axes, "x")
-    if not is_numeric or (len(values) <= 6 and min(values) > 0):
+    if not is_numeric or (len(values) <= 6 and min(numbers) > 0):
         axes.set_xticks(list(places.values()), [style.literal(value, 14) for value in values])
     style.legend(figure, entries)
     caption = f"{style.capitalised(title)} against {key}{place}, with 95% bands over seeds."

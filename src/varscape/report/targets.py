@@ -22,7 +22,6 @@ def target_curves(scene: Scene) -> Iterator[Picture]:
     groups = [group for group in scene.groups if "target_variance" in group.curves]
     if not groups:
         return
-    marks = scene.condition.marks
     for exact, sampled in [
         ("target_bias", "sampled_bias"),
         ("target_variance", "sampled_variance"),
@@ -32,10 +31,9 @@ def target_curves(scene: Scene) -> Iterator[Picture]:
         figure, axes = style.plot_area(scene.condition.unit, title)
         entries = []
         for group in groups:
-            look = scene.colours.line(group.agent)
-            line = band(axes, marks, group.curves[exact], len(group.runs), marker="", **look)
+            line = band(axes, scene, group, exact, marked=False)
             dots = np.array(group.curves[sampled].mean, dtype=float)
-            axes.plot(marks, dots, "o", ms=4, mfc="none", color=look["color"])
+            axes.plot(scene.condition.marks, dots, "o", ms=4, mfc="none", color=line.get_color())
             entries.append((line, group.agent))
         entries.append((Line2D([], [], marker="o", ls="", mfc="none", color="black"), "sampled"))
         style.legend(figure, entries)
@@ -62,25 +60,24 @@ def _parts(scene: Scene) -> Picture:
 
 
 def target_maps(scene: Scene) -> Iterator[Picture]:
-    groups = [group for group in scene.groups if "target_bias" in group.tables]
-    if not (groups := groups[:MOST_MAPPED_AGENTS]):
+    if not scene.mdp or not (groups := scene.having("target_bias")[:MOST_MAPPED_AGENTS]):
         return
-    layout = scene.condition.facts["layout"]
-    source = f"at the end of seed {scene.condition.facts['seed']}. {maps.TRIANGLES * bool(layout)}"
+    layout = scene.mdp.layout
+    source = f"at the end of seed {scene.mdp.seed}. {maps.TRIANGLES * bool(layout)}"
     for quantity in ("bias", "variance"):
         panels = {
-            f"{group.agent} {word}": np.array(group.tables[f"{table}_{quantity}"], dtype=float)
+            f"{group.agent} {word}": group.table(f"{table}_{quantity}")
             for word, table in {"(exact)": "target", "(sampled)": "sampled"}.items()
             for group in groups
         }
-        top = max(np.nanmax(abs(table)) for table in panels.values()) or 1.0
+        top = max(float(np.nanmax(abs(table))) for table in panels.values()) or 1.0
         look = (CenteredNorm(0, top), "RdBu") if quantity == "bias" else (PowerNorm(0.5, 0, top),)
         figure = maps.map_panels(panels, layout, f"{quantity.title()} of the target", *look)
         caption = f"Exact and sampled {quantity} of each target, {source}"
         yield style.picture(figure, scene.name(f"{quantity}_maps"), caption, wide=True)
-    agent, tables = groups[0].agent, groups[0].tables
-    panels = {part.replace("_", " "): np.array(tables[part], dtype=float) for part in PARTS}
-    top = max(np.nanmax(table) for table in panels.values()) or 1.0
+    agent = groups[0].agent
+    panels = {part.replace("_", " "): groups[0].table(part) for part in PARTS}
+    top = max(float(np.nanmax(table)) for table in panels.values()) or 1.0
     figure = maps.map_panels(panels, layout, "Variance", PowerNorm(0.5, 0, top))
     caption = f"Where each source of variance lies for {agent}, {source}"
     yield style.picture(figure, scene.name(file_name(f"noise_maps_{agent}")), caption, wide=True)

@@ -9,9 +9,8 @@ _FOLDER = files(__package__) / "builtin"
 
 
 def names() -> list[str]:
-    return sorted(
-        f.name.removesuffix(".yaml") for f in _FOLDER.iterdir() if f.name.endswith(".yaml")
-    )
+    found = (file.name for file in _FOLDER.iterdir())
+    return sorted(name.removesuffix(".yaml") for name in found if name.endswith(".yaml"))
 
 
 def text(name: str) -> str:
@@ -23,4 +22,5 @@ def text(name: str) -> str:
 def header(name: str) -> dict[str, str]:
     """Its title, and any extra that it needs."""
     study = yaml_text.parse(text(name), name)
+    assert isinstance(study, dict)
     return {key: study[key] for key in ("title", "needs") if key in study}

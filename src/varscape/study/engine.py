@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from varscape.analysis import vocabulary
 from varscape.core.files import strict_json
@@ -17,7 +17,7 @@ from varscape.study.executor import execute
 from varscape.study.forecast import forecast
 from varscape.study.loading import Loaded
 from varscape.study.recipes import Run, versions
-from varscape.study.results import ConditionResults, Results
+from varscape.study.results import ConditionResults, Results, Trial
 from varscape.study.schema import Tune
 from varscape.study.store import Store
 from varscape.study.variants import Condition, Variant, metrics_of
@@ -34,19 +34,17 @@ class Engine:
     workers: Workers
     quiet: bool
     _causes: dict[str, str] = field(default_factory=dict)
-    _tuning: dict[Condition, list[dict[str, Any]]] = field(default_factory=dict)
+    _tuning: dict[Condition, list[Trial]] = field(default_factory=dict)
 
     def train(self, variants: Sequence[Variant]) -> list[Variant]:
         """Returns the variants to report on, which after tuning are each agent's best."""
         study = self.loaded.study
-        if not self.quiet and (
-            outlook := forecast(variants, study.experiment.n_seeds, self.workers)
-        ):
-            tell(outlook)
+        if not self.quiet and (eta := forecast(variants, study.experiment.n_seeds, self.workers)):
+            tell(eta)
         for condition in dict.fromkeys(v.condition for v in variants if v.condition.is_offline):
             cast("DatasetTask", condition.task).gather(self.quiet)
         chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
-        self._fill(chosen, self.loaded.name, tuning=False)
+        self._run_missing(chosen, self.loaded.name, tuning=False)
         return chosen
 
     def fingerprint(self, variants: Sequence[Variant]) -> str:
@@ -88,13 +86,13 @@ class Engine:
         )
 
     def _tuned(self, variants: Sequence[Variant], tune: Tune) -> list[Variant]:
-        rivals = [list(g) for _, g in itertools.groupby(variants, lambda v: (v.condition, v.agent))]
-        contests = [options for options in rivals if len(options) > 1 and not options[0].ablation]
-        self._fill([*itertools.chain(*contests)], f"{self.loaded.name}, tuning", tuning=True)
-        winners = {options[0]: [self._winner(options, tune)] for options in contests}
-        return [variant for options in rivals for variant in winners.get(options[0], options)]
+        sweeps = [list(g) for _, g in itertools.groupby(variants, lambda v: (v.condition, v.agent))]
+        searches = [options for options in sweeps if len(options) > 1 and not options[0].ablation]
+        self._run_missing([*itertools.chain(*searches)], f"{self.loaded.name}, tuning", tuning=True)
+        winners = {options[0]: [self._best(options, tune)] for options in searches}
+        return [variant for options in sweeps for variant in winners.get(options[0], options)]
 
-    def _winner(self, options: list[Variant], tune: Tune) -> Variant:
+    def _best(self, options: list[Variant], tune: Tune) -> Variant:
         """A setting that fails on any seed cannot win, unless all do."""
         means: dict[Variant, float] = {}
         for variant in options:
@@ -104,12 +102,12 @@ class Engine:
         sign = vocabulary.metric(tune.metric).sign
         winner = max(means, key=lambda variant: sign * means[variant], default=options[0])
         self._tuning.setdefault(winner.condition, []).extend(
-            {"agent": v.agent, "point": v.point, "mean": means.get(v), "chosen": v is winner}
+            Trial(agent=v.agent, point=v.point, mean=means.get(v), chosen=v is winner)
             for v in options
         )
         return winner
 
-    def _fill(self, variants: Sequence[Variant], title: str, tuning: bool) -> None:
+    def _run_missing(self, variants: Sequence[Variant], title: str, tuning: bool) -> None:
         wanted: dict[str, Run] = {run.key: run for v in variants for run in self._runs(v, tuning)}
         stored = self.store.keys()
         missing = [run for key, run in wanted.items() if key not in stored]

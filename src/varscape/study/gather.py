@@ -1,98 +1,100 @@
 """From stored runs to a study's results and checkpoint files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from varscape.core.files import file_name, strict_json
 from varscape.envs.solver import solve
 from varscape.runs.budget import SAVED_FILE, RunResult
-from varscape.study.results import FORMAT_VERSION, Curve, Group
+from varscape.study import results as stored
 from varscape.study.variants import Condition, Variant
+
+if TYPE_CHECKING:
+    from varscape.collecting.dataset_task import DatasetTask
 
 LEADING_COLUMNS = ("steps", "seconds")
 
 
-def group_of(variant: Variant, done: Mapping[int, RunResult], failed: Mapping[int, str]) -> Group:
+def group_of(
+    variant: Variant, done: Mapping[int, RunResult], failed: Mapping[int, str]
+) -> stored.Group:
     results = list(done.values())
-    rows: list[dict[str, Any]] = [
+    rows: list[stored.Metrics] = [
         {"seed": seed, **dict.fromkeys(LEADING_COLUMNS), **result.metrics}
         for seed, result in done.items()
     ]
     if "q_variance" in variant.recipe.budget.measures and len(results) > 1:
-        for row, share in zip(
-            rows, _variance_shares([r.tables["q"] for r in results]), strict=True
-        ):
-            row["q_variance_across_seeds"] = share
+        _add_variance(rows, "q_variance_across_seeds", [r.tables["q"] for r in results])
     if variant.condition.is_offline and len(results) > 1:
-        for row, share in zip(rows, _variance_shares([row["score"] for row in rows]), strict=True):
-            row["seed_variance"] = share
+        _add_variance(rows, "seed_variance", [r.metrics["score"] for r in results])
     names = results[0].curves if results else {}
-    return Group(
+    return stored.Group(
         agent=variant.agent,
         point=variant.point,
         settings=variant.recipe.settings,
         ablation=variant.ablation,
         runs=rows,
-        failures=[{"seed": seed, "cause": cause} for seed, cause in failed.items()],
+        failures=[stored.Failure(seed=seed, cause=cause) for seed, cause in failed.items()],
         tables=_tables(results, variant.condition) if results else {},
         curves={name: _curve([result.curves[name] for result in results]) for name in names},
     )
 
 
-def _variance_shares(per_seed: Sequence[Any]) -> list[float]:
-    """One value per seed, whose mean is the variance over seeds, averaged over any entries."""
-    values = np.reshape(per_seed, (len(per_seed), -1))
+def _add_variance(rows: list[stored.Metrics], name: str, per_seed: Sequence[ArrayLike]) -> None:
+    """A metric whose mean is the variance over seeds, averaged over any entries."""
+    values = np.array(per_seed).reshape(len(rows), -1)
     squares = ((values - values.mean(axis=0)) ** 2).mean(axis=1)
-    return [float(x) for x in squares * len(values) / (len(values) - 1)]
+    for row, share in zip(rows, squares * len(rows) / (len(rows) - 1), strict=True):
+        row[name] = float(share)
 
 
-def _curve(per_seed: Sequence[Any]) -> Curve:
+def _curve(per_seed: Sequence[ArrayLike]) -> stored.Curve:
     table = np.array(per_seed, dtype=float)
     with np.errstate(over="ignore", invalid="ignore"):
         std = table.std(axis=0, ddof=1) if len(table) > 1 else np.zeros(table.shape[1])
-    return Curve.model_construct(mean=table.mean(axis=0).tolist(), std=std.tolist())
+    return stored.Curve.model_construct(mean=table.mean(axis=0).tolist(), std=std.tolist())
 
 
-def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, Any]:
+def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, object]:
     """The first seed's maps; for a bandit that all seeds share, also their mean and spread."""
-    tables: dict[str, Any] = {k: v for k, v in results[0].tables.items() if k != "q"}
+    tables: dict[str, object] = {k: v for k, v in results[0].tables.items() if k != "q"}
     if condition.is_bandit and not condition.task.is_random and "variance" in tables:
         over_seeds = _curve([np.nan_to_num(result.tables["variance"][0]) for result in results])
         tables |= {"variance_mean": over_seeds.mean, "variance_std": over_seeds.std}
     return tables
 
 
-def facts_of(condition: Condition, seed: int) -> dict[str, Any]:
-    """What is known exactly about the environment, as `seed` meets it."""
+def facts_of(condition: Condition, seed: int) -> stored.Facts:
     if condition.is_offline:
-        return _dataset_facts(condition.task)
+        return _dataset_facts(cast("DatasetTask", condition.task))
     if not condition.task.is_finite:
-        return {}
+        return stored.NoFacts()
     mdp = condition.task.for_seed(seed).mdp()
-    return {
-        "seed": seed,
-        "is_bandit": mdp.is_bandit,
-        "is_random": condition.task.is_random,
-        "horizon": mdp.horizon,
-        "optimal_return": solve(mdp).start_value,
-        "layout": mdp.layout and asdict(mdp.layout),
-        "true_variance": np.where(mdp.acting_states[:, None], mdp.reward_variances, np.nan),
-    }
+    return stored.MDPFacts(
+        seed=seed,
+        is_bandit=mdp.is_bandit,
+        is_random=condition.task.is_random,
+        horizon=mdp.horizon,
+        optimal_return=solve(mdp).start_value,
+        layout=mdp.layout,
+        true_variance=np.where(mdp.acting_states[:, None], mdp.reward_variances, np.nan),
+    )
 
 
-def _dataset_facts(task: Any) -> dict[str, Any]:
-    data = task.dataset()
-    return {
-        "transitions": len(data),
-        "episodes": data.n_episodes,
-        "policy": data.about.get("policy"),
-        "behaviour_score": task.behaviour_score,
-        "random_return": task.references.random,
-        "expert_return": task.references.expert,
-    }
+def _dataset_facts(task: "DatasetTask") -> stored.DatasetFacts:
+    data, (random, expert) = task.dataset(), task.references
+    assert expert is not None
+    return stored.DatasetFacts(
+        transitions=len(data),
+        episodes=data.n_episodes,
+        policy=data.about.get("policy"),
+        behaviour_score=task.behaviour_score,
+        random_return=random,
+        expert_return=expert,
+    )
 
 
 def checkpoint_files(
@@ -104,7 +106,7 @@ def checkpoint_files(
     folder = "/".join(["checkpoints", *map(file_name, parts)])
     unit = {"episodes": "ep", "steps": "step"}[condition.budget.unit]
     about = {
-        "format_version": FORMAT_VERSION,
+        "format_version": stored.FORMAT_VERSION,
         "environment": condition.label,
         "agent": variant.agent,
         "settings": variant.recipe.settings,

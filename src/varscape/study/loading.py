@@ -4,16 +4,16 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin
 from varscape.core.settings import validate
 from varscape.study import catalogue, yaml_text
-from varscape.study.overrides import Overrides, apply_overrides, shrink
+from varscape.study.overrides import ENTRY_KEYS, Overrides, apply_overrides, entries, shrink
 from varscape.study.schema import Study
 
-StudySource = str | Path | Mapping[str, Any]
+PLACE_KEYS = ("environment", "environments", "bandit", "dataset", "datasets")
+StudySource = str | Path | Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Loaded:
     study: Study
 
     @property
-    def resolved(self) -> dict[str, Any]:
+    def resolved(self) -> dict[str, object]:
         """The study after `--quick` and `--set`, as a file could state it."""
         return self.study.model_dump(mode="json", exclude_defaults=True)
 
 
 def load(source: StudySource, overrides: Overrides, quick: bool) -> Loaded:
-    name, origin, raw = _read(source)
+    name, origin, written = _read(source)
     try:
-        raw = _normalised(raw)
+        raw = _normalised(written)
         if Path(origin).is_file():
             _anchor_paths(raw, Path(origin).parent)
         if quick:
@@ -44,7 +44,7 @@ def load(source: StudySource, overrides: Overrides, quick: bool) -> Loaded:
         raise InputError(f"{origin}: {error}") from None
 
 
-def _read(source: StudySource) -> tuple[str, str, Any]:
+def _read(source: StudySource) -> tuple[str, str, object]:
     if isinstance(source, Mapping):
         return "study", "study.yaml", copy.deepcopy(dict(source))
     path = Path(source)
@@ -57,38 +57,30 @@ def _read(source: StudySource) -> tuple[str, str, Any]:
     return path.stem.strip(".") or "study", str(path), yaml_text.parse(text, str(path))
 
 
-def _normalised(raw: Any) -> dict[str, Any]:
+def _normalised(raw: object) -> dict[str, object]:
     """The short ways to write a study, turned into the one long way."""
     if not isinstance(raw, dict):
         raise InputError("a study is a mapping with `environment`, `agents` and `experiment`.")
     raw = {key: value for key, value in raw.items() if value is not None}
-    given = [
-        key
-        for key in ("environment", "environments", "bandit", "dataset", "datasets")
-        if key in raw
-    ]
+    given = [key for key in PLACE_KEYS if key in raw]
     if len(given) > 1:
         raise InputError(f"only one of {' and '.join(given)} may be given.")
     if "bandit" in raw:
         raw["environment"] = _bandit(raw.pop("bandit"), raw.setdefault("experiment", {}))
-    entries = raw.pop("environment", raw.get("environments"))
-    if entries is not None:
-        entries = entries if isinstance(entries, list) else [entries]
-        raw["environments"] = [{"name": e} if isinstance(e, str) else e for e in entries]
-    entries = raw.pop("dataset", raw.get("datasets"))
-    if entries is not None:
-        entries = entries if isinstance(entries, list) else [entries]
-        raw["datasets"] = [{"path": e} if isinstance(e, str) else e for e in entries]
+    for kind, key in [("environment", "name"), ("dataset", "path")]:
+        if (places := raw.pop(kind, raw.get(f"{kind}s"))) is not None:
+            places = places if isinstance(places, list) else [places]
+            raw[f"{kind}s"] = [{key: e} if isinstance(e, str) else e for e in places]
     agents = raw.get("agents")
     if isinstance(agents, list) and all(isinstance(name, str) for name in agents):
         if len(set(agents)) < len(agents):
             raise InputError("agents: a name is repeated. Keep one.")
         raw["agents"] = {name: {} for name in agents}
     raw.setdefault("experiment", {})
-    return dict(raw)
+    return raw
 
 
-def _bandit(section: Any, experiment: Any) -> dict[str, Any]:
+def _bandit(section: object, experiment: object) -> dict[str, object]:
     if not isinstance(section, dict) or not isinstance(experiment, dict):
         raise InputError("bandit and experiment must be mappings of keys to values.")
     for key in {"n_steps", "n_seeds"} & set(section):
@@ -98,15 +90,10 @@ def _bandit(section: Any, experiment: Any) -> dict[str, Any]:
     return {"name": "HeteroskedasticBandit" if "means" in section else "OBPBandit", **section}
 
 
-def _anchor_paths(raw: dict[str, Any], folder: Path) -> None:
+def _anchor_paths(raw: dict[str, object], folder: Path) -> None:
     """A relative path means the one beside the study file, where that exists."""
-    agents = raw.get("agents")
-    for entry in [
-        *raw.get("environments", []),
-        *raw.get("datasets", []),
-        *(agents.values() if isinstance(agents, dict) else []),
-    ]:
-        for key, value in entry.items() if isinstance(entry, dict) else ():
+    for entry in entries(raw, *ENTRY_KEYS):
+        for key, value in entry.items():
             is_path = isinstance(value, str) and (key == "path" or is_plugin(value))
-            if is_path and key != "label" and (folder / value).exists():
-                entry[key] = str(folder / value)
+            if is_path and key != "label" and (path := folder / str(value)).exists():
+                entry[key] = str(path)

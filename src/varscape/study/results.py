@@ -2,20 +2,70 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+import numpy as np
+from pydantic import BaseModel, Field, PlainValidator
 
-from varscape.analysis.claims import Claim
+from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.core.files import read_json, strict_json
 from varscape.core.settings import Settings
+from varscape.envs.mdp import Layout
 
 FORMAT_VERSION = 1
 CURVES_FILE = "learning_curves.json"
 STATISTICS_FILE = "statistical_analysis.json"
 RESULTS_SUFFIX = "_results.json"
+HEADER_BYTES = 100  # the version and the fingerprint come first in each JSON file
 Series = list[float | None]
+Number = int | float  # a whole number is stored as one
+Metrics = dict[str, Number | None]
+
+
+class MDPFacts(BaseModel):
+    """What is known exactly about a finite environment, as `seed` meets it.
+
+    `true_variance` is of the rewards, (states, actions), and NaN where no action is taken.
+    """
+
+    seed: int
+    is_bandit: bool
+    is_random: bool
+    horizon: int
+    optimal_return: float
+    layout: Layout | None
+    true_variance: Annotated[Floats, PlainValidator(lambda table: np.asarray(table, float))]
+
+
+class DatasetFacts(BaseModel):
+    transitions: int
+    episodes: int
+    policy: str | None
+    behaviour_score: float
+    random_return: Number
+    expert_return: Number
+
+
+class NoFacts(BaseModel, extra="forbid"):
+    """Nothing is known exactly about an environment that is not finite."""
+
+
+Facts = MDPFacts | DatasetFacts | NoFacts
+
+
+class Failure(BaseModel):
+    seed: int
+    cause: str
+
+
+class Trial(BaseModel):
+    """One point of an agent's sweep, on the tuning seeds. It has no `mean` if a run failed."""
+
+    agent: str
+    point: Settings
+    mean: float | None
+    chosen: bool
 
 
 class Curve(BaseModel):
@@ -30,13 +80,17 @@ class Group(BaseModel):
     point: Settings
     settings: Settings
     ablation: bool
-    runs: list[dict[str, Any]]
-    failures: list[dict[str, Any]]
-    tables: dict[str, Any] = Field(default_factory=dict)
+    runs: list[Metrics]
+    failures: list[Failure]
+    tables: dict[str, object] = Field(default_factory=dict)
     curves: dict[str, Curve] = Field(default_factory=dict, exclude=True)
 
     def scores(self, metric: str) -> dict[str, float]:
-        return {str(run["seed"]): run[metric] for run in self.runs if run.get(metric) is not None}
+        return {str(run["seed"]): x for run in self.runs if (x := run.get(metric)) is not None}
+
+    def table(self, name: str) -> Floats:
+        """With NaN where JSON has null."""
+        return np.array(self.tables[name], dtype=float)
 
 
 class ConditionResults(BaseModel):
@@ -50,13 +104,13 @@ class ConditionResults(BaseModel):
     metric: str
     unit: str
     marks: list[int]
-    facts: dict[str, Any]
+    facts: Facts
     groups: list[Group]
-    tuning: list[dict[str, Any]] = Field(default_factory=list)
+    tuning: list[Trial] = Field(default_factory=list)
 
     @property
     def unit_title(self) -> str:
-        return "updates" if "transitions" in self.facts else self.unit
+        return "updates" if isinstance(self.facts, DatasetFacts) else self.unit
 
 
 class Results(BaseModel):
@@ -70,36 +124,32 @@ class Results(BaseModel):
     conditions: list[ConditionResults]
 
     @property
-    def claims(self) -> list[Claim]:
-        return [Claim.model_validate(claim) for claim in self.study.get("claims", [])]
-
-    @property
     def agents(self) -> list[str]:
         return list(self.study["agents"])
 
     def groups(self) -> Iterator[tuple[ConditionResults, Group]]:
         return ((condition, group) for condition in self.conditions for group in condition.groups)
 
-    def rows(self, with_settings: bool = False) -> list[dict[str, Any]]:
+    def rows(self, with_settings: bool = False) -> list[dict[str, object]]:
         """One row per finished run."""
         swept = dict.fromkeys(key for c, g in self.groups() for key in (*c.point, *g.point))
         rows = []
         for condition, group in self.groups():
             fixed = {k: v for k, v in group.settings.items() if not isinstance(v, dict | list)}
             known = fixed | condition.point | group.point
-            shared: Settings = {"environment": condition.environment, "agent": group.agent}
+            shared: dict[str, object] = {"environment": condition.environment, "agent": group.agent}
             shared |= known if with_settings else {key: known.get(key) for key in swept}
             rows += [shared | run for run in group.runs]
         return rows
 
-    def failures(self) -> list[dict[str, Any]]:
+    def failures(self) -> list[dict[str, object]]:
         return [
-            {"environment": condition.label, "agent": group.agent, **group.point, **failure}
+            {"environment": condition.label, "agent": group.agent, **group.point, **dict(failure)}
             for condition, group in self.groups()
             for failure in group.failures
         ]
 
-    def header(self) -> dict[str, Any]:
+    def header(self) -> dict[str, object]:
         """What each of a study's JSON files starts with."""
         return self.model_dump(exclude={"conditions"})
 
@@ -128,26 +178,25 @@ def json_files(study: str) -> list[str]:
 def is_study(path: Path) -> bool:
     """As opposed to a table, which may be JSON too."""
     if path.is_file() and path.suffix == ".json":
-        with path.open("rb") as file:
-            return path.name.endswith(RESULTS_SUFFIX) or b'"format_version"' in file.read(100)
+        return path.name.endswith(RESULTS_SUFFIX) or b'"format_version"' in _header_of(path)
     return path.is_dir()
 
 
 def holds_other_results(folder: Path, fingerprint: str) -> bool:
     """Whether the folder holds results that a study with this fingerprint would not recreate."""
-    for file in folder.glob(f"*{RESULTS_SUFFIX}"):
-        with file.open("rb") as content:
-            if fingerprint.encode() not in content.read(100):
-                return True
-    return False
+    files = folder.glob(f"*{RESULTS_SUFFIX}")
+    return any(fingerprint.encode() not in _header_of(file) for file in files)
+
+
+def _header_of(file: Path) -> bytes:
+    with file.open("rb") as content:
+        return content.read(HEADER_BYTES)
 
 
 def results_file(path: Path) -> Path:
     """From a study's folder, or any of its JSON files."""
     if path.is_file() and path.name not in (CURVES_FILE, STATISTICS_FILE):
         return path
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
     folder = path if path.is_dir() else path.parent
     found = sorted(folder.glob(f"*{RESULTS_SUFFIX}"))
     if len(found) != 1:
@@ -172,6 +221,6 @@ def load_results(file: Path, with_curves: bool = False) -> Results:
                 group.curves = {name: Curve(**curve) for name, curve in entry["curves"].items()}
     except InputError:
         raise
-    except (ValidationError, KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError):
         raise InputError(f"{reading} is damaged, or not from a varscape study.") from None
     return results

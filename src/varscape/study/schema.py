@@ -1,8 +1,8 @@
 """What a study file may hold."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from varscape.analysis.claims import Claim
 from varscape.analysis.ratios import Ratio
@@ -10,9 +10,10 @@ from varscape.core.settings import Count, Index, Model, Settings
 from varscape.runs.budget import Budget
 
 MAX_RUNS = 1_000_000
-TUNING_SEEDS_START = 1_000_000_000
+TUNING_SEEDS_START = 1_000_000_000  # above every seed of an experiment
 
-Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]
+Sweep = dict[str, Annotated[list[object], Field(min_length=1)]]
+Measure = Literal["q_variance", "arm_errors", "targets", "density"]
 SeedCount = Annotated[Count, Field(le=MAX_RUNS)]
 
 
@@ -27,10 +28,9 @@ class Length(Model):
         return self
 
 
-class Entry(Model):
+class Entry(Model, extra="allow"):
     """Keys that are not named here are the agent's or environment's own settings."""
 
-    model_config = ConfigDict(extra="allow")
     sweep: Sweep = Field(default_factory=dict)
 
     @property
@@ -43,16 +43,14 @@ class AgentEntry(Entry):
     ablation: bool = False  # shown and swept, but neither tuned nor ranked
 
 
-class EnvironmentEntry(Entry, Length):
-    model_config = ConfigDict(extra="allow")
+class EnvironmentEntry(Entry, Length, extra="allow"):
     name: str
     n_seeds: SeedCount | None = None  # tuning seeds grow in proportion
     label: str | None = None
     agents: list[str] | None = None
 
 
-class DatasetEntry(Entry, Length):
-    model_config = ConfigDict(extra="allow")
+class DatasetEntry(Entry, Length, extra="allow"):
     label: str | None = None
     agents: list[str] | None = None
 
@@ -62,9 +60,7 @@ class Experiment(Length):
     first_seed: Annotated[Index, Field(le=TUNING_SEEDS_START - MAX_RUNS)] = 0
     checkpoint_steps: Annotated[list[Count], Field(max_length=1_000)] = Field(default_factory=list)
     log_interval: Count = 1
-    measures: list[Literal["q_variance", "arm_errors", "targets", "density"]] = Field(
-        default_factory=list
-    )
+    measures: list[Measure] = Field(default_factory=list)
     evaluation_episodes: Annotated[Count, Field(le=100_000)] | None = None
     output_dir: str | None = None
 
@@ -113,7 +109,7 @@ class Study(Model):
     experiment: Experiment
     metric: str | None = None  # what agents are ranked by
     plot: list[str] = Field(default_factory=list)  # more metrics to draw against swept settings
-    quick: dict[str, Any] = Field(default_factory=dict)  # what `--quick` also sets
+    quick: dict[str, object] = Field(default_factory=dict)  # what `--quick` also sets
     ratios: list[Ratio] = Field(default_factory=list)
     claims: list[Claim] = Field(default_factory=list)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from varscape.analysis import vocabulary
+from varscape.analysis.claims import Claim
 from varscape.analysis.comparison import Comparison, Scores, compare
 from varscape.analysis.overview import overview
 from varscape.analysis.ranks import Ranking, rank
@@ -55,7 +56,7 @@ def of_study(results: Results, metric: str | None = None, sign: int | None = Non
         comparisons += _compared(condition, metric or condition.metric, sign)
         if not metric and condition.metric == "final_return":
             regret += _compared(condition, "regret", None)
-    verdicts = judge(results.claims, rows)
+    verdicts = judge([Claim(**claim) for claim in results.study.get("claims", [])], rows)
     ratios = [measure(Ratio(**ratio), rows) for ratio in results.study.get("ratios", [])]
     return Statistics(comparisons, _overall(comparisons), verdicts, regret, [*filter(None, ratios)])
 
@@ -76,9 +77,9 @@ def featured(condition: ConditionResults, metric: str = "", sign: int = 0) -> li
     best: dict[str, tuple[float, Group]] = {}
     for group in condition.groups:
         if scores := group.scores(metric):
-            merit = sign * fmean(scores.values())
-            if group.agent not in best or merit > best[group.agent][0]:
-                best[group.agent] = merit, group
+            score = sign * fmean(scores.values())
+            if group.agent not in best or score > best[group.agent][0]:
+                best[group.agent] = score, group
     return [group for _, group in best.values()]
 
 
@@ -86,7 +87,7 @@ def _with_selection(
     comparison: Comparison, condition: ConditionResults, ranked: list[Group]
 ) -> Comparison:
     """Says how each swept agent's setting was picked."""
-    tuned = {trial["agent"] for trial in condition.tuning}
+    tuned = {trial.agent for trial in condition.tuning}
     agents = [group.agent for group in condition.groups]
     finding, notes = comparison.finding, list(comparison.notes)
     if confirmed := [described(g.agent, g.point) for g in ranked if g.agent in tuned]:
@@ -101,11 +102,11 @@ def _with_selection(
 
 
 def _overall(comparisons: Sequence[Comparison]) -> Ranking | None:
-    merits: dict[str, dict[str, float]] = {}
+    scores: dict[str, dict[str, float]] = {}
     for comparison in comparisons:
         sign = 1 if comparison.higher_is_better else -1
         for summary in comparison.agents:
-            merits.setdefault(summary.agent, {})[comparison.environment] = sign * summary.mean.value
-    everywhere = {agent: found for agent, found in merits.items() if len(found) == len(comparisons)}
+            scores.setdefault(summary.agent, {})[comparison.environment] = sign * summary.mean.value
+    everywhere = {agent: found for agent, found in scores.items() if len(found) == len(comparisons)}
     ranking = rank(everywhere, 1, "environment")
     return ranking if isinstance(ranking, Ranking) else None

@@ -94,7 +94,7 @@ def encode(result: RunResult) -> bytes:
     }
     checkpoints = {step: snapshot.metrics for step, snapshot in result.checkpoints.items()}
     line = json.dumps({"metrics": result.metrics, "checkpoints": checkpoints})
-    return zlib.compress(line.encode() + b"\n" + save(arrays), 1)
+    return zlib.compress(line.encode() + b"\n" + save(arrays), zlib.Z_BEST_SPEED)
 
 
 def decode(encoded: bytes) -> RunResult:

@@ -7,21 +7,23 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent import futures
-from typing import Any, Protocol
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from typing import Protocol, TypeVar
 
 import loky
 
 from varscape.study.recipes import Recipe
 
+T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
 )
 NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # loky would take a dataset for a leak
+PARENT_POLL_SECONDS = 0.2
 
 
 class Workers(Protocol):
-    """A slot runs one job at a time. Jobs are futures."""
+    """A slot runs one job at a time."""
 
     lost: type[BaseException]  # what a job raises when its worker has died
 
@@ -30,9 +32,9 @@ class Workers(Protocol):
 
     def prepare(self, recipes: Iterable[Recipe]) -> None: ...
 
-    def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any: ...
+    def submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]: ...
 
-    def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]: ...
+    def first_done(self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]: ...
 
     def replace(self, slot: int) -> None: ...
 
@@ -47,28 +49,29 @@ class Workers(Protocol):
 class LocalWorkers:
     """Each worker is a pool of its own, so a crash is traced to its runs and costs no others."""
 
-    lost: type[BaseException] = futures.BrokenExecutor
+    lost: type[BaseException] = BrokenExecutor
 
     def __init__(self, size: int | None) -> None:
         self.size: int = size or loky.cpu_count()
-        self._pools: dict[int, Any] = {}
+        self._pools: dict[int, loky.ProcessPoolExecutor] = {}
 
     def prepare(self, recipes: Iterable[Recipe]) -> None:
         """These workers see the same files as the study."""
 
-    def submit(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    def submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]:
         if slot not in self._pools:
             self._pools[slot] = loky.ProcessPoolExecutor(
                 1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS
             )
         try:
-            return self._pools[slot].submit(function, *arguments)
-        except futures.BrokenExecutor:  # it died while idle
+            pool: Executor = self._pools[slot]
+            return pool.submit(function, *arguments)
+        except BrokenExecutor:  # it died while idle
             self.replace(slot)
             return self.submit(slot, function, *arguments)
 
-    def first_done(self, jobs: Iterable[Any]) -> Iterable[Any]:
-        return futures.wait(jobs, return_when=futures.FIRST_COMPLETED).done
+    def first_done(self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]:
+        return wait(jobs, return_when=FIRST_COMPLETED).done
 
     def replace(self, slot: int) -> None:
         self._pools.pop(slot).shutdown(kill_workers=True)
@@ -104,7 +107,7 @@ def _backend() -> str:
 def _start_worker(parent: int) -> None:
     def leave_with_parent() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(PARENT_POLL_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import yaml
 
@@ -20,7 +19,7 @@ class TextBlock(str):
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_yaml_str(self, node: Any) -> str:
+    def construct_yaml_str(self, node: yaml.ScalarNode) -> str:
         if node.style != "|":
             return str(node.value)
         block = TextBlock(node.value)
@@ -36,7 +35,7 @@ _Loader.add_implicit_resolver(
 )
 
 
-def parse(text: str, source: str) -> Any:
+def parse(text: str, source: str) -> object:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{source} is past the limit of {MAX_CHARACTERS:,} characters.")
     try:
@@ -44,7 +43,7 @@ def parse(text: str, source: str) -> Any:
         root = loader.get_single_node()
         if root is None:
             return None
-        _inspect(root, source)
+        _check_nodes(root, source)
         return _unshared(loader.construct_document(root))
     except RecursionError:
         raise InputError(f"{source} is nested past the limit of {MAX_DEPTH} levels.") from None
@@ -55,7 +54,7 @@ def parse(text: str, source: str) -> Any:
         raise InputError(f"{source} is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
     overrides = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -67,7 +66,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def _inspect(root: yaml.Node, source: str) -> None:
+def _check_nodes(root: yaml.Node, source: str) -> None:
     pending, values = [(root, 0)], 0
     while pending:
         (node, depth), values = pending.pop(), values + 1
@@ -98,7 +97,7 @@ def _refuse_repeats(mapping: yaml.MappingNode, source: str) -> None:
             key.tag = "tag:yaml.org,2002:str"  # a label such as `no` or `1` is a name too
 
 
-def _unshared(value: Any) -> Any:
+def _unshared(value: object) -> object:
     """A copy without aliases, so that overriding one place changes no other."""
     if isinstance(value, dict):
         return {key: _unshared(item) for key, item in value.items()}
