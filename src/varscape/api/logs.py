@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from varscape.analysis.landscape import contests, describe
-from varscape.core.arrays import Array
+from varscape.core.arrays import Ints
 from varscape.core.checks import checked_index
+from varscape.core.flags import TableFlags
 from varscape.core.folders import output_folder
 from varscape.core.settings import validate
 from varscape.data.bins import MAX_BINS
@@ -24,6 +26,10 @@ from varscape.tables.options import Reading
 from varscape.tables.sources import TableSource
 
 TABLE_FILE = "landscape.csv"
+# An action is reported as partly untried if its weights stay below this share of its state's rows,
+# even with this many standard errors added.
+COVERED_SHARE, COVERAGE_ERRORS = 0.9, 4
+MOST_CELLS_WITHOUT_HINT = 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def landscape(
     bins: int | None = None,
     propensity: str | None = None,
     out: str | Path | None = None,
-    **reading: object,
+    **reading: Unpack[TableFlags],
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best.
 
@@ -57,26 +63,19 @@ def landscape(
             checked_index(bins, MAX_BINS, "number of bins", start=1)
         states = split_names(state or ())
         moments = read_moments(log, action, reward, states, bins, propensity, options)
-        labels, (table, means) = (
-            moments.labels,
-            describe(moments.sums, moments.shift, bool(propensity)),
-        )
-        numbers = (
-            labels.groupby(list(labels)[:-1], sort=False, dropna=False).ngroup().to_numpy()
-            if states
-            else np.zeros(len(labels), int)
-        )
-        found = contests(means, numbers)
+        labels = moments.labels
+        table, means = describe(moments.sums, moments.shift, bool(propensity))
+        state_of = np.zeros(len(labels), int)
+        if states:
+            groups = labels.groupby(list(labels)[:-1], sort=False, dropna=False)
+            state_of = groups.ngroup().to_numpy()
+        found = contests(means, state_of)
         table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
         table.loc[found.leader[found.is_best], "verdict"] = "best"
-        text, notes = (
-            LandscapeText(labels, table, numbers, found),
-            _notes(moments, numbers, bool(propensity)),
-        )
-        whole = pd.concat(
-            [labels.rename(columns=lambda name: f"{name}_input" if name in table else name), table],
-            axis=1,
-        )
+        text = LandscapeText(labels, table, state_of, found)
+        notes = _notes(moments, state_of, bool(propensity))
+        inputs = labels.rename(columns=lambda name: f"{name}_input" if name in table else name)
+        whole = pd.concat([inputs, table], axis=1)
         if folder:
             page = landscape_page(text, moments.title, notes)
             folder.spare(REPORT_FILE, TABLE_FILE)
@@ -84,7 +83,7 @@ def landscape(
     return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)
 
 
-def _notes(moments: LogMoments, state: Array, is_weighted: bool) -> list[str]:
+def _notes(moments: LogMoments, state: Ints, is_weighted: bool) -> list[str]:
     sums, notes = moments.sums, []
     if is_weighted:
         notes.append(
@@ -92,7 +91,8 @@ def _notes(moments: LogMoments, state: Array, is_weighted: bool) -> list[str]:
         )
         # An action's weights add up to its state's rows, unless some cases could never get it.
         rows = np.bincount(state, sums["n"])[state]
-        if partial := int((sums["s10"] + 4 * sums["s20"] ** 0.5 < 0.9 * rows).sum()):
+        covered = sums["s10"] + COVERAGE_ERRORS * sums["s20"] ** 0.5
+        if partial := int((covered < COVERED_SHARE * rows).sum()):
             notes.append(
                 f"In {partial:,} states and actions, the propensities show that some cases had "
                 "little or no chance of that action. Its mean holds only for the other cases."
@@ -104,6 +104,6 @@ def _notes(moments: LogMoments, state: Array, is_weighted: bool) -> list[str]:
             "looks better than it is."
         )
     notes += moments.notes
-    if len(sums) > 20 and sums["n"].median() == 1:
+    if len(sums) > MOST_CELLS_WITHOUT_HINT and sums["n"].median() == 1:
         notes.append("Most states and actions have one row. Group numeric states with --bins.")
     return notes

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, needs_extra
+from varscape.core.flags import LogFlags
 from varscape.core.folders import OutputFolder, output_folder
 from varscape.core.progress import tell
 from varscape.core.settings import resolve, validate
+from varscape.offline.keywords import FitKeywords
 from varscape.policy.neural_policy import FILE_NAME, Policy, load_policy
 
 if TYPE_CHECKING:
     from varscape.data.dataset import Dataset
+    from varscape.data.loading import LogSource
     from varscape.offline.fitting import Fit
     from varscape.ope.evaluation import Evaluation
 
@@ -55,7 +58,7 @@ def collect(
 
 
 def fit(
-    data: Any,
+    data: "LogSource",
     out: str | Path | None = None,
     *,
     agent: str = "cql_u",
@@ -63,17 +66,19 @@ def fit(
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
-    **columns: Any,
+    **keywords: Unpack[FitKeywords],
 ) -> Policy:
     """Learns a policy from a log. With `out`, saves it and a report in that folder.
 
-    `settings` are the learner's, such as `gamma`. `columns` are as for `load_dataset`.
+    `settings` are the learner's, such as `gamma`. `keywords` are more of those, and the flags of
+    `load_dataset`.
     """
     from varscape.data.loading import load_dataset
     from varscape.offline import fitting
     from varscape.offline.agents import load_learner
     from varscape.report.page import REPORT_FILE
 
+    columns: dict[str, Any] = dict(keywords)
     model = load_learner(agent).Settings
     own = {name: columns.pop(name) for name in model.model_fields if name in columns}
     settings = {**(settings or {}), **own}
@@ -115,12 +120,12 @@ def _save(fitted: "Fit", dataset: "Dataset", seed: int, folder: OutputFolder) ->
 def evaluate(
     policy: PolicySource,
     env: str | None = None,
-    data: Any = None,
+    data: "LogSource | None" = None,
     *,
     episodes: int = 100,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
-    **columns: Any,
+    **columns: Unpack[LogFlags],
 ) -> "Evaluation":
     """The mean return in `env`, with its `settings`, or the discounted value from `data`."""
     if (env is None) == (data is None):
@@ -137,6 +142,7 @@ def evaluate(
     from varscape.data.log_table import Known
     from varscape.ope.off_policy import from_log
 
+    assert data is not None
     remembered = {"action_type": "continuous" if policy.h.continuous else "discrete"}
     remembered |= policy.facts["columns"]
     known = Known(policy.encoding.features, policy.encoding.actions.labels)

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from varscape.analysis import vocabulary
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, needs_extra
 from varscape.core.files import strict_json
+from varscape.core.flags import TableFlags
 from varscape.core.folders import OutputFolder, output_folder
+from varscape.report.page import REPORT_FILE
 from varscape.study import results as stored
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ class StudyResult:
         return pd.DataFrame(self.results.rows())
 
     @property
-    def failures(self) -> list[dict[str, Any]]:
+    def failures(self) -> list[dict[str, object]]:
         return self.results.failures()
 
     def __repr__(self) -> str:
@@ -66,7 +68,7 @@ def run(
     out: str | Path | None = None,
     *,
     quick: bool = False,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, object] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
@@ -81,7 +83,7 @@ def run(
 
 
 def prepare(
-    study: "StudySource", out: str | Path | None, quick: bool, overrides: Mapping[str, Any]
+    study: "StudySource", out: str | Path | None, quick: bool, overrides: Mapping[str, object]
 ) -> Prepared:
     from varscape.study.loading import load
     from varscape.study.plan import plan
@@ -105,22 +107,21 @@ def run_prepared(
     studies: Sequence[Prepared], workers: int | None, scheduler: str | None, quiet: bool
 ) -> Iterable[StudyResult]:
     """The studies share one set of workers. Each folder is locked from now until its study ends."""
-    from varscape.report.page import REPORT_FILE
-
     with ExitStack() as stack:
-        claims = []
+        locked = []
         for study in studies:
             names = [REPORT_FILE, RUNS_FILE, *stored.json_files(study.loaded.name)]
             lock = stack.enter_context(ExitStack())
-            claims.append((lock, lock.enter_context(output_folder(study.folder, names, quiet))))
+            locked.append((lock, lock.enter_context(output_folder(study.folder, names, quiet))))
         pool = stack.enter_context(closing(_workers(workers, scheduler, quiet)))
-        for study, (lock, folder) in zip(studies, claims, strict=True):
+        for study, (lock, folder) in zip(studies, locked, strict=True):
             with lock:
                 result = _run_into(folder, study, pool, quiet)
             yield result
 
 
 def _run_into(folder: OutputFolder, study: Prepared, pool: "Workers", quiet: bool) -> StudyResult:
+    from varscape.data.export import rows_as_csv
     from varscape.study.engine import Engine
     from varscape.study.store import open_store
 
@@ -130,7 +131,7 @@ def _run_into(folder: OutputFolder, study: Prepared, pool: "Workers", quiet: boo
         if stored.holds_other_results(folder.path, engine.fingerprint(chosen)):
             folder.set_aside("Earlier results were")
         results = engine.results(chosen, folder, study.command)
-    folder.write(results.files() | {RUNS_FILE: _runs_csv(results)})
+    folder.write(results.files() | {RUNS_FILE: rows_as_csv(results.rows())})
     return _publish(results, folder)
 
 
@@ -164,7 +165,7 @@ def compare(
     metric: str | None = None,
     *,
     lower_is_better: bool | None = None,
-    **reading: object,
+    **reading: Unpack[TableFlags],
 ) -> "Statistics":
     """Compares the agents of a study's folder or results JSON, or of a table of scores."""
     from varscape.study import statistics
@@ -182,14 +183,7 @@ def compare(
     return statistics.of_scores(scores, metric, sign or vocabulary.metric(metric).sign)
 
 
-def _runs_csv(results: stored.Results) -> bytes:
-    from varscape.data.export import rows_as_csv
-
-    return rows_as_csv(results.rows())
-
-
 def _publish(results: stored.Results, folder: OutputFolder) -> StudyResult:
-    from varscape.report.page import REPORT_FILE
     from varscape.report.study_page import study_page
     from varscape.study.statistics import of_study
 

@@ -1,6 +1,6 @@
 """The application that the commands attach to."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -18,7 +18,7 @@ Assignments = Annotated[
 ]
 
 
-def assigned(assignments: list[str] | None) -> dict[str, Any]:
+def assigned(assignments: list[str] | None) -> dict[str, object]:
     from varscape.study.yaml_text import parse_assignments
 
     return parse_assignments(assignments or [])

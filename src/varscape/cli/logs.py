@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 import varscape
 from varscape.cli.app import Assignments, app, assigned
-from varscape.cli.flags import Propensity, column, log_columns, reading, with_flags
+from varscape.cli.flags import Propensity, column, with_flags
+from varscape.core.flags import LogFlags, TableFlags
 from varscape.core.progress import tell
 
 Policy = Annotated[Path, Argument(help="The folder that `fit` wrote, or its policy file.")]
@@ -17,7 +18,7 @@ Seed = Annotated[int, Option(help="The random seed.")]
 
 
 @app.command("map")
-@with_flags(reading)
+@with_flags(TableFlags)
 def map_log(
     log: Annotated[str, Argument(help=f"{TABLE}.")],
     out: Annotated[Path, Option(help="The folder for report.html and landscape.csv.")],
@@ -49,7 +50,7 @@ def collect(
     """Make a Minari dataset."""
     from varscape.collecting.references import References
 
-    options = {
+    options: dict[str, Any] = {
         "train_steps": train_steps,
         "expert_return": expert_return,
         "settings": assigned(assignments),
@@ -62,7 +63,7 @@ def collect(
 
 
 @app.command()
-@with_flags(log_columns, reading)
+@with_flags(LogFlags)
 def fit(
     data: Annotated[str, Argument(help=f"{TABLE}; a Minari folder or id; HDF5 or .npz.")],
     out: Annotated[Path, Option(help="The folder for the policy and its report.")],
@@ -80,7 +81,7 @@ def fit(
 
 
 @app.command()
-@with_flags(reading)
+@with_flags(TableFlags)
 def predict(
     policy: Policy,
     table: Annotated[str, Argument(help=f"{TABLE}, with the policy's observations.")],
@@ -99,7 +100,7 @@ def predict(
 
 
 @app.command()
-@with_flags(log_columns, reading)
+@with_flags(LogFlags)
 def evaluate(
     policy: Policy,
     env: Annotated[str | None, Option(help="Play in this environment.")] = None,

@@ -1,14 +1,16 @@
 """Commands for studies. Each imports what it needs, so that `--help` is instant."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
 import typer
 from typer import Argument, Option
 
+import varscape
 from varscape.cli.app import Assignments, app, assigned
-from varscape.cli.flags import reading, with_flags
+from varscape.cli.flags import with_flags
 from varscape.core.errors import InputError, has_extra
+from varscape.core.flags import TableFlags
 from varscape.core.progress import tell
 
 MOST_FAILURES_TOLD = 5
@@ -41,7 +43,7 @@ def run(
             failures += result.failures
     except KeyboardInterrupt:
         tell("Stopped. Finished runs are stored: run the same command again to go on.")
-        raise typer.Exit(130) from None
+        raise typer.Exit(130) from None  # as shells report Ctrl-C
     for failure in failures[:MOST_FAILURES_TOLD]:
         tell("Failed: {agent} in {environment}, seed {seed}: {cause}".format(**failure))
     tell(f"{len(failures):,} runs failed. The report lists them.", quiet=not failures)
@@ -64,28 +66,20 @@ def _runnable() -> list[str]:
 @app.command("list")
 def list_available() -> None:
     """List the built-in studies, agents and environments."""
-    from varscape.api.listing import available
-
-    for kind, entries in available().items():
-        print(
-            kind.capitalize(),
-            *(f"  {name:23}{line}" for name, line in entries.items()),
-            "",
-            sep="\n",
-        )
+    for kind, entries in varscape.available().items():
+        lines = (f"  {name:23}{line}" for name, line in entries.items())
+        print(kind.capitalize(), *lines, "", sep="\n")
     print("Any Gymnasium id is an environment too.")
 
 
 @app.command()
 def show(study: Annotated[str, Argument(help="A built-in study.")]) -> None:
     """Print a study's YAML, ready to edit."""
-    from varscape.api import listing
-
-    print(listing.show(study), end="")
+    print(varscape.show(study), end="")
 
 
 @app.command()
-@with_flags(reading)
+@with_flags(TableFlags)
 def stats(
     path: Annotated[
         Path,
@@ -99,14 +93,13 @@ def stats(
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    **flags: Any,
+    **flags: Unpack[TableFlags],
 ) -> None:
     """Compare agents."""
-    from varscape.api.studies import compare
     from varscape.core.files import strict_json
     from varscape.report.grids import as_text
 
-    statistics = compare(path, metric, lower_is_better=lower_is_better, **flags)
+    statistics = varscape.compare(path, metric, lower_is_better=lower_is_better, **flags)
     print(strict_json(statistics, indent=True).decode() if as_json else as_text(statistics))
 
 
@@ -115,6 +108,4 @@ def plot(
     path: Annotated[Path, Argument(help="A study's folder, or one of its JSON files.")],
 ) -> None:
     """Redraw a study's figures and report."""
-    from varscape.api import studies
-
-    print(studies.plot(path))
+    print(varscape.plot(path))

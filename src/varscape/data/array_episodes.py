@@ -8,8 +8,8 @@ import numpy as np
 
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
+from varscape.core.flags import Ending
 from varscape.data.array_layouts import Steps, follows
-from varscape.data.transitions import Ending
 
 # Left unread, these would silently lose the endings. Libraries disagree on what they mean.
 LOOKALIKE = re.compile(

@@ -4,36 +4,43 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias, TypeGuard, Unpack
 
 from varscape.core.errors import InputError
+from varscape.core.flags import LogFlags
 from varscape.core.settings import validate
 from varscape.data import arrays
 from varscape.data.dataset import Dataset
 from varscape.data.log_columns import LogColumns, still_there
 from varscape.data.log_table import Known, read_log
-from varscape.tables.sources import ARRAYS
+from varscape.tables.sources import ARRAYS, TableSource
 from varscape.tables.table import Table
 
+LogSource: TypeAlias = "TableSource | Dataset | Mapping[str, object]"
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
 MINARI_FILES = ("metadata.json", "main_data.hdf5")
 FOR_ARRAYS_TOO = {"action_type", "episodes_end"}
 
 
-def load_dataset(source: Any, **columns: Any) -> Dataset:
+def load_dataset(source: LogSource, **columns: Unpack[LogFlags]) -> Dataset:
     """A table, a Minari folder or id, a D4RL HDF5 or `.npz` file, a DataFrame, or named arrays.
 
     For tables, `columns` says which column is which, as the flags of `varscape fit` do.
     """
     names = validate(LogColumns, columns, "columns")
-    if is_table(source):
+    if _is_table(source):
         return read_log(Table(source, names.expected, names), names, Known())
+    return _read_arrays(source, names)
+
+
+def _read_arrays(source: object, names: LogColumns) -> Dataset:
     if unusable := set(names.model_dump(exclude_defaults=True)) - FOR_ARRAYS_TOO:
         raise InputError(f"--{min(unusable).replace('_', '-')} is for tables, and this is not one.")
     if isinstance(source, Dataset):
         return source
     if isinstance(source, Mapping):
         return arrays.from_arrays("the arrays", source, names)
+    assert isinstance(source, str | os.PathLike)
     path = located(source)
     if path.is_dir() or path.name == "main_data.hdf5":
         from varscape.data.minari_files import read_minari
@@ -43,24 +50,23 @@ def load_dataset(source: Any, **columns: Any) -> Dataset:
 
 
 def load_like(
-    source: Any, remembered: Mapping[str, Any], known: Known, given: Mapping[str, Any]
+    source: LogSource, remembered: Mapping[str, object], known: Known, given: Mapping[str, object]
 ) -> Dataset:
     """With the columns and spellings that an earlier log had, unless `given` says otherwise."""
     given = {key: value for key, value in given.items() if value not in (None, False)}
-    if not is_table(source):
+    if not _is_table(source):
         kept = {key: remembered[key] for key in FOR_ARRAYS_TOO if key in remembered}
-        return load_dataset(source, **kept | given)
+        return _read_arrays(source, validate(LogColumns, kept | given, "columns"))
     names = validate(LogColumns, {**remembered, **given}, "columns")
     table = Table(source, names.expected, names)
     earlier = validate(LogColumns, remembered, "columns")
     if "obs" in given:  # the columns that went with the earlier observations go with them
         earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})
-    return read_log(
-        table, validate(LogColumns, still_there(table, earlier) | given, "columns"), known
-    )
+    names = validate(LogColumns, still_there(table, earlier) | given, "columns")
+    return read_log(table, names, known)
 
 
-def is_table(source: Any) -> bool:
+def _is_table(source: LogSource) -> TypeGuard[TableSource]:
     if not isinstance(source, str | os.PathLike):
         return not isinstance(source, Dataset | Mapping)
     path = located(source)

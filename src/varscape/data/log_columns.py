@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from varscape.core.errors import InputError
-from varscape.data.transitions import ActionType, Ending
+from varscape.core.flags import ActionType, Ending
 from varscape.tables.names import comparable, split_names
 from varscape.tables.options import Reading
 from varscape.tables.table import Table

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
+from varscape.core.flags import ActionType, Ending
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature, continuous_actions
 from varscape.data.outliers import tame
 from varscape.tables.census import MOST_WHOLE_ACTIONS
 from varscape.tables.labels import Label
 
-ActionType = Literal["discrete", "continuous"]
-Ending = Literal["terminated", "truncated"]
 MOST_FRACTIONAL_ACTIONS = 10
 TELLING = 3  # last rows' rewards matter if they stray this many times as far as the others'
 LOST_SHARE = 0.05  # and if they are at least this share of all that strays

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from varscape.core import weights
 from varscape.core.arrays import Array
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
+from varscape.core.flags import TableFlags
 from varscape.deep.acting import best_action, values_of
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
 from varscape.policy import winners_curse
@@ -83,7 +84,7 @@ class Policy:
         table: object,
         keep: str | Sequence[str] = (),
         all_actions: bool = False,
-        **reading: object,
+        **reading: Unpack[TableFlags],
     ) -> "pd.DataFrame":
         """One row for each of a file's, a DataFrame's or an array's.
 
