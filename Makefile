@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-bounds lint bench setup constraints
+.PHONY: run test test-bounds test-lowest lint bench setup constraints
 
 run: $(INSTALLED)
 	@$(BIN)/varscape run tabular obp-agents
@@ -16,6 +16,10 @@ test-bounds: $(INSTALLED)
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	NUMBA_CACHE_DIR=$$cache NUMBA_BOUNDSCHECK=1 MALLOC_PERTURB_=1 $(BIN)/pytest -q -n 2 --dist loadfile \
 		$(addprefix tests/test_,$(addsuffix .py,tabular_agents explorers sarsa finite_envs toy_text))
+
+# The main commands, on the lowest versions that pyproject.toml allows.
+test-lowest:
+	PYTHON=$(PYTHON) scripts/check_lowest.sh
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
