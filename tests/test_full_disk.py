@@ -87,7 +87,7 @@ def test_progress_that_cannot_be_shown_stops_no_work(monkeypatch, error):
     assert "Training" in "".join(tried)
 
 
-@pytest.mark.parametrize(("room", "named"), [(50, "TMPDIR"), (2_000, "report.html")])
+@pytest.mark.parametrize(("room", "named"), [(50, "landscape.csv"), (2_000, "report.html")])
 def test_a_map_without_room_keeps_the_earlier_one(tmp_path, room, named):
     log = pd.DataFrame({"action": list("ab") * 20, "reward": np.arange(40) / 7})
     varscape.landscape(log, out=tmp_path)

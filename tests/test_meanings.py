@@ -325,3 +325,23 @@ def test_epoch_seconds_keep_their_digits_in_onnx(tmp_path):
     (actions,) = model.run(None, {"precise_observations": log[["obs"]].to_numpy()})
     assert actions.tolist() == policy.predict(log)["action"].tolist()
     assert set(actions) == {"1", "2"}
+
+
+def test_a_next_observation_has_the_same_unit():
+    log = pd.DataFrame({"obs": ["5 kg"], "next_obs": ["6000 g"], "action": "a", "reward": 1})
+    with pytest.raises(InputError, match=r"obs \(kg\) and next_obs \(g\) need the same unit"):
+        load_dataset(log)
+
+
+def test_months_as_numbers_leave_no_gap_and_a_row_without_an_episode_no_twin():
+    log = pd.DataFrame({"episode": 1, "step": [202611, 202612, 202701, 202702], "obs": range(4)})
+    log = log.assign(action="a", reward=1, terminated=[0, 0, 0, 1])
+    assert load_dataset(log).n_episodes == 1
+    log = log.assign(episode=[1, 1, None, 2], step=[0, 1, 0, 1], terminated=[0, 1, 0, 1])
+    assert load_dataset(log, drop_invalid=True).observations[:, 0].tolist() == [0, 1, 3]
+
+
+@pytest.mark.parametrize("metric", ["Regret", "val_loss", "RMSE"])
+def test_a_loss_is_better_when_lower(metric):
+    scores = pd.DataFrame({"agent": [*"aaabbb"], "seed": [0, 1, 2] * 2, metric: [1, 2, 1, 9, 8, 9]})
+    assert varscape.compare(scores, metric).comparisons[0].finding.startswith("a has the lowest")

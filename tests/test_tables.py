@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
+import varscape
 from varscape import InputError
 from varscape.data.export import rows_as_csv
 from varscape.tables import streams
@@ -41,6 +42,7 @@ def cells(source, role, **options):
         "sep=;\nagent;score\nleft;1.234,5\nright;−0,25\n",
         'agent,score\nleft,"1,234.50"\nright,-0.25\n',
         "My results, 2027\n\n Agent , SCORE \n left , 1234.5 \n\n,\n  \nright,-0.25",
+        "\ufeffagent,score\nleft,1234.5\n\ufeffagent,score\nright,-0.25\n",
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\r\r\n"),
         "# agent score\nleft 1.2345e+03\nright  -2.5e-01\n",
@@ -93,6 +95,8 @@ def test_a_bad_cell_is_named_or_dropped(file, cell):
         (CLEAN.encode() + b"a,1\n" * 100_000 + "é,1".encode("cp1252"), "--encoding"),
         ("agent,score,note\na,1,\nb,1,500,\n", "row 2 below the header has more cells"),
         ("agent,score\na,1\nb,2\nTotal,3\n", "row 3 .* seems to sum the others"),
+        ("agent,score\na,1.200 €\nb,950 €\n", "--decimal"),
+        ("agent;score\na;1,5\nb;2.5\n", "'2.5'"),
         ("agent,score\na,1\nb\n", "row 2 below the header has fewer cells"),
         ("agent,score,note\na,1,x\n,,y\n", "row 2 .* is empty"),
         ("agent,score\na,1 kg\nb,2 kg\nc,500 g\n", "row 3 .* needs a number with kg"),
@@ -307,7 +311,7 @@ def test_what_fits_two_readings_is_settled_by_a_flag(file):
     path = file("agent\tscore\na\t2.100\n")
     assert [read(path, decimal=mark)["score"] for mark in ".,"] == [[2.1], [2100]]
     for flag in ({"encoding": "klingon"}, {"date_format": "dd/mm/yyyy"}, {"date_format": "%Q"}):
-        with pytest.raises(ValueError, match="is needed"):
+        with pytest.raises(InputError, match="needs a"):
             Reading(**flag)
 
 
@@ -322,7 +326,7 @@ def test_compressed_files_are_read_whole_or_called_damaged(file, tmp_path, suffi
             read(file(damaged, path.name))
 
 
-@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.jsonl", "t.json", "t.arrow"])
+@pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "t.json", "t.arrow"])
 def test_other_damaged_files_say_so(file, name):
     with pytest.raises(InputError, match="cannot be read"):
         read(file(b"[{PAR1 garbage", name))
@@ -402,3 +406,46 @@ def test_a_very_long_cell_near_the_top(file):
 
 def test_flags_as_databases_write_them(file):
     assert cells(file("x\nt\nf\nY\nN\n"), "flag") == [1, 0] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["12,-", "1.299,–", "13,50-"], [12, 1299, -13.5]),
+        (["CHF 12.–", "CHF 0.50"], [12, 0.5]),
+        ([" $ 10.00 ", " $ -   ", " $   (2.50)"], [10, 0, -2.5]),
+        (["5 kr.", "7 kr"], [5, 7]),
+        (["t", "f"], [1, 0]),
+    ],
+)
+def test_amounts_as_shops_and_accounts_write_them(written, expected):
+    assert cells(pd.DataFrame({"x": written}), "number") == expected
+
+
+def test_no_file_of_a_folder_is_passed_over(file, tmp_path):
+    file("agent,score\nleft,1234.5\n", "log.csv.1")
+    file(gzip.compress(b"agent,score\nright,-0.25\n"), "log.csv.2.gz")
+    file("", "log.csv")
+    for _ in range(2):
+        varscape.landscape(tmp_path, "agent", "score", out=tmp_path / "map")
+    assert read(tmp_path) == EXPECTED
+    file("agent;score\nup;1.200\nup;950\n", "other")
+    with pytest.raises(InputError, match="--decimal"):
+        read(tmp_path)
+
+
+def test_folders_as_spark_writes_them(file, tmp_path):
+    pd.DataFrame(EXPECTED).to_parquet(tmp_path / "parts", partition_cols=["agent"])
+    assert read(tmp_path / "parts") == EXPECTED
+    file('{"agent": "left", "score": 1234.5, "note": 1}\n', "a.json")
+    file('{"agent": "right", "score": -0.25}\n{"agent": "up", "sco', "b.json")
+    with pytest.raises(InputError, match=r"b\.json, row 2 is not a whole JSON object"):
+        read(tmp_path / "*.json")
+    assert read(tmp_path / "*.json", drop_invalid=True) == EXPECTED
+
+
+def test_a_workbooks_total_is_refused(tmp_path):
+    rows = pd.DataFrame({"agent": ["a", "b", "Total"], "score": [1, 2, 3]})
+    rows.to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(InputError, match="row 3 starts with 'Total'"):
+        varscape.landscape(tmp_path / "t.xlsx", "agent", "score")

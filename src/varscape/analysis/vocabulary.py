@@ -1,5 +1,6 @@
 """What each metric is called, and which way is better."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ class Metric(NamedTuple):
     sign: int = 1  # −1 where lower is better
 
 
+LOSSES = {"regret", "loss", "error", "mse", "rmse", "mae", "cost"}
 METRICS = {
     "final_return": Metric("final return"),
     "mean_return": Metric("mean return"),
@@ -41,7 +43,9 @@ METRICS = {
 
 
 def metric(name: str) -> Metric:
-    return METRICS.get(name, Metric(name.replace("_", " ")))
+    """Of other people's metrics, those named as losses are better when lower."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return METRICS.get(name.lower(), Metric(name.replace("_", " "), -1 if LOSSES & {*words} else 1))
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

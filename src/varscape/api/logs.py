@@ -12,7 +12,6 @@ from varscape.analysis.landscape import contests, describe
 from varscape.core.arrays import Array
 from varscape.core.checks import checked_index
 from varscape.core.folders import output_folder
-from varscape.core.settings import validate
 from varscape.data.bins import MAX_BINS
 from varscape.data.export import frame_as_csv
 from varscape.data.log_moments import LogMoments, read_moments
@@ -51,12 +50,12 @@ def landscape(
 
     `reading` has the flags that say how the table is written, and `drop_invalid`.
     """
-    options = validate(Reading, reading, "landscape")
+    options = Reading.of(reading)
     with nullcontext() if out is None else output_folder(out, [TABLE_FILE, REPORT_FILE]) as folder:
         if bins is not None:
             checked_index(bins, MAX_BINS, "number of bins", start=1)
         states = split_names(state or ())
-        moments = read_moments(log, action, reward, states, bins, propensity, options)
+        moments = read_moments(log, str(action), str(reward), states, bins, propensity, options)
         labels, (table, means) = (
             moments.labels,
             describe(moments.sums, moments.shift, bool(propensity)),

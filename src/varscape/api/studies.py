@@ -173,12 +173,11 @@ def compare(
     if isinstance(source, str | Path) and stored.is_study(Path(source)):
         results = stored.load_results(stored.results_file(Path(source)))
         return statistics.of_study(results, metric, sign)
-    from varscape.core.settings import validate
     from varscape.data.scores import read_scores
     from varscape.tables.options import Reading
 
     metric = metric or "score"
-    scores = read_scores(source, metric, validate(Reading, reading, "compare"))
+    scores = read_scores(source, metric, Reading.of(reading))
     return statistics.of_scores(scores, metric, sign or vocabulary.metric(metric).sign)
 
 

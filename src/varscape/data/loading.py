@@ -27,7 +27,7 @@ def load_dataset(source: Any, **columns: Any) -> Dataset:
     """
     names = validate(LogColumns, columns, "columns")
     if is_table(source):
-        return read_log(Table(source, names.expected, names), names, Known())
+        return read_log(Table(source, names.expected, names.reading), names, Known())
     if unusable := set(names.model_dump(exclude_defaults=True)) - FOR_ARRAYS_TOO:
         raise InputError(f"--{min(unusable).replace('_', '-')} is for tables, and this is not one.")
     if isinstance(source, Dataset):
@@ -51,7 +51,7 @@ def load_like(
         kept = {key: remembered[key] for key in FOR_ARRAYS_TOO if key in remembered}
         return load_dataset(source, **kept | given)
     names = validate(LogColumns, {**remembered, **given}, "columns")
-    table = Table(source, names.expected, names)
+    table = Table(source, names.expected, names.reading)
     earlier = validate(LogColumns, remembered, "columns")
     if "obs" in given:  # the columns that went with the earlier observations go with them
         earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})

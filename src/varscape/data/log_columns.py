@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from varscape.core.errors import InputError
+from varscape.core.settings import Model
 from varscape.data.transitions import ActionType, Ending
 from varscape.tables.names import comparable, split_names
 from varscape.tables.options import Reading
@@ -23,7 +24,7 @@ OF_ONE_FILE = {"drop_invalid", "sheet", "encoding", "decimal"}
 Names = Annotated[list[str], BeforeValidator(split_names)]
 
 
-class LogColumns(Reading):
+class LogColumns(Model):
     """What is None is found by its usual name."""
 
     obs: Names | None = None
@@ -38,6 +39,16 @@ class LogColumns(Reading):
     propensity: str | None = None
     action_type: ActionType | None = None
     episodes_end: Ending | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    drop_invalid: bool = False
+    exact_labels: bool = False
+
+    @property
+    def reading(self) -> Reading:
+        return Reading.of(self.model_dump(include=set(vars(Reading()))))
 
     @property
     def expected(self) -> list[str]:

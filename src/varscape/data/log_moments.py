@@ -11,16 +11,16 @@ import polars as pl
 
 from varscape.core.errors import InputError
 from varscape.data.bins import Bins, quantile_bins
-from varscape.data.log_table import dropped_note
 from varscape.tables import labels
 from varscape.tables.census import Column
 from varscape.tables.options import Reading
 from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
 from varscape.tables.sources import TableSource
-from varscape.tables.table import Table
+from varscape.tables.table import Table, dropped_note
 
 MAX_CELLS = 1_000_000
+FEWEST_SHARED = 50_000  # rows; threads sum more twice as fast, but in no fixed order
 POWERS = [(1, 1), (1, 2), (1, 3), (1, 4)]
 WEIGHTED_POWERS = [*POWERS, (1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3)]
 
@@ -111,7 +111,7 @@ def _sums(
     grouped = rows.with_columns(**terms).group_by(*keys, *[VALID] * (not is_clean))
     groups = grouped.agg(*sums, mean=r.mean(), squares=r.var(ddof=0), least=r.min(), most=r.max())
     is_binary = ((rewards == 0) | (rewards == 1) | ~batch[VALID].to_numpy()).all()
-    found = groups.collect()
+    found = groups.collect(engine="streaming" if len(batch) > FEWEST_SHARED else "in-memory")
     flags = {VALID: pl.lit(True)} if is_clean else {}
     found = found.with_columns(found["squares"] * found["n"], others=int(not is_binary), **flags)
     return found.select(sorted(found.columns))
@@ -124,11 +124,16 @@ def _merged(table: Table, keys: list[str], groups: pl.DataFrame) -> pl.DataFrame
     gap = mean - mean.first().over(keys)
     groups = groups.with_columns(gap=gap).with_columns(offset=n * pl.col("gap"))
     groups = groups.with_columns(spread=pl.col("offset") * pl.col("gap"))
-    merged = groups.group_by(keys).agg(
-        pl.col(ROW, "least").min(),
-        pl.col(r"^s\d\d$", "others", "n", "squares", "offset", "spread").sum(),
-        mean.first(),
-        pl.col("most").max(),
+    merged = (
+        groups.lazy()
+        .group_by(keys)
+        .agg(
+            pl.col(ROW, "least").min(),
+            pl.col(r"^s\d\d$", "others", "n", "squares", "offset", "spread").sum(),
+            mean.first(),
+            pl.col("most").max(),
+        )
+        .collect(engine="in-memory")
     )
     if len(merged) > MAX_CELLS:
         raise InputError(

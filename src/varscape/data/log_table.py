@@ -17,7 +17,7 @@ from varscape.tables.census import Column, Role
 from varscape.tables.conversion import as_rows
 from varscape.tables.names import comparable
 from varscape.tables.scanning import VALID
-from varscape.tables.table import Table
+from varscape.tables.table import Table, dropped_note
 
 ROLES: dict[str, Role] = {"episode": "label", "step": "step", "propensity": "probability"}
 FEW_LABELS = 20  # these are categories, however few rows each has
@@ -61,10 +61,6 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
     remembered["categorical"] = [feature.name for feature in features if feature.categories]
     rows.notes, rows.about = notes, {"columns": remembered}
     return as_dataset(rows)
-
-
-def dropped_note(count: int) -> list[str]:
-    return [f"Rows dropped for an invalid cell: {count:,}."] * bool(count)
 
 
 def _columns(table: Table, names: LogColumns, known: Known) -> dict[str, Column]:
@@ -123,6 +119,11 @@ def _observations(
             codes, categories = table.distinct_labels(both, column.name, MAX_CATEGORIES)
             cells = [codes.slice(side * len(frame), len(frame)) for side in range(len(sides))]
             feature = Feature(column.name, tuple(categories))
+        elif len(sides) > 1 and (abs(cells[1].to_numpy()) > 0).any():
+            following_spelling = table.verdicts[f"n{i}"].spelling
+            if (spelling.kind, spelling.unit) != (following_spelling.kind, following_spelling.unit):
+                other = Feature(columns[f"n{i}"].name, (), following_spelling)
+                raise InputError(f"{table.title}: {feature} and {other} need the same unit.")
         features.append(feature)
         for side, side_cells in zip(values, cells, strict=True):
             side.append(side_cells)

@@ -7,8 +7,9 @@ import polars as pl
 
 from varscape.core.arrays import Array, Floats, Ints
 from varscape.core.errors import InputError
-from varscape.tables.census import Column
+from varscape.tables.census import Column, Verdict
 from varscape.tables.parts import ROW
+from varscape.tables.scanning import VALID
 from varscape.tables.table import Table
 
 
@@ -29,7 +30,10 @@ def in_order(table: Table, frame: pl.DataFrame, step: Column | None, notes: list
     has_episodes = bool({"episode", "terminated", "truncated"} & set(frame.columns))
     steps = frame["step"].to_numpy() if step and has_episodes else None
     if "episode" in frame:
-        codes = table.distinct_labels(frame["episode"].forward_fill(), "")[0].to_numpy()
+        # A row with no episode is a hole where it stands, unless the steps can show its place.
+        is_counted = steps is not None and _are_counts(steps, table.verdicts["step"])
+        ids = frame["episode"] if is_counted else frame["episode"].forward_fill()
+        codes = table.distinct_labels(ids, "")[0].to_numpy()
         _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
         episode = firsts[which]
         rows = np.lexsort((0 * episode if steps is None else steps, episode))
@@ -39,14 +43,14 @@ def in_order(table: Table, frame: pl.DataFrame, step: Column | None, notes: list
     if steps is None or step is None:
         return Order(rows, last, np.zeros(len(frame), bool))
     is_inside = is_inside if "episode" in frame else ~ends
-    gaps = _gaps(steps, rows)
+    gaps, is_valid = _gaps(steps, rows), frame[VALID].to_numpy()[rows]
     verdict = table.verdicts["step"]
     for rival in verdict.rivals:
         spelling = verdict.spelling._replace(convention=rival)
         other = table.read({"rival": step._replace(known=spelling)})
         if (np.sign(_gaps(other["rival"].to_numpy(), rows)) * np.sign(gaps) < 0)[is_inside].any():
             raise table.ambiguity(step, verdict)
-    for at in np.flatnonzero(is_inside & (gaps <= 0))[:1]:
+    for at in np.flatnonzero(is_inside & (gaps <= 0) & is_valid & np.roll(is_valid, -1))[:1]:
         first, second = sorted(frame[ROW].gather(rows[at : at + 2]))
         problem = (
             "have the same episode and step"
@@ -55,12 +59,16 @@ def in_order(table: Table, frame: pl.DataFrame, step: Column | None, notes: list
         )
         raise InputError(f"{table.places(first, second)} {problem}. Mend or remove one.")
     broken = np.zeros(len(frame), bool)
-    counts_steps = (
-        verdict.spelling.kind == "number" and (gaps[~ends] == 1).sum() > (~ends).sum() / 2
-    )
+    counts_steps = _are_counts(steps, verdict) and (gaps[~ends] == 1).sum() > (~ends).sum() / 2
     if counts_steps and (broken := ~ends & (gaps > 1)).any():
         notes.append(f"Steps are missing in {broken.sum():,} places. No transition spans them.")
     return Order(rows, last, broken)
+
+
+def _are_counts(steps: Floats, verdict: Verdict) -> bool:
+    """As opposed to times, which may be written as 202701 or 20270131 too."""
+    is_dated = any(not ((steps < 1900 * n) | (steps > 2200 * n)).any() for n in (100, 10_000))
+    return verdict.spelling.kind == "number" and not is_dated
 
 
 def _gaps(steps: Floats, rows: Ints) -> Floats:

@@ -2,12 +2,11 @@
 
 from varscape.core.errors import InputError
 from varscape.core.progress import tell
-from varscape.data.log_table import dropped_note
 from varscape.tables.census import Column
 from varscape.tables.options import Reading
 from varscape.tables.scanning import VALID
 from varscape.tables.sources import TableSource
-from varscape.tables.table import Table
+from varscape.tables.table import Table, dropped_note
 
 
 def read_scores(

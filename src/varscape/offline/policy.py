@@ -92,11 +92,10 @@ class Policy:
         """
         import pandas as pd
 
-        from varscape.core.settings import validate
         from varscape.offline.observations import read_observations
         from varscape.tables.options import Reading
 
-        options = validate(Reading, reading, "predict")
+        options = Reading.of(reading)
         observations, is_valid, kept = read_observations(
             table, self.encoding, split_names(keep), options
         )

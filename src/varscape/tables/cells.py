@@ -22,15 +22,18 @@ LETTERS = {"t": 1.0, "y": 1.0, "f": 0.0, "n": 0.0}  # among numbers, they are li
 # How programs write an empty cell. These are never a label.
 EMPTY = frozenset(["", "nan", "NaN", "NaT", "<NA>", "#N/A", "\\N"])
 # Among numbers these are empty too, but among labels they may mean something: NA is a region.
-_ABSENT = re.compile(r"(?i:na|n/a|n\.a\.|null|nan)|None|[-–—?.]|#[A-Z/0]+[!?]")
+_ABSENT = re.compile(r"(?i:na|n/a|n\.a\.|null|nan)|None|[-–—?.]|#[A-Z/0]+[!?]|#N[VD]|Err:\d+")
 _PLAIN_SIGNS = str.maketrans("−–－．，\u00a0\u202f\u2009", "---.,   ")
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL"
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|Rs\.?|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL"
 _NUMBER = re.compile(
     rf"""(?P<bracket>\()?(?P<sign>[-+])?(?P<before>{_CURRENCY})?\ ?(?P<inner>[-(])?
     (?P<digits>[.,]?\d(?:[\d.,]|[ '’](?=\d{{3}}))*)(?P<exponent>[eE][-+]?\d+)?(?P<minus>-)?
-    \ ?(?P<after>[%‰$€£¥₹₩₽]|°?[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,8}})?|°)?(?P<closed>\))?""",
+    \ ?(?P<after>[%‰$€£¥₹₩₽]|°?[^\W\d_]{{1,12}}(?:/[^\W\d_]{{1,8}})?\.?|°)?(?P<closed>\))?""",
     re.VERBOSE,
 )
+# In prices, a dash stands for zeros: 12,- is 12,00, and $ - is $ 0.
+_NO_CENTS = re.compile(r"(?<=\d[.,])--?(?!\d)")
+_NO_AMOUNT = re.compile(rf"({_CURRENCY}) *-|- *([$€£])")
 _GROUPS = r"(G\d\d)*G\d{3}|(G\d{3})+|([ '’]\d{3})+"  # the first as in India
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d?\d?({_GROUPS}))([{mark}]\d*)?".replace("G", f"[{group}]"))
@@ -79,12 +82,15 @@ def parse(text: str, date_format: str = "") -> Cell:
 def _number(text: str) -> Cell | None:
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return Cell("number", "", dict.fromkeys(MARKS, math.inf))
+    if nothing := _NO_AMOUNT.fullmatch(text):
+        return Cell("number", nothing[1] or nothing[2], dict.fromkeys(MARKS, 0.0))
+    text = " ".join(_NO_CENTS.sub("00", text).split())
     found = _NUMBER.fullmatch(text) if len(text) < 400 else None
     if not found or bool(found["closed"]) != ("(" in text):
         return None
     # Accounts write a loss as (12.50) or 12.50-.
     is_negative = found["sign"] == "-" or found["inner"] or found["minus"] or found["closed"]
-    unit = " ".join(filter(None, found.group("before", "after")))
+    unit = " ".join(filter(None, found.group("before", "after"))).rstrip(".")
     values = {
         mark: float(found["digits"].translate(_GROUPING[mark]) + (found["exponent"] or ""))
         / _SHARES.get(unit, 1)

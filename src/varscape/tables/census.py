@@ -4,14 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from varscape.tables import dates
 from varscape.tables.cells import MARKS, Cell, CellKind, Spelling, may_stand_in, parse
 from varscape.tables.labels import identity
-
-if TYPE_CHECKING:  # acting needs no pydantic
-    from varscape.tables.options import Reading
+from varscape.tables.options import Reading
 
 Role = Literal[
     "number", "probability", "flag", "step", "observation", "action", "key", "label", "text"
@@ -21,6 +19,7 @@ FEW_VALUES = 20  # an observation with more is numeric if most of its cells are
 MOST_WHOLE_ACTIONS = 100
 MOST_TYPOS = 0.05  # of the cells of an observation with few values
 MOST_STRAY_CODES = 0.01  # of an observation's cells; with more, it holds codes
+MIXED = "mixed"  # the separator of files that differ in it, and so may in their decimal marks
 CODE = r"^\s*0\d+\s*$"  # such as 007
 
 
@@ -99,7 +98,7 @@ class Verdict(NamedTuple):
 
 
 def verdicts(
-    columns: dict[str, Column], censuses: dict[str, Census], reading: "Reading", separator: str
+    columns: dict[str, Column], censuses: dict[str, Census], reading: Reading, separator: str
 ) -> dict[str, Verdict]:
     """A column whose own cells cannot tell its convention follows the rest of the table."""
     spellings = {
@@ -115,7 +114,7 @@ def verdicts(
     }
 
 
-def _spelling(column: Column, census: Census, reading: "Reading") -> Spelling:
+def _spelling(column: Column, census: Census, reading: Reading) -> Spelling:
     """All but the convention."""
     kind = _kind(column, census)
     if kind == "label":
@@ -202,11 +201,14 @@ def _settled(
     spelling: Spelling,
     fits: list[str],
     shown: set[str],
-    reading: "Reading",
+    reading: Reading,
     separator: str,
 ) -> Verdict:
     stated = {"number": reading.decimal, "time": dates.order_of(spelling.date_format)}
     is_needed = len(fits) > 1 or any(form.is_ambiguous for form in census.counts)
+    if separator == MIXED and spelling.kind == "number" and not reading.decimal:
+        for form in (form for form in census.counts if form.is_ambiguous):
+            return Verdict(spelling, MARKS, census.examples[form])
     if convention := (is_needed and stated.get(spelling.kind)) or (len(fits) == 1 and fits[0]):
         return Verdict(spelling._replace(convention=convention))
     doubtful = [
@@ -231,4 +233,4 @@ def _settled(
 def _may_group(census: Census, example: str) -> bool:
     """What writes 2.100 for 2.1 does not write 950 for 950.000."""
     bare = Form("number", parse(example).unit, MARKS, False)
-    return example.rstrip(" )")[-1:] == "0" and bare in census.counts
+    return bool(re.search(r"\.\d\d0", example)) and bare in census.counts

@@ -5,7 +5,6 @@ On the way, an empty cell is NaN, and an invalid one is infinite.
 """
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -135,12 +134,16 @@ def _from_text(
         return values
     rest = (batch.gather(places) if len(places) < len(batch) else batch).fill_null("")
     distinct, found = rest.rename("cell").value_counts(name="times").sort("cell"), []
+    letters = {text.strip().lower() for text in distinct["cell"].head(GLANCE)} - {""}
+    is_lettered = (
+        column.role == "number" and len(rest) == len(batch) and letters <= {*cells.LETTERS}
+    )
     for text, times in distinct.iter_rows():
         cell, value = cells.parse(text, date_format), cells.value_of(text, spelling)
         census.count(text, cell, times)
         if cell.kind == "number" and not cell.unit and not any(cell.values.values()):
             census.zeros += times
-        if column.role == "flag":
+        if column.role == "flag" or is_lettered:
             value = cells.LETTERS.get(text.strip().lower(), value)
         found.append(math.inf if value is None else value)
     values = values.copy()
@@ -167,8 +170,9 @@ def _cast_numbers(batch: pl.Series, spelling: Spelling, census: Census) -> Float
 
 def _marks(numbers: pl.Series, mark: str) -> tuple[int, str]:
     """How many cells speak for the mark, and the most telling: 0.5, else 2.100, else 2.125."""
-    if any(mark in x and not re.match(_AMBIGUOUS, x) for x in numbers.head(GLANCE).to_list()):
-        return len(numbers), f"0{mark}5"
+    for text in numbers.head(GLANCE).to_list():
+        if tuple(cells.parse(text).values) == (mark,):
+            return len(numbers), text
     if _all_within(numbers.str.len_bytes(), 0, len("10")):
         return 0, ""
     marked = numbers.filter(numbers.str.contains(mark, literal=True))

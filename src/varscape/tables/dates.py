@@ -68,6 +68,8 @@ def read_time(text: str) -> tuple[str, dict[str, float]] | None:
     if found := _CLOCK.search(text):
         clock, seconds = _read_clock(found)
         text = text[: found.start()] + (found["year"] or "")
+        if not text and int(found["hour"]) > 24 and not found["second"]:
+            return None  # minutes and seconds, which must not be compared with hours
         if not text:
             return TIME_OF_DAY, dict.fromkeys(ORDERS, seconds)
     days = {order: _day_number(*parts) for order, parts in _dates(text).items()}

@@ -1,5 +1,6 @@
 """CSV and its kin. Polars parses each block, once it is sure to split it into the right rows."""
 
+import codecs
 import csv
 import io
 import re
@@ -74,6 +75,8 @@ class DelimitedFile:
         is_last: bool,
         marks: Mapping[str, str],
     ) -> Batch:
+        if codecs.BOM_UTF8[:1] in block:  # of files that were joined
+            block = block.replace(b"\n" + codecs.BOM_UTF8, b"\n")
         last = min(self._width - 1, len(self.names))
         cells = self._parsed(block, {**wanted, _LAST: last}, marks).with_row_index(ROW)
         first = cells[next(iter(wanted))]
@@ -115,7 +118,7 @@ class DelimitedFile:
             raise RowError(
                 row,
                 f"has more cells than the header's {len(self.names)}. "
-                "Quote any value that contains the separator.",
+                "Quote any value that contains the separator, and name any column of row names.",
             )
         for row in np.flatnonzero(~is_blank)[-1:] if is_last else ():
             line = block[ends[row - 1] + 1 if row else 0 : ends[row]].decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import polars as pl
@@ -55,3 +56,26 @@ def refuse_totals(row: int, cells: Iterable[object], is_label: Callable[[str], b
     filled = [text for cell in cells if (text := str(cell).strip())]
     if len(filled) > 1 and _TOTAL.fullmatch(filled[0]) and not is_label(filled[0]):
         raise RowError(row, f"starts with '{filled[0]}', so it seems to sum the others. Remove it.")
+
+
+class Widened:
+    """A part with more columns, each the same in all its rows."""
+
+    def __init__(self, part: Part, constants: Mapping[str, str | None]) -> None:
+        self.title, self.separator = part.title, part.separator
+        self.names = [*part.names, *constants]
+        self._part, self._constants = part, dict(enumerate(constants.values(), len(part.names)))
+
+    def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterable[Load]:
+        added = {
+            a: pl.lit(self._constants[i], pl.String)
+            for a, i in wanted.items()
+            if i in self._constants
+        }
+        own = {alias: i for alias, i in wanted.items() if alias not in added} or {"any": 0}
+
+        def widened(load: Load, marks: Mapping[str, str]) -> Batch:
+            cells, length = load({alias: marks[alias] for alias in marks.keys() & own})
+            return Batch(cells.with_columns(**added), length)
+
+        return (partial(widened, load) for load in self._part.batches(own, keep_blank))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from varscape.tables.cells import Spelling, text_of
-from varscape.tables.census import GUESSED, Census, Column, Verdict, verdicts
+from varscape.tables.census import GUESSED, MIXED, Census, Column, Verdict, verdicts
 from varscape.tables.conversion import converted, most_distinct
 from varscape.tables.options import Reading
 from varscape.tables.parts import IS_SHORT, ROW, Batch, Load, ready
@@ -62,6 +62,7 @@ class Scan:
     def run(self, loads: Callable[[], Loads]) -> dict[str, Verdict]:
         """Leaves the values in `whole`."""
         remaining = iter(loads())
+        self.whole.starts[0] = 0
         part, load = next(remaining, (0, None))
         self.whole.starts[part] = 0
         if load is None:
@@ -95,7 +96,8 @@ class Scan:
             is_sure = self.columns[alias].role not in GUESSED or (
                 spelling.convention and head.censuses[alias].distinct is None
             )
-            if is_sure and not rivals and spelling == Spelling("number", spelling.convention):
+            is_sure = is_sure and not rivals and self.separator != MIXED
+            if is_sure and spelling == Spelling("number", spelling.convention):
                 marks[alias] = spelling.convention
         return {alias: verdict.spelling for alias, verdict in found.items()}, marks
 

@@ -10,13 +10,15 @@ import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias, runtime_checkable
+from urllib.parse import unquote
 
 import polars as pl
 
 from varscape.core.errors import InputError
+from varscape.core.folders import MANIFEST
 from varscape.tables.delimited import DelimitedFile
 from varscape.tables.options import Reading
-from varscape.tables.parts import Part
+from varscape.tables.parts import Part, Widened
 from varscape.tables.typed import JsonFile, PandasFrame, PolarsFrame, Sheet
 
 if TYPE_CHECKING:
@@ -35,8 +37,10 @@ STANDARD_INPUT = "-"
 ARRAYS = (".npz", ".npy", ".hdf5", ".h5")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET, _ARROW = (".parquet", ".pq"), (".arrow", ".feather", ".ipc")
-_JSON, _TEXT = (".jsonl", ".ndjson", ".json"), (".csv", ".tsv", ".txt", ".tab")
-_COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz)$")
+_JSON = (".jsonl", ".ndjson", ".json")
+_DOCUMENTS = (".md", ".rst", ".pdf", ".html", ".docx", ".png", ".jpg", ".py", ".ipynb", ".sql")
+_ENDINGS = re.compile(r"(\.\d+)?(\.(gz|zst|bz2|xz))?$")  # of a rotated or compressed file
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_frame(source: object) -> bool:
@@ -54,9 +58,7 @@ def parts_of(source: TableSource, expected: Sequence[str], reading: Reading) -> 
     if isinstance(source, str | os.PathLike):
         if os.fspath(source) == STANDARD_INPUT:
             return [_piped(sys.stdin.buffer, title, expected, reading)]
-        return [
-            _file(path, str(path), expected, reading) for path in _files(Path(source).expanduser())
-        ]
+        return _joined(Path(source).expanduser(), expected, reading)
     if _is_pandas(source):
         return [PandasFrame(source, title)]  # type: ignore[arg-type]
     if not is_frame(source):
@@ -70,17 +72,35 @@ def _is_pandas(source: object) -> bool:
     return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 
 
+def _joined(path: Path, expected: Sequence[str], reading: Reading) -> list[Part]:
+    """A folder such as `site=north` adds a column. JSON files may each leave some keys out."""
+    files = {file: _file(file, str(file), expected, reading) for file in _files(path)}
+    keys = {key: None for x in files.values() if isinstance(x, JsonFile) for key in x.names}
+    parts: list[Part] = []
+    for file, part in files.items():
+        folders = (name.partition("=") for name in file.parent.parts if file != path)
+        more = {key: None if x == _NO_VALUE else unquote(x) for key, is_set, x in folders if is_set}
+        more = (keys if isinstance(part, JsonFile) else {}) | more
+        more = {key: value for key, value in more.items() if key not in part.names}
+        parts.append(Widened(part, more) if more else part)
+    return parts
+
+
+def _may_be_a_table(file: Path, folder: Path) -> bool:
+    """All but documents, hidden files and our own results, so that no rows are passed over."""
+    inner = file.relative_to(folder)
+    is_hidden = any(name.startswith((".", "_", "~$", "README", "LICENSE")) for name in inner.parts)
+    is_ours = any((folder / parent / MANIFEST).exists() for parent in inner.parents[:-1])
+    is_ours |= (folder / MANIFEST).exists() and inner.as_posix() in (folder / MANIFEST).read_text(
+        "utf-8"
+    ).splitlines()
+    return file.is_file() and not (is_hidden or is_ours or _suffix(file) in _DOCUMENTS)
+
+
 def _files(path: Path) -> list[Path]:
     """In the order that a person would give them: day2 before day10."""
     if path.is_dir():
-        tables = (*WORKBOOKS, *_PARQUET, *_ARROW, *_JSON, *_TEXT)
-        files = [
-            file
-            for file in path.rglob("*")
-            if _suffix(file) in tables
-            and file.is_file()
-            and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-        ]
+        files = [file for file in path.rglob("*") if _may_be_a_table(file, path)]
         if not files:
             raise InputError(f"{path} is a folder with no tables, and is no Minari dataset.")
     elif path.exists():
@@ -89,11 +109,12 @@ def _files(path: Path) -> list[Path]:
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
         if not (files := [file for file in matches if file.is_file()]):
             raise InputError(f"{path} does not exist.")
+    files = [file for file in files if file.stat().st_size] or files  # Spark leaves empty parts
     return sorted(files, key=lambda x: re.sub(r"\d+", lambda m: m[0].zfill(20), str(x)))
 
 
 def _suffix(path: Path) -> str:
-    return Path(_COMPRESSED.sub("", path.name.lower())).suffix
+    return Path(_ENDINGS.sub("", path.name.lower())).suffix
 
 
 def _file(path: Path, title: str, expected: Sequence[str], reading: Reading) -> Part:
@@ -113,8 +134,8 @@ def _file(path: Path, title: str, expected: Sequence[str], reading: Reading) -> 
         scan = pl.scan_parquet if suffix in _PARQUET else pl.scan_ipc
         return PolarsFrame(scan(path.resolve(), glob=False, hive_partitioning=False), title)
     if suffix in _JSON:
-        return JsonFile(path, title, reading.encoding)
-    return DelimitedFile(path, title, expected, reading.encoding)
+        return JsonFile(path, title, reading.other_encoding)
+    return DelimitedFile(path, title, expected, reading.other_encoding)
 
 
 def _piped(pipe: BinaryIO, title: str, expected: Sequence[str], reading: Reading) -> Part:

@@ -13,7 +13,7 @@ import polars as pl
 from varscape.core.errors import InputError, suggest
 from varscape.tables import labels
 from varscape.tables.cells import Spelling, parse
-from varscape.tables.census import GUESSED, Column, Verdict
+from varscape.tables.census import GUESSED, MIXED, Column, Verdict
 from varscape.tables.conversion import NEEDS
 from varscape.tables.names import comparable
 from varscape.tables.options import Reading
@@ -35,7 +35,7 @@ class Table:
         self.columns = self._parts[0].names
         self._positions = [_positions(part) for part in self._parts]
         separators = {part.separator for part in self._parts}
-        self._separator = max(separators - {","}, default=",")  # commas say the most of decimals
+        self._separator = MIXED if len(separators - {""}) > 1 else max(separators)
         self._has_types = separators == {""} and not isinstance(self._parts[0], Sheet)
         self._starts: dict[int, int] = {}
         self.verdicts: dict[str, Verdict] = {}
@@ -204,10 +204,9 @@ class Table:
     ) -> InputError:
         mend = "Mend or remove that row, or give --drop-invalid"
         if fault.cell is None:
-            return InputError(
-                f"{self.place(fault.row)} has fewer cells than the header's {len(self.columns)}. "
-                f"{mend}."
-            )
+            short = f"has fewer cells than the header's {len(self.columns)}"
+            short = short if self._separator else "is not a whole JSON object"
+            return InputError(f"{self.place(fault.row)} {short}. {mend}.")
         column, spelling = columns[fault.alias], found[fault.alias].spelling
         holds = f"holds '{fault.cell:.60}'" if fault.cell.strip() else "is empty or NaN"
         as_labels = column.mend and column.role in GUESSED and spelling.kind != "label"
@@ -217,6 +216,10 @@ class Table:
             + f" If the column holds labels, give {column.mend}."
             * bool(as_labels)
         )
+
+
+def dropped_note(count: int) -> list[str]:
+    return [f"Rows dropped for an invalid cell: {count:,}."] * bool(count)
 
 
 def _needs(column: Column, spelling: Spelling, text: str) -> str:

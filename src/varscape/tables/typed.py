@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import orjson
 import polars as pl
 
 from varscape.core.errors import InputError, suggest
 from varscape.tables import streams
 from varscape.tables.cells import parse, text_of
 from varscape.tables.header import find_header
-from varscape.tables.parts import ROW, Batch, Load, ready, refuse_totals, rows_at_once
+from varscape.tables.parts import IS_SHORT, ROW, Batch, Load, ready, refuse_totals, rows_at_once
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 # Python's json module writes these, though JSON has none.
 _NOT_JSON = re.compile(rb'("(?:[^"\\]|\\.)*")|(NaN)|(-?)Infinity')
+_BROKEN = "\ufffd broken line"
 
 
 def _batch(cells: pl.DataFrame) -> Batch:
@@ -100,7 +103,9 @@ class JsonFile:
     def __init__(self, path: Path, title: str, encoding: str | None) -> None:
         self.title, self._open = title, partial(streams.opened, path, title, encoding)
         self.names = list(
-            dict.fromkeys(key for rows in self._blocks() for key in rows.collect_schema())
+            dict.fromkeys(
+                key for rows in self._blocks() for key in rows.collect_schema() if key != _BROKEN
+            )
         )
         if not self.names:
             raise InputError(f"{title} is empty.")
@@ -115,6 +120,7 @@ class JsonFile:
             alias: pl.nth(places[name]) if name in places else pl.repeat(None, pl.len())
             for alias, name in ((alias, self.names[i]) for alias, i in wanted.items())
         }
+        cells |= {IS_SHORT: pl.col(_BROKEN).is_not_null()} if _BROKEN in places else {}
         return _batch(rows.select(**cells).collect())
 
     def _blocks(self) -> Iterator[pl.LazyFrame]:
@@ -131,7 +137,24 @@ class JsonFile:
                 if is_array:
                     yield pl.read_json(block, infer_schema_length=None).lazy()
                 elif block.strip():
-                    yield pl.scan_ndjson(block, infer_schema_length=None)
+                    yield _json_lines(block)
+
+
+def _json_lines(block: bytes) -> pl.LazyFrame:
+    """A line that is no JSON object, as when a writer was killed, becomes a row that says so."""
+
+    def mended(line: bytes) -> bytes:
+        with suppress(orjson.JSONDecodeError):
+            if not line.strip() or isinstance(orjson.loads(line), dict):
+                return line
+        return orjson.dumps({_BROKEN: 1})
+
+    rows = pl.scan_ndjson(block, infer_schema_length=None)
+    try:
+        rows.collect_schema()
+    except pl.exceptions.ComputeError:
+        rows = pl.scan_ndjson(b"\n".join(map(mended, block.splitlines())), infer_schema_length=None)
+    return rows
 
 
 class Sheet(PandasFrame):
@@ -170,13 +193,16 @@ class Sheet(PandasFrame):
         super().__init__(frame.mask(frame == ""), title)
 
     def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
+        yield partial(self._batch, wanted, keep_blank)
+
+    def _batch(self, wanted: Mapping[str, int], keep_blank: bool, _: object) -> Batch:
         is_filled = self._frame.notna().any(axis=1).to_numpy()
         if is_filled.any():
             *earlier, last = self._rows[: np.flatnonzero(is_filled)[-1] + 1]
             refuse_totals(len(earlier), last, lambda word: any(word in row for row in earlier))
         columns = {alias: _from_pandas(self._frame.iloc[:, i]) for alias, i in wanted.items()}
         cells, length = _batch(pl.DataFrame(columns))
-        yield ready(Batch(cells if keep_blank else cells.filter(is_filled), length))
+        return Batch(cells if keep_blank else cells.filter(is_filled), length)
 
 
 def _grid(book: "CalamineWorkbook", name: str, has_merges: bool) -> list[list[object]]:
