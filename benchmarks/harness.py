@@ -86,16 +86,17 @@ def one_run(
 ) -> dict:
     """A run's metrics, as a study would get them. Its `seconds` leave out compilation."""
     from varscape.core.settings import resolve
-    from varscape.runs.budget import Budget
-    from varscape.study.families import family_name, family_of
+    from varscape.runs.budget import Budget, Member
+    from varscape.study.families import family_of
+    from varscape.runs.registry import entry
 
     family = family_of(agent)
-    if family_name(agent) == "offline":
+    if entry(agent).family == "offline":
         task.gather(quiet=True)
     resolved = resolve(
-        family.settings_function(agent), family.task_defaults(agent, task) | settings, agent
+        family.declared_settings(agent), family.task_defaults(agent, task) | settings, agent
     )
-    return family.train(agent, resolved, task, Budget(unit, total, total), seed).metrics
+    return family.train(agent, [Member(resolved, seed)], task, Budget(unit, total, total))[0].metrics
 
 
 def rate(

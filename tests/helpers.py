@@ -3,7 +3,7 @@ import numpy as np
 import varscape
 from varscape.core.settings import resolve
 from varscape.envs.task import Task
-from varscape.runs.budget import Budget
+from varscape.runs.budget import Budget, Member
 from varscape.study.families import family_of
 
 
@@ -12,9 +12,9 @@ def train(agent, env, total, seed=0, unit="episodes", env_settings=None, **setti
     family = family_of(agent)
     task = Task.named(env, env_settings or {}).for_seed(seed)
     resolved = resolve(
-        family.settings_function(agent), family.task_defaults(agent, task) | settings, agent
+        family.declared_settings(agent), family.task_defaults(agent, task) | settings, agent
     )
-    return family.train(agent, resolved, task, Budget(unit, total), seed)
+    return family.train(agent, [Member(resolved, seed)], task, Budget(unit, total))[0]
 
 
 def assert_near_reference(values, mean, error):

@@ -231,9 +231,9 @@ def test_a_refit_keeps_one_policy_or_the_other(tmp_path, monkeypatch):
     monkeypatch.setattr("varscape.report.fit_page.fit_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         fit(tmp_path, seed=2)
-    assert varscape.load_policy(tmp_path).facts["seed"] == 2
+    assert varscape.load_policy(tmp_path).record.seed == 2
     assert not (tmp_path / "report.html").exists()
-    assert varscape.load_policy(tmp_path / "previous" / "1").facts["seed"] == 0
+    assert varscape.load_policy(tmp_path / "previous" / "1").record.seed == 0
 
 
 def test_threads_that_save_to_one_path_damage_nothing(tmp_path):

@@ -12,7 +12,7 @@ import varscape
 from varscape import InputError, RunError
 from varscape.deep import compiled_envs
 from varscape.deep.agents import c51
-from varscape.deep.replay import unpacked, unpacked_steps
+from varscape.deep.replay import replay_layout, unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.task import Task
 from varscape.runs.budget import Budget
@@ -39,10 +39,11 @@ def test_values_are_optimal_although_play_is_random(name):
 
 def test_no_transition_crosses_a_reset():
     agent = varscape.train("dqn", "Alternating-v0", 40, quiet=True, gamma=1.0)
-    seen, _, _, gain, discount, later = unpacked(np.array(agent.state.replay.rows[:30]), 1, 1)
+    rows = replay_layout(agent.interface).unpack(np.array(agent.state.replay.rows[:30]))
+    seen, _, _, returns, discount, later = rows.values()
     assert seen[:, 0].tolist() == [0, 1, 0, 1, 2] * 6
     assert later[:, 0].tolist() == [2, 2, 3, 3, 3] * 6
-    assert gain.tolist() == [2, 1, 3, 2, 1] * 6
+    assert returns.tolist() == [2, 1, 3, 2, 1] * 6
     assert discount.all()
 
 
@@ -82,9 +83,9 @@ def test_compiled_and_stepped_agents_learn_alike():
     with players([compiled], task, budget) as playing:
         (trace,) = playing.play(400, 400)
         playing.hand_back()
-    for seen, action, *rest in zip(*unpacked_steps(trace, stepped.interface), strict=True):
+    for seen, action, reward, *ending, later in zip(*unpacked_steps(trace, stepped.interface), strict=True):
         assert stepped.act(seen) == action[0]
-        stepped.update(seen, int(action[0]), *rest)
+        stepped.update(seen, int(action[0]), reward, later, *ending)
     assert stepped.values(seen) == pytest.approx(compiled.values(seen), rel=1e-3)
 
 

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from varscape.deep.learner import Batch, LossInputs, noise_shape
-from varscape.deep.runtime import Hyper
-from varscape.offline.agents import load_learner
+from varscape.deep.algorithm import Batch, LossInputs
+from varscape.deep.learner import noise_shape
+from varscape.deep.runtime import configured
+from varscape.offline.learning import load_learner
 
 ROWS, INPUTS, ACTIONS = 5, 3, 2
 
@@ -24,10 +25,10 @@ def mlp(net, x):
 
 class Sample:
     def __init__(self, name, continuous, **settings):
-        self.module, rng = load_learner(name), np.random.default_rng(0)
-        own = self.module.Settings(hidden=8, batch_size=ROWS, **settings)
-        self.h = Hyper(**dict(own), n_inputs=INPUTS, n_actions=ACTIONS, continuous=continuous)
-        self.nets, self.targets = (self.module.create(rng, self.h) for _ in range(2))
+        self.learner, rng = load_learner(name), np.random.default_rng(0)
+        own = self.learner.settings(hidden=8, batch_size=ROWS, **settings)
+        self.config = configured(own, n_inputs=INPUTS, n_actions=ACTIONS, continuous=continuous)
+        self.nets, self.targets = (self.learner.create(rng, self.config) for _ in range(2))
         action = (
             rng.uniform(-1, 1, (ROWS, ACTIONS))
             if continuous
@@ -37,12 +38,12 @@ class Sample:
         self.batch = Batch(
             states[0], action, *rng.normal(size=(2, ROWS)), rng.choice([0, 0.9], ROWS), states[1]
         )
-        self.noise = rng.normal(size=noise_shape(self.module, self.h))
+        self.noise = rng.normal(size=noise_shape(self.learner, self.config))
 
     def check(self, net, row_loss):
-        inputs = LossInputs(self.nets, self.targets, self.batch, self.noise, self.h)
-        found = jax.jit(self.module.LOSSES[net])(inputs)
-        rows = [row_loss(i, Batch(*(column[i] for column in self.batch))) for i in range(ROWS)]
+        inputs = LossInputs(self.nets, self.targets, self.batch, self.noise, self.config, {})
+        found = jax.jit(self.learner.losses[net])(inputs)
+        rows = [row_loss(i, Batch(*(column[i] for column in self.batch[:-1]))) for i in range(ROWS)]
         expected = {part: np.mean([row[part] for row in rows]) for part in rows[0]}
         assert {part: float(x) for part, x in found.items()} == pytest.approx(
             expected, rel=2e-3, abs=1e-6
@@ -51,21 +52,21 @@ class Sample:
     def table(self, state, target=False):
         critics = (self.targets if target else self.nets)["critic"]
         return np.array(
-            [mlp({k: w[i] for k, w in critics.items()}, state) for i in range(self.h.n_critics)]
+            [mlp({k: w[i] for k, w in critics.items()}, state) for i in range(self.config.n_critics)]
         )
 
     def q(self, state, action, target=False):
         """A discrete action is a vector of probabilities."""
-        if self.h.continuous:
+        if self.config.continuous:
             return self.table(np.append(state, action), target)[:, 0]
         return self.table(state, target) @ action
 
     def logged(self, row):
-        return row.action if self.h.continuous else np.eye(ACTIONS)[row.action[0]]
+        return row.action if self.config.continuous else np.eye(ACTIONS)[row.action[0]]
 
     def pi(self, state, target=False):
         raw = mlp((self.targets if target else self.nets)["actor"], state)
-        return np.tanh(raw) if self.h.continuous else special.softmax(raw)
+        return np.tanh(raw) if self.config.continuous else special.softmax(raw)
 
     def draw(self, state, noise):
         mean, log_std = np.split(mlp(self.nets["actor"], state), 2)
@@ -75,17 +76,17 @@ class Sample:
 
     def soft_value(self, i, row):
         action, log_chance = self.draw(row.next_state, self.noise[0, i])
-        return self.q(row.next_state, action, True).min() - self.h.temperature * log_chance
+        return self.q(row.next_state, action, True).min() - self.config.temperature * log_chance
 
     def bellman(self, row, ahead):
-        return np.mean((self.q(row.state, self.logged(row)) - row.gain - row.discount * ahead) ** 2)
+        return np.mean((self.q(row.state, self.logged(row)) - row.n_step_return - row.discount * ahead) ** 2)
 
     def distance(self, row):
         return np.sum((self.pi(row.state) - self.logged(row)) ** 2)
 
     def imitation(self, row):
         return (
-            self.distance(row) if self.h.continuous else -np.log(self.pi(row.state)[row.action[0]])
+            self.distance(row) if self.config.continuous else -np.log(self.pi(row.state)[row.action[0]])
         )
 
 
@@ -203,7 +204,7 @@ def test_cql_u(continuous, actor, quantile):
         bc_weight=3.0,
         calibration_quantile=quantile,
     )
-    rows = [Batch(*row) for row in zip(*s.batch, strict=True)]
+    rows = [Batch(*row) for row in zip(*s.batch[:-1], strict=True)]
     in_data = [s.q(row.state, s.logged(row)).var() for row in rows]
     beta = 0.5 / (np.quantile(in_data, quantile) if quantile else 1)
 

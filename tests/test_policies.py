@@ -178,7 +178,7 @@ def test_fitting_again_keeps_the_earlier_policy_and_other_peoples_files(tmp_path
     log = offers(200, 0)[0]
     for seed in (0, 1):
         policy = varscape.fit(log, tmp_path, seed=seed, steps=10, quiet=True)
-    assert varscape.load_policy(tmp_path / "previous" / "1").facts["seed"] == 0
+    assert varscape.load_policy(tmp_path / "previous" / "1").record.seed == 0
     (tmp_path / "mine.onnx").write_text("mine")
     with pytest.raises(InputError, match="will not be replaced"):
         varscape.export(policy, tmp_path / "mine.onnx")

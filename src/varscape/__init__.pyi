@@ -25,7 +25,8 @@ from .envs.mdp import FiniteMDP as FiniteMDP, Outcome as Outcome
 from .estimators.variance_map import VarianceLandscapeMap as VarianceLandscapeMap
 from .estimators.welford import WelfordAccumulator as WelfordAccumulator
 from .ope.evaluation import Evaluation as Evaluation
-from .policy.neural_policy import Policy as Policy, load_policy as load_policy
+from .policy.neural_policy import load_policy as load_policy
+from .policy.protocol import Policy as Policy
 from .tabular.stepping import TabularAgent as TabularAgent
 from .tabular.targets import weighted_variance as weighted_variance
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, SupportsFloat, cast
 
 from numpy.typing import ArrayLike
 
@@ -22,12 +22,25 @@ if TYPE_CHECKING:
     from varscape.deep.agent import NeuralAgent
 
 
+class Agent(Protocol):
+    """What a `TabularAgent` and a `NeuralAgent` share. Each has more, such as `beliefs`."""
+
+    def act(self, observation: object = ..., greedy: bool = False) -> Any:
+        """The action to try, or with `greedy` the one that looks best."""
+
+    def update(self, observation: object, action: object, reward: SupportsFloat, next_observation: object, terminated: bool, truncated: bool = False) -> None: ...
+
+    def save(self, path: str | Path) -> Path: ...
+
+    def __getattr__(self, name: str) -> Any: ...
+
+
 def make_env(name: str, **settings: object) -> Env:
     """One of our environments, or any Gymnasium id."""
     return Task.named(name, settings).make()
 
 
-def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> "TabularAgent | NeuralAgent":
+def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
     """An agent for `env`'s spaces, with `act(observation)` and `update(...)`.
 
     Besides its settings it may be told its budget, as `n_steps` or `n_episodes`.
@@ -36,12 +49,12 @@ def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> "Tabul
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
     if registry.entry(name).family == "tabular":
         settings.setdefault("horizon", horizon_of(env))
-        return TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings)
+        return cast(Agent, TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings))
     from varscape.deep.agent import NeuralAgent
     from varscape.envs.interface import Interface
 
     interface = Interface.of(env.observation_space, env.action_space)
-    return NeuralAgent(name, interface, seed=seed, **settings)
+    return cast(Agent, NeuralAgent(name, interface, seed=seed, **settings))
 
 
 def make_bandit(
@@ -72,7 +85,7 @@ def train(
     return trained(name, settings, task, n_steps, seed, quiet)
 
 
-def load_agent(path: str | Path, code: str | Path | None = None) -> "TabularAgent | NeuralAgent":
+def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
     """An agent that was saved, ready to act and to go on learning.
 
     An agent of your own needs its file as `code`, because a saved file never chooses what runs.
@@ -82,10 +95,10 @@ def load_agent(path: str | Path, code: str | Path | None = None) -> "TabularAgen
         raise InputError(f"{path} needs its agent's file: load_agent(path, code={about['name']!r}).")
     about["name"] = str(code or about["name"])
     if kind == "tabular agent":
-        return TabularAgent.restored(about, arrays)
+        return cast(Agent, TabularAgent.restored(about, arrays))
     from varscape.deep.agent import NeuralAgent
 
-    return NeuralAgent.restored(about, arrays)
+    return cast(Agent, NeuralAgent.restored(about, arrays))
 
 
 def solve(

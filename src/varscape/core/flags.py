@@ -1,7 +1,7 @@
 """How to read a table or a log: keywords of the Python calls, and flags of the commands.
 
 Each annotation ends with the flag's help, after its metavar if it has one. The values are checked
-by `tables.options.Reading` and `data.log_columns.LogColumns`, which are too heavy for `--help`.
+by `tables.options.Reading` and `data.log_columns.LogColumns`.
 """
 
 from collections.abc import Iterable

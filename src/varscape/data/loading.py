@@ -29,7 +29,7 @@ def load_dataset(source: LogSource, **columns: Unpack[LogFlags]) -> Dataset:
     """
     names = validate(LogColumns, columns, "columns")
     if _is_table(source):
-        return read_log(Table(source, names.expected, names), names, Known())
+        return read_log(Table(source, names.expected, names.reading), names, Known())
     return _read_arrays(source, names)
 
 
@@ -58,7 +58,7 @@ def load_like(
         kept = {key: remembered[key] for key in FOR_ARRAYS_TOO if key in remembered}
         return _read_arrays(source, validate(LogColumns, kept | given, "columns"))
     names = validate(LogColumns, {**remembered, **given}, "columns")
-    table = Table(source, names.expected, names)
+    table = Table(source, names.expected, names.reading)
     earlier = validate(LogColumns, remembered, "columns")
     if "obs" in given:  # the columns that went with the earlier observations go with them
         earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})
