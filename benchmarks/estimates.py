@@ -42,7 +42,7 @@ def logs(seed: int) -> Iterator[tuple[str, dict, varscape.Dataset]]:
 
 
 def true_value(policy: varscape.Policy, task: Task) -> float:
-    act = environment_policy(policy.nets, policy.encoding, policy.h)
+    act = environment_policy(policy.inner_actions, policy.encoding, task)
     if task.is_finite:
         mdp = task.mdp()
         chosen = act(np.arange(mdp.n_states)[:, None])[:, None] == np.arange(mdp.n_actions)

@@ -87,8 +87,8 @@ def one_run(
     """A run's metrics, as a study would get them. Its `seconds` leave out compilation."""
     from varscape.core.settings import resolve
     from varscape.runs.budget import Budget, Member
-    from varscape.study.families import family_of
     from varscape.runs.registry import entry
+    from varscape.study.families import family_of
 
     family = family_of(agent)
     if entry(agent).family == "offline":
@@ -96,7 +96,9 @@ def one_run(
     resolved = resolve(
         family.declared_settings(agent), family.task_defaults(agent, task) | settings, agent
     )
-    return family.train(agent, [Member(resolved, seed)], task, Budget(unit, total, total))[0].metrics
+    return family.train(agent, [Member(resolved, seed)], task, Budget(unit, total, total))[
+        0
+    ].metrics
 
 
 def rate(

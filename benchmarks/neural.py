@@ -65,15 +65,13 @@ def gpu() -> Iterator[Row]:
 
     from varscape.core.settings import resolve
     from varscape.deep import family
-    from varscape.runs.budget import Budget
+    from varscape.runs.budget import Budget, Member
 
     if jax.default_backend() == "cpu":
         print("  Skipped: JAX sees no GPU.")
         return
-    settings = resolve(family.settings_function("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
-    members, budget = [(settings, seed) for seed in range(32)], Budget("steps", 50_000)
-    metrics = family.train_together("dqn", members, Task.named("CartPole-v1", {}), budget)[
-        0
-    ].metrics
+    settings = resolve(family.declared_settings("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
+    members, budget = [Member(settings, seed) for seed in range(32)], Budget("steps", 50_000)
+    metrics = family.train("dqn", members, Task.named("CartPole-v1", {}), budget)[0].metrics
     theirs = measure("rejax_gpu", 50_000, 32, 50_000, script="rejax_peer")["rate"]
     yield against_peer("dqn on a GPU / rejax", metrics["steps"] / metrics["seconds"], theirs, 1)

@@ -14,10 +14,12 @@ import varscape
 from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.settings import resolve
 from varscape.deep import runtime
-from varscape.deep.learner import LossInputs, noise_shape
-from varscape.offline.agents import NAMES, defaults, load_learner
-from varscape.offline.learning import start_learning
+from varscape.deep.algorithm import Batch, LossInputs
+from varscape.deep.learner import noise_shape
+from varscape.offline.learning import defaults, load_learner, start_learning
 from varscape.policy import transition_table
+from varscape.runs.budget import Member
+from varscape.runs.registry import names_in
 
 LIKE_THE_PEER = {"hidden": 64, "batch_size": 64, "final_rate_share": 1.0, "layer_norm": False}
 SHARED = {"CartPole-v1": ("bc", "cql"), "Pendulum-v1": ("bc", "td3_bc", "cql", "iql")}
@@ -32,28 +34,34 @@ def saved(env: str, folder: str) -> tuple[varscape.Dataset, Path]:
 
 def timed(name: str, data: varscape.Dataset, width: int, **own: object) -> tuple[float, float]:
     """Updates a second, and the operations of an update's matrix products. Width is batch too."""
-    module = load_learner(name)
+    algorithm = load_learner(name)
     given = defaults(name, not data.action_space.labels) | {"hidden": width, "batch_size": width}
-    settings = resolve(module.Settings, given | ({} if name == "bc" else own), name)
+    settings = resolve(algorithm.settings, given | ({} if name == "bc" else own), name)
     updates = 5_000 if width == 64 else 250
-    loop, encoding, (h,) = start_learning(name, [(settings, 0)], data, 3 * updates)
+    loop, encoding, (config,) = start_learning(name, [Member(settings, 0)], data, 3 * updates)
     seconds = fastest(lambda: loop.run_to(loop.done + updates))
     (learner,) = loop.run_to(0)
-    batch = transition_table.as_batch(transition_table.packed(data, encoding, 0.99, 1)[:width], h)
+    table = transition_table.packed(data, encoding, 0.99, 1)
+    batch = Batch.of(table.layout.unpack(table.rows[:width]), lambda states: states)
     inputs = LossInputs(
-        learner.nets, learner.targets, batch, np.zeros(noise_shape(module, h), np.float32), h
+        learner.nets,
+        learner.targets,
+        batch,
+        np.zeros(noise_shape(algorithm, config), np.float32),
+        config,
+        {},
     )
-    return updates / seconds, product_operations(module, inputs)
+    return updates / seconds, product_operations(algorithm, inputs)
 
 
-def product_operations(module: object, inputs: LossInputs) -> float:
+def product_operations(algorithm: object, inputs: LossInputs) -> float:
     """Counted in the program after XLA has removed what is repeated or unused."""
     import jax
 
     def gradients(inputs: LossInputs, names: list[str]) -> list:
         def total(net: object, name: str) -> object:
             return sum(
-                module.LOSSES[name](inputs._replace(nets=inputs.nets | {name: net})).values()
+                algorithm.losses[name](inputs._replace(nets=inputs.nets | {name: net})).values()
             )
 
         return [jax.grad(total)(inputs.nets[name], name) for name in names]
@@ -70,9 +78,9 @@ def product_operations(module: object, inputs: LossInputs) -> float:
             for out, left, axes in dots
         )
 
-    delayed = getattr(module, "PERIODS", {})
+    delayed = algorithm.periods(inputs.config)
     always = count([name for name in inputs.nets if name not in delayed])
-    return always + sum(count([name]) / getattr(inputs.h, key) for name, key in delayed.items())
+    return always + sum(count([name]) / period for name, period in delayed.items())
 
 
 def peak() -> float:
@@ -104,7 +112,7 @@ def run() -> Iterator[Row]:
                     f"{kind} {name}, {width}×{width} / d3rlpy", ours, theirs["rate"], target
                 )
         most = peak()
-        for name in NAMES:
+        for name in names_in("offline"):
             share = np.prod(timed(name, data, 256)) / most
             yield Row(
                 f"{name}, 256×256, share of the core's peak",

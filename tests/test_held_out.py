@@ -83,7 +83,9 @@ def test_the_best_looking_of_many_actions_is_not_overvalued():
         assert (abs(found["value"]) < 2 * found["epistemic_std"]).mean() > 0.9
         own = found.filter(regex="^value_").to_numpy()[np.arange(2_000), found["action"]]
         assert own == pytest.approx(found["value"], abs=1e-6)
-        uncorrected = replace(policy, record=replace(policy.record, optimism=None)).predict(log[:2_000])
+        uncorrected = replace(policy, record=replace(policy.record, optimism=None)).predict(
+            log[:2_000]
+        )
         errors.append((found["value"].mean(), uncorrected["value"].mean()))
     corrected, raw = np.mean(errors, axis=0)
     assert abs(corrected) < 0.6 * raw

@@ -15,7 +15,7 @@ from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.settings import resolve
 from varscape.data.structured import named_cells
 from varscape.offline import family
-from varscape.runs.budget import Budget
+from varscape.runs.budget import Budget, Member
 
 
 class Signpost(gymnasium.Env):
@@ -120,9 +120,9 @@ def test_a_study_plays_a_dataset_of_parts(tmp_path, register):
     register("Signpost-v0", Signpost)
     logged(Signpost(), tmp_path / "d", 60, ref_min_score=0.5, ref_max_score=1.0)
     task = task_of(tmp_path / "d", environment={"name": "Signpost-v0", "keys": ["post", "wind"]})
-    settings = resolve(family.settings_function("cql"), family.task_defaults("cql", task), "cql")
+    settings = resolve(family.declared_settings("cql"), family.task_defaults("cql", task), "cql")
     budget = Budget("steps", 300, log_interval=300, evaluation_episodes=40)
-    assert family.train("cql", settings, task, budget, 0).metrics["score"] > 80
+    assert family.train("cql", [Member(settings, 0)], task, budget)[0].metrics["score"] > 80
 
 
 def test_numbered_columns_are_played_only_where_their_order_is_sure(tmp_path, register):

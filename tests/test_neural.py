@@ -83,7 +83,9 @@ def test_compiled_and_stepped_agents_learn_alike():
     with players([compiled], task, budget) as playing:
         (trace,) = playing.play(400, 400)
         playing.hand_back()
-    for seen, action, reward, *ending, later in zip(*unpacked_steps(trace, stepped.interface), strict=True):
+    for seen, action, reward, *ending, later in zip(
+        *unpacked_steps(trace, stepped.interface), strict=True
+    ):
         assert stepped.act(seen) == action[0]
         stepped.update(seen, int(action[0]), reward, later, *ending)
     assert stepped.values(seen) == pytest.approx(compiled.values(seen), rel=1e-3)

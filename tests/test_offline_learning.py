@@ -13,19 +13,25 @@ from varscape.data.dataset import Actions
 from varscape.deep import acting
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
-from varscape.offline.agents import NAMES, load_learner
-from varscape.offline.learning import start_learning
-from varscape.policy.playing import environment_policy
+from varscape.offline.learning import load_learner, start_learning
+from varscape.runs.budget import Member
+from varscape.runs.registry import names_in
 
+NAMES = names_in("offline")
 every_learner = pytest.mark.parametrize("name", NAMES)
 
 
 def learn(name, data, updates, seed=0, **settings):
-    resolved = resolve(load_learner(name).Settings, settings, name)
-    loop, encoding, (h,) = start_learning(name, [(resolved, seed)], data, updates)
+    resolved = resolve(load_learner(name).settings, settings, name)
+    loop, encoding, (config,) = start_learning(name, [Member(resolved, seed)], data, updates)
     (learner,) = loop.run_to(updates)
     assert learner.moments[next(iter(learner.nets))].count in (updates, -(-updates // 2))
-    return learner.nets, encoding, h
+    return learner.nets, encoding, config
+
+
+def playing(nets, encoding, config):
+    greedy = acting.Greedy.of(nets, config)
+    return lambda rows: encoding.outer_actions(greedy(encoding.states(rows)))
 
 
 def one_state(actions, /, **changes):
@@ -36,9 +42,12 @@ def one_state(actions, /, **changes):
     )
 
 
-def values(nets, encoding, h):
+def values(nets, encoding, config):
     states, actions = np.zeros((2, 1), np.float32), np.float32([[0], [1]])
-    return acting.values_of(nets["critic"], states, actions, h).mean(0) * encoding.reward_scale
+    return (
+        acting.values_of(nets["critic"], states, actions, config.continuous).mean(0)
+        * encoding.reward_scale
+    )
 
 
 @pytest.mark.parametrize("name", NAMES[1:])
@@ -63,7 +72,7 @@ def test_actions_are_in_the_users_range(name):
         action_space=Actions(("action",), (), (10,), (20,)),
         actions=np.full((100, 1), 17.0),
     )
-    action = environment_policy(*learn(name, data, 500, hidden=16))(np.ones((1, 1)))[0, 0]
+    action = playing(*learn(name, data, 500, hidden=16))(np.ones((1, 1)))[0, 0]
     assert action == pytest.approx(17, abs=0.05) if name == "bc" else 10 <= action <= 20
 
 
@@ -85,7 +94,7 @@ def test_units_do_not_matter(name):
             "rewards": factor * rewards,
             "terminals": ends,
         }
-        act = environment_policy(*learn(name, varscape.load_dataset(arrays), 1000))
+        act = playing(*learn(name, varscape.load_dataset(arrays), 1000))
         assert act(units(probe)).tolist() == [0, 0, 1, 1]
 
 

@@ -52,7 +52,10 @@ class Sample:
     def table(self, state, target=False):
         critics = (self.targets if target else self.nets)["critic"]
         return np.array(
-            [mlp({k: w[i] for k, w in critics.items()}, state) for i in range(self.config.n_critics)]
+            [
+                mlp({k: w[i] for k, w in critics.items()}, state)
+                for i in range(self.config.n_critics)
+            ]
         )
 
     def q(self, state, action, target=False):
@@ -79,14 +82,18 @@ class Sample:
         return self.q(row.next_state, action, True).min() - self.config.temperature * log_chance
 
     def bellman(self, row, ahead):
-        return np.mean((self.q(row.state, self.logged(row)) - row.n_step_return - row.discount * ahead) ** 2)
+        return np.mean(
+            (self.q(row.state, self.logged(row)) - row.n_step_return - row.discount * ahead) ** 2
+        )
 
     def distance(self, row):
         return np.sum((self.pi(row.state) - self.logged(row)) ** 2)
 
     def imitation(self, row):
         return (
-            self.distance(row) if self.config.continuous else -np.log(self.pi(row.state)[row.action[0]])
+            self.distance(row)
+            if self.config.continuous
+            else -np.log(self.pi(row.state)[row.action[0]])
         )
 
 

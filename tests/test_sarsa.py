@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import varscape
 from varscape.envs.task import Task
-from varscape.runs.budget import Budget
+from varscape.runs.budget import Budget, Member
 from varscape.tabular import family
 from varscape.tabular.target_probe import sampled_moments
 from varscape.tabular.targets import METHODS
@@ -104,8 +104,8 @@ def test_the_weighted_estimator_is_numpys():
 def test_measuring_changes_no_run_and_q_variance_is_averaged_over_episodes():
     task, settings = Task.named("WindyMaze", {}), {"alpha": 0.5, "gamma": 0.9}
     budget = Budget("episodes", 5, checkpoints=(1, 2, 3, 4, 5), measures=("q_variance", "targets"))
-    watched = family.train("double_sarsa", settings, task, budget, 0)
-    plain = family.train("double_sarsa", settings, task, Budget("episodes", 5), 0)
+    watched = family.train("double_sarsa", [Member(settings, 0)], task, budget)[0]
+    plain = family.train("double_sarsa", [Member(settings, 0)], task, Budget("episodes", 5))[0]
     assert np.array_equal(watched.tables["q"], plain.tables["q"])
     spreads = [snapshot.tables["q"].var() for snapshot in watched.checkpoints.values()]
     assert watched.metrics["q_variance_within_table"] == pytest.approx(np.mean(spreads))

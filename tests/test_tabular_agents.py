@@ -6,11 +6,12 @@ from helpers import assert_near_reference, random_mdp, train
 import varscape
 from varscape import InputError
 from varscape.envs import solver
-from varscape.runs.budget import Budget, generators
+from varscape.runs.budget import Budget
 from varscape.runs.metrics import Recorder, Steps
-from varscape.tabular.agents import NAMES
+from varscape.runs.registry import names_in
+from varscape.runs.streams import TabularStream, generator
 
-LEARNERS = [name for name in NAMES if name != "uniform"]
+LEARNERS = [name for name in names_in("tabular") if name != "uniform"]
 
 
 @pytest.mark.parametrize(
@@ -30,13 +31,13 @@ def test_gridworld_figures_of_an_independent_prototype(agent, settings, final_re
     assert_near_reference([run["regret"] for run in runs], *regret)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", names_in("tabular"))
 def test_compiled_and_stepped_runs_are_the_same(name):
     settings = {"grid_size": 4, "success_probability": 0.8, "max_steps": 12}
     compiled = train(name, "NoisyGridworld", 60, seed=3, env_settings=settings)
     env = varscape.make_env("NoisyGridworld", **settings)
     agent = varscape.make_agent(name, env, seed=3, horizon=12, n_episodes=60)
-    env.np_random, total = generators(3, 2)[1], 0.0
+    env.np_random, total = generator(3, TabularStream.ENVIRONMENT), 0.0
     for _ in range(60):
         (state, _), ended = env.reset(), False
         while not ended:

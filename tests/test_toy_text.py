@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from helpers import train
 
-from varscape.tabular.agents import NAMES
+from varscape.runs.registry import names_in
 
 TOY_TEXT = [
     name for name, spec in gymnasium.registry.items() if ".toy_text." in str(spec.entry_point)
 ]
 
 
-@pytest.mark.parametrize("agent", NAMES)
+@pytest.mark.parametrize("agent", names_in("tabular"))
 def test_every_agent_plays_every_task_whatever_fresh_memory_holds(agent, monkeypatch):
     """As with MALLOC_PERTURB_, an index read from an unfilled array would be far out of bounds."""
     empty = np.empty

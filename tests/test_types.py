@@ -9,9 +9,9 @@ from pathlib import Path
 import varscape
 from varscape.core.flags import LogFlags, TableFlags
 from varscape.data.log_columns import LogColumns
+from varscape.offline.keywords import FitKeywords
 from varscape.offline.learning import load_learner
 from varscape.runs.registry import names_in
-from varscape.offline.keywords import FitKeywords
 from varscape.tables.options import Reading
 
 ROOT = Path(__file__).parents[1]
@@ -51,7 +51,13 @@ def test_mypy_passes_the_manual_and_catches_mistakes(tmp_path):
     manual = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     lines = "\n".join([SCRIPT, *manual])
     (script := tmp_path / "script.py").write_text(lines)
-    command = [sys.executable, "-m", "mypy", script, *EXAMPLES]  # with the settings and cache of `make lint`
+    command = [
+        sys.executable,
+        "-m",
+        "mypy",
+        script,
+        *EXAMPLES,
+    ]  # with the settings and cache of `make lint`
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     found = re.findall(r"\.py:(\d+): error: .*\[([\w-]+)\]$", done.stdout, re.MULTILINE)
     marked = [(str(n), line.partition("  # ")[2]) for n, line in enumerate(SCRIPT.split("\n"), 1)]
@@ -67,7 +73,9 @@ def test_the_stub_has_every_public_name():
 
 
 def test_typed_keywords_are_those_that_are_accepted():
-    settings = {key for name in names_in("offline") for key in load_learner(name).settings.model_fields}
+    settings = {
+        key for name in names_in("offline") for key in load_learner(name).settings.model_fields
+    }
     assert TableFlags.__optional_keys__ == set(vars(Reading()))
     assert LogFlags.__optional_keys__ == set(LogColumns.model_fields)
     assert FitKeywords.__optional_keys__ - LogFlags.__optional_keys__ <= settings

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Protocol, SupportsFloat, cast
 
 from numpy.typing import ArrayLike
 
-from varscape.envs.spaces import Env
-from varscape.envs.mdp import FiniteMDP
 from varscape.core import weights
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin
 from varscape.envs import solver
 from varscape.envs.finite_env import as_mdp, horizon_of
+from varscape.envs.mdp import FiniteMDP
+from varscape.envs.spaces import Env
 from varscape.envs.task import Task
 from varscape.runs import registry
 from varscape.tabular import targets
@@ -28,7 +28,15 @@ class Agent(Protocol):
     def act(self, observation: object = ..., greedy: bool = False) -> Any:
         """The action to try, or with `greedy` the one that looks best."""
 
-    def update(self, observation: object, action: object, reward: SupportsFloat, next_observation: object, terminated: bool, truncated: bool = False) -> None: ...
+    def update(
+        self,
+        observation: object,
+        action: object,
+        reward: SupportsFloat,
+        next_observation: object,
+        terminated: bool,
+        truncated: bool = False,
+    ) -> None: ...
 
     def save(self, path: str | Path) -> Path: ...
 
@@ -49,7 +57,10 @@ def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
     if registry.entry(name).family == "tabular":
         settings.setdefault("horizon", horizon_of(env))
-        return cast(Agent, TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings))
+        return cast(
+            Agent,
+            TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings),
+        )
     from varscape.deep.agent import NeuralAgent
     from varscape.envs.interface import Interface
 
@@ -92,7 +103,9 @@ def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
     """
     kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
     if is_plugin(about["name"]) and code is None:
-        raise InputError(f"{path} needs its agent's file: load_agent(path, code={about['name']!r}).")
+        raise InputError(
+            f"{path} needs its agent's file: load_agent(path, code={about['name']!r})."
+        )
     about["name"] = str(code or about["name"])
     if kind == "tabular agent":
         return cast(Agent, TabularAgent.restored(about, arrays))

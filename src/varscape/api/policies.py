@@ -144,7 +144,9 @@ def evaluate(
     from varscape.ope.off_policy import from_log
 
     assert data is not None
-    remembered: dict[str, object] = {"action_type": "continuous" if policy.encoding.continuous else "discrete"}
+    remembered: dict[str, object] = {
+        "action_type": "continuous" if policy.encoding.continuous else "discrete"
+    }
     remembered |= policy.record.columns
     known = Known(policy.encoding.features, policy.encoding.actions.labels)
     return from_log(policy, load_like(data, remembered, known, columns), seed)

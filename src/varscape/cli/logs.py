@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import varscape
-from varscape.runs.registry import names_in
 from varscape.cli.app import Assignments, app, assigned
 from varscape.cli.flags import Propensity, column, with_flags
 from varscape.core.flags import LogFlags, TableFlags
 from varscape.core.progress import tell
+from varscape.runs.registry import names_in
 
 Policy = Annotated[Path, Argument(help="The folder that `fit` wrote, or its policy file.")]
 TABLE = "A table's file, a folder or glob of them, or - for standard input"
@@ -68,7 +68,9 @@ def collect(
 def fit(
     data: Annotated[str, Argument(help=f"{TABLE}; a Minari folder or id; HDF5 or .npz.")],
     out: Annotated[Path, Option(help="The folder for the policy and its report.")],
-    agent: Annotated[str, Option(help=f"{', '.join(names_in('offline'))}, or your own .py file.")] = "cql_u",
+    agent: Annotated[
+        str, Option(help=f"{', '.join(names_in('offline'))}, or your own .py file.")
+    ] = "cql_u",
     steps: Annotated[int | None, Option(help="Updates.  [default: by the log's size]")] = None,
     seed: Seed = 0,
     assignments: Assignments = None,

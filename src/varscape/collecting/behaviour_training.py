@@ -3,27 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import jax
 import numpy as np
 from numpy.random import Generator
 
-from varscape.runs.streams import Stream, generator
-from varscape.deep.networks import Nets
-from varscape.core.settings import Settings
 from varscape.collecting.references import References
 from varscape.core.arrays import Array
 from varscape.core.errors import RunError
+from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
 from varscape.deep import online
 from varscape.deep.agent import MAX_STEPS
+from varscape.deep.networks import Nets
 from varscape.deep.replay import unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.interface import interface_of
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
 from varscape.runs.budget import Budget
+from varscape.runs.streams import Stream, generator
 
 MEDIUM, EXPERT = (35, 65), (95, np.inf)
 MARGIN = 2  # points, so that a policy picked on noisy evaluations still lies in its band
@@ -85,7 +84,9 @@ class BehaviourTrainer:
 
         def act(observations: Array) -> Array:
             rows = observations.astype(np.float32)
-            noise = rng.normal(size=(len(rows), config.n_actions)) if rng and config.continuous else 0.0
+            noise = (
+                rng.normal(size=(len(rows), config.n_actions)) if rng and config.continuous else 0.0
+            )
             inner = online.greedy(agent, checkpoint.nets, {}, rows, config, noise)
             return np.asarray(config.interface.outer_action(inner))
 
@@ -101,7 +102,7 @@ class BehaviourTrainer:
         return [
             Episode(
                 np.vstack([seen.observation[start:end], seen.next_observation[end - 1]]),
-                interface.outer_action(seen.action[start:end]),
+                np.asarray(interface.outer_action(seen.action[start:end])),
                 seen.reward[start:end],
                 bool(seen.terminated[end - 1]),
             )
@@ -133,7 +134,9 @@ class BehaviourTrainer:
         at = next(
             i for i, score in enumerate(scores) if score >= min(band[0] + MARGIN, max(scores))
         )
-        blank = online.create_state(self._agent.algorithm, self._agent.config, self.seed).learner.nets
+        blank = online.create_state(
+            self._agent.algorithm, self._agent.config, self.seed
+        ).learner.nets
         below, above = self.checkpoints[at - 1].nets if at else blank, self.checkpoints[at].nets
         checkpoint = self.checkpoints[at]
         for _ in range(BISECTIONS):

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from varscape.runs.streams import Stream, generator
 from varscape.collecting.controllers import CONTROLLERS
 from varscape.collecting.references import References, random_policy, references_of
 from varscape.core.arrays import Array
@@ -20,6 +19,7 @@ from varscape.data.episodes import Episode
 from varscape.envs.interface import Interface, interface_of
 from varscape.envs.rollout import Act, roll_out
 from varscape.envs.task import Task
+from varscape.runs.streams import Stream, generator
 
 if TYPE_CHECKING:
     from varscape.collecting.behaviour_training import BehaviourTrainer, Checkpoint

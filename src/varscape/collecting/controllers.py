@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Tensor
+from varscape.core.arrays import Array
 
 
-def _cart_pole(observations: Tensor, flawed: bool) -> Tensor:
+def _cart_pole(observations: Array, flawed: bool) -> Array:
     """The flaw: it ignores the cart and holds the pole at a slant, so it runs off the track."""
     place, speed, angle, spin = observations.T
     return (angle + 0.3 * spin + (0.035 if flawed else 0.03 * place + 0.08 * speed) > 0).astype(int)
 
 
-def _mountain_car(observations: Tensor, flawed: bool) -> Tensor:
+def _mountain_car(observations: Array, flawed: bool) -> Array:
     """Pushes the way that it moves. The flaw: it coasts up the left slope."""
     place, speed = observations.T
     if flawed:
@@ -26,7 +26,7 @@ def _mountain_car(observations: Tensor, flawed: bool) -> Tensor:
     return np.where(rightwards, 2, 0)
 
 
-def _acrobot(observations: Tensor, flawed: bool) -> Tensor:
+def _acrobot(observations: Array, flawed: bool) -> Array:
     """Pumps against the upper link's swing. The flaw: one way only, and not with a bent elbow."""
     *_, elbow_sine, spin, bend = observations.T
     if flawed:
@@ -34,7 +34,7 @@ def _acrobot(observations: Tensor, flawed: bool) -> Tensor:
     return np.where(0.5 * bend > spin, 2, 0)
 
 
-def _pendulum(observations: Tensor, flawed: bool) -> Tensor:
+def _pendulum(observations: Array, flawed: bool) -> Array:
     """Adds the energy that is missing, then balances. The flaw: a quarter of the torque."""
     cos, sin, spin = observations.T
     swing = (15 * (1 - cos) - spin**2 / 2) * np.where(spin >= 0, 1, -1)
@@ -44,7 +44,7 @@ def _pendulum(observations: Tensor, flawed: bool) -> Tensor:
 
 
 class Controller(NamedTuple):
-    act: Callable[[Tensor, bool], Tensor]
+    act: Callable[[Array, bool], Array]
     medium_noise: float  # the most that keeps a medium dataset's score above 35
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from varscape.runs.streams import Stream, generator
 from varscape.collecting.controllers import CONTROLLERS
 from varscape.core.arrays import Array
 from varscape.core.errors import InputError
@@ -14,6 +13,7 @@ from varscape.envs.interface import Interface, action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.solver import solve
 from varscape.envs.task import Task
+from varscape.runs.streams import Stream, generator
 
 COMPILED_EPISODES, STEPPED_EPISODES = 300, 50  # stepping in Python costs far more
 # D4RL's (Fu et al. 2020).

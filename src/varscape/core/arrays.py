@@ -1,8 +1,8 @@
 """Array types for signatures, and helpers for code that takes NumPy or JAX arrays."""
 
 import sys
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,11 @@ else:
     Tensor = Array
 
 
-def namespace(array: Tensor | float) -> ModuleType:
+class ArrayLibrary(Protocol):
+    def __getattr__(self, function: str) -> Callable[..., Tensor]: ...
+
+
+def namespace(array: Tensor | float) -> ArrayLibrary:
     """`numpy` or `jax.numpy`, whichever the array belongs to."""
     is_numpy = isinstance(array, np.ndarray | np.generic | float | int)
-    return np if is_numpy else sys.modules["jax.numpy"]
+    return sys.modules["numpy" if is_numpy else "jax.numpy"]

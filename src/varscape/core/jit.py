@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -24,11 +24,13 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def compiled(function: Function, inlined: str = "", extra_digest: str = "", **options: object) -> Function:
+def compiled(
+    function: Function, inlined: str = "", extra_digest: str = "", **options: object
+) -> Function:
     """Compile `function` and cache it on disk.
 
     numba watches only the function's own file, not what it inlines. It does name cache files
-    after `__qualname__`, so a digest of all that its module and the module `inlined` import goes there.
+    after `__qualname__`, so a digest goes there, of all that its module and `inlined` import.
     """
     code = source_digest(function.__module__, inlined)
     function.__qualname__ = f"{function.__name__}_{code}{extra_digest}"

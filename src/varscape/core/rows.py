@@ -24,7 +24,10 @@ class RowLayout(NamedTuple):
     def pack(self, **values: Tensor | float) -> Tensor:
         """As float32, in the library of the first field."""
         xp = namespace(values[self.fields[0][0]])
-        parts = [xp.asarray(values[name])[(..., None) if width == SCALAR else ...] for name, width in self.fields]
+        parts = [
+            xp.asarray(values[name])[(..., None) if width == SCALAR else ...]
+            for name, width in self.fields
+        ]
         return xp.concatenate(parts, -1, dtype=np.float32)
 
     def unpack(self, rows: Tensor) -> dict[str, Tensor]:

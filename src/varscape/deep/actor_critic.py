@@ -4,21 +4,23 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.deep.acting import values_of
 from varscape.deep.actors import action_values
 from varscape.deep.agents import sac
-from varscape.deep.networks import Net, create_net, forward, one_hot
-from varscape.deep.settings import Learning, Members
+from varscape.deep.algorithm import (
+    LossInputs,
+)
+from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
+from varscape.deep.settings import Critics, Learning
 
 
 def create_critics(rng: Generator, config: Critics) -> Net:
-    inputs, outputs = (config.n_inputs + config.n_actions, 1) if config.continuous else (config.n_inputs, config.n_actions)
+    inputs, outputs = (
+        (config.n_inputs + config.n_actions, 1)
+        if config.continuous
+        else (config.n_inputs, config.n_actions)
+    )
     return create_net(rng, [inputs, *config.hidden, outputs], config.n_critics, config.layer_norm)
 
 

@@ -5,24 +5,24 @@ from typing import Any, Literal, SupportsFloat
 
 import jax
 import numpy as np
-
 from numpy.typing import ArrayLike
-from varscape.deep.networks import Nets
-from varscape.deep.algorithm import Memory
-from varscape.deep.settings import RewardRange
+
 from varscape.core import weights
 from varscape.core.arrays import Array, Floats
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
 from varscape.core.settings import Settings, validate
 from varscape.deep import online
-from varscape.runs import registry
+from varscape.deep.algorithm import Memory
 from varscape.deep.learner import check_finite, create_learner
+from varscape.deep.networks import Nets
 from varscape.deep.online import BLOCK
 from varscape.deep.replay import replay_layout, step_layout
 from varscape.deep.runtime import configured, in_32_bits
+from varscape.deep.settings import RewardRange
 from varscape.deep.stepper import Stepper
 from varscape.envs.interface import Interface
+from varscape.runs import registry
 
 KIND = "neural agent"
 MAX_STEPS = 2**31 - 1
@@ -83,7 +83,9 @@ class NeuralAgent:
         check_finite(self.state.learner, self.steps)
 
     def compile(self) -> Stepper:
-        self._stepper = self._stepper or Stepper(self.algorithm, self._state, self.config, self.seed)
+        self._stepper = self._stepper or Stepper(
+            self.algorithm, self._state, self.config, self.seed
+        )
         return self._stepper
 
     def act(self, observation: ArrayLike, greedy: bool = False) -> Any:

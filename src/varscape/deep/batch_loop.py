@@ -75,7 +75,9 @@ class BatchLoop(Generic[Config]):
             picks = rng.integers(len(self._table), size=shape)
         else:
             picks = self._cumulative.searchsorted(self._cumulative[-1] * (1 - rng.random(shape)))
-        return picks, rng.standard_normal((BLOCK, *noise_shape(self._algorithm, config)), np.float32)
+        return picks, rng.standard_normal(
+            (BLOCK, *noise_shape(self._algorithm, config)), np.float32
+        )
 
 
 @cache
@@ -91,7 +93,7 @@ def _loop_for(
             inputs = LossInputs(now.nets, now.targets, batch, noise[t % BLOCK], config, {})
             return improve(algorithm, now, inputs, t, t / total, t)
 
-        learner = jax.lax.fori_loop(first, first + steps, update, learner)
-        return learner
+        found: Learner = jax.lax.fori_loop(first, first + steps, update, learner)
+        return found
 
     return runtime.together(run, count)

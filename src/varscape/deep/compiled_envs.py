@@ -1,19 +1,19 @@
 """Finite and classic-control environments inside a compiled JAX loop."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
-from collections.abc import Mapping
-from varscape.deep.settings import RewardRange
 from varscape.core.arrays import Tensor
+from varscape.deep.settings import RewardRange
 from varscape.envs.control import Control, Move
 from varscape.envs.mdp import BERNOULLI, GAUSSIAN, FiniteMDP
 from varscape.envs.sampling import LOGNORMAL_MEAN, LOGNORMAL_STD
 from varscape.envs.task import Task
+from varscape.runs.streams import Stream, generator
 
 START_DRAWS = 4  # the widest state of a classic-control task
 Tables = Mapping[str, jax.Array]
@@ -51,7 +51,9 @@ class FiniteDynamics(NamedTuple):
         pair = state[0].astype(int) * tables["n_actions"] + action
         first, last = tables["first"][pair], tables["first"][pair + 1] - 1
         chances = jax.lax.dynamic_slice(tables["cumulative"], (first,), (self.branches,))
-        row = first + ((chances <= draws.outcome) & (first + jnp.arange(self.branches) < last)).sum()
+        row = (
+            first + ((chances <= draws.outcome) & (first + jnp.arange(self.branches) < last)).sum()
+        )
         mean, std, next_state, noise, terminal = tables["outcomes"][row]
         skewed = (jnp.exp(draws.normal) - LOGNORMAL_MEAN) / LOGNORMAL_STD
         spread = mean + std * jnp.where(noise == GAUSSIAN, draws.normal, skewed)

@@ -13,15 +13,15 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor
 from varscape.envs.interface import Interface
 
-GRIDS = 4
-GRID_AXES = 4
+GRIDS, GRID_AXES = 4, 4  # saved agents' tables depend on these three
 SLOTS = 2**14
+MOST_EXACT_SLOTS = 2**20
 _MIXERS = np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F], np.uint32)
 
 
 def create_counts(rng: Generator, interface: Interface, cell_width: float) -> dict[str, Tensor]:
     if interface.categories:
-        slots = min(math.prod(interface.categories), 64 * SLOTS)
+        slots = min(math.prod(interface.categories), MOST_EXACT_SLOTS)
         return {"visits": np.zeros((slots, interface.n_actions), np.float32)}
     axes = rng.standard_normal((interface.n_inputs, GRIDS, GRID_AXES))
     return {
@@ -40,7 +40,7 @@ def visited(
     counts: dict[str, Tensor], observation: Tensor, action: Tensor, interface: Interface
 ) -> dict[str, Tensor]:
     slots = _slots(counts, observation, interface)
-    return counts | {"visits": counts["visits"].at[slots, action.astype(int)].add(1)}
+    return counts | {"visits": jnp.asarray(counts["visits"]).at[slots, action.astype(int)].add(1)}
 
 
 def _slots(counts: dict[str, Tensor], observation: Tensor, interface: Interface) -> Tensor:

@@ -1,13 +1,11 @@
 """A step-by-step neural agent in any Gymnasium environment."""
 
-from typing import Any
-
 import numpy as np
 
-from varscape.envs.spaces import Env
 from varscape.core.arrays import Array
 from varscape.deep.agent import NeuralAgent
 from varscape.deep.online import BLOCK
+from varscape.envs.spaces import Env
 
 
 class GymPlayer:

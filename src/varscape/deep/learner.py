@@ -73,7 +73,7 @@ def improve(
 
 
 def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
-    """(Q − [r + γ·ahead])², averaged. Both are rows, or critics × rows. The target is held fixed."""
+    """(Q − [r + γ·ahead])², averaged. Both are rows, or critics × rows. The target is fixed."""
     target = batch.n_step_return + batch.discount * ahead
     return ((values - jax.lax.stop_gradient(target)) ** 2).mean()
 

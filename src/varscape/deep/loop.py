@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from varscape.deep.algorithm import Transition
-from varscape.deep.settings import Online
 from varscape.core.arrays import Array, Tensor
 from varscape.deep import online, runtime
 from varscape.deep.agent import NeuralAgent
+from varscape.deep.algorithm import Transition
 from varscape.deep.compiled_envs import CompiledEnv, EnvDraws, Tables, compiled_env, draw_for_env
 from varscape.deep.online import BLOCK
 from varscape.deep.replay import trace_layout
+from varscape.deep.settings import Online
 from varscape.envs.task import Task
 
 
@@ -32,11 +32,16 @@ class CompiledPlayers:
     def __init__(self, agents: Sequence[NeuralAgent], task: Task, counts_episodes: bool) -> None:
         self._agents, self._t, first = agents, 0, agents[0]
         env, tables = compiled_env(task)
-        self._tables, self._configs = runtime.stack([tables]), runtime.stack([a.config for a in agents])
+        self._tables, self._configs = (
+            runtime.stack([tables]),
+            runtime.stack([a.config for a in agents]),
+        )
         self._play = _loop_for(first.algorithm, env, len(agents), counts_episodes)
         env_state = np.zeros(len(task.control.start_low) if task.control else 1, np.float32)
         trace = np.zeros((BLOCK, trace_layout(first.interface).width), np.float32)
-        self._playing = runtime.stack([Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents])
+        self._playing = runtime.stack(
+            [Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents]
+        )
         self.play(0, 0)
 
     def play(self, max_steps: int, max_episodes: int) -> list[Array]:
@@ -51,7 +56,10 @@ class CompiledPlayers:
         self._playing, taken = self._play(self._playing, own, shared)
         steps = int(np.max(np.asarray(taken)))
         self._t += steps
-        return [np.asarray(trace)[:steps] for trace in runtime.unstack(self._playing.trace, len(self._agents))]
+        return [
+            np.asarray(trace)[:steps]
+            for trace in runtime.unstack(self._playing.trace, len(self._agents))
+        ]
 
     def hand_back(self) -> None:
         """Gives the agents what they have learned."""
@@ -64,13 +72,19 @@ class CompiledPlayers:
 def _loop_for(
     algorithm: online.Agent, env: CompiledEnv, count: int, counts_episodes: bool
 ) -> Callable[..., tuple[Playing, Tensor]]:
-    def play(playing: Playing, own: tuple[Online, tuple[online.Draws, EnvDraws]], shared: tuple[Tables, Tensor]) -> tuple[Playing, Tensor]:
+    def play(
+        playing: Playing,
+        own: tuple[Online, tuple[online.Draws, EnvDraws]],
+        shared: tuple[Tables, Tensor],
+    ) -> tuple[Playing, Tensor]:
         (config, randomness), (tables, (first, max_steps, max_episodes)) = own, shared
         last_episode = playing.agent.episodes + max_episodes
 
         def goes_on(carry: tuple[Playing, Tensor]) -> Tensor:
             now, taken = carry
-            return (taken < max_steps) & (not counts_episodes or now.agent.episodes < last_episode)
+            return jnp.logical_and(
+                taken < max_steps, not counts_episodes or now.agent.episodes < last_episode
+            )
 
         def step(carry: tuple[Playing, Tensor]) -> tuple[Playing, Tensor]:
             (agent, env_state, clock, trace), taken = carry
@@ -79,7 +93,9 @@ def _loop_for(
             env_state = jnp.where(clock == 0, env.start(tables, env_draws.start), env_state)
             observation = env.observe(env_state)
             action = online.choose(algorithm, agent, observation, draws, t, config)
-            env_state, reward, ended = env.move(tables, env_state, config.interface.outer_action(action), env_draws)
+            env_state, reward, ended = env.move(
+                tables, env_state, config.interface.outer_action(action), env_draws
+            )
             cut = (clock + 1 == tables["horizon"]) & ~ended
             seen = Transition(observation, action, reward, ended, cut, env.observe(env_state))
             row = trace_layout(config.interface).pack(**seen._asdict(), clock=clock)
@@ -87,6 +103,7 @@ def _loop_for(
             agent = online.absorb(algorithm, agent, seen, draws, t, config)
             return Playing(agent, env_state, jnp.where(ended | cut, 0, clock + 1), trace), taken + 1
 
-        return jax.lax.while_loop(goes_on, step, (playing, jnp.zeros((), int)))
+        start: tuple[Playing, Tensor] = (playing, jnp.zeros((), int))
+        return jax.lax.while_loop(goes_on, step, start)
 
     return runtime.together(play, count)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
 from varscape.analysis.map_quality import variance_error
 from varscape.core.arrays import Floats
 from varscape.deep.agent import NeuralAgent
@@ -12,6 +11,7 @@ from varscape.envs.solver import solve
 from varscape.envs.task import Task
 from varscape.runs.budget import Snapshot
 from varscape.runs.metrics import Recorder
+from varscape.runs.streams import Stream, generator
 
 NAMES = ("greedy_return", "noise_error")
 EVALUATION_EPISODES = 20
@@ -55,9 +55,9 @@ def _sampled(agent: NeuralAgent, task: Task, found: Snapshot, episodes: int) -> 
     if task.control and task.reward_noise and agent.algorithm.reward_std and stored > 0:
         rows = agent.state.replay.rows[rng.integers(stored, size=PROBED_STEPS)]
         fields = replay_layout(agent.interface).unpack(np.asarray(rows))
-        seen, action = fields["state"], fields["action"]
+        seen, action = np.asarray(fields["state"]), np.asarray(fields["action"])
         std = np.take_along_axis(agent.estimates("reward_std", seen), action.astype(int), 1)[:, 0]
-        truth = task.control.noise_std(seen, task.reward_noise)
+        truth = np.asarray(task.control.noise_std(seen, task.reward_noise))
         found.metrics["noise_error"] = _relative_error(std, truth)
         found.tables["noise_probe"] = np.stack([seen[:, task.control.noise_ramp[0]], truth, std])
 

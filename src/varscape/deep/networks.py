@@ -45,7 +45,7 @@ def forward(net: Net, x: Tensor) -> Tensor:
 def _row_means(x: Tensor, y: Tensor) -> Tensor:
     """Of x·y. NumPy is three times as fast with a dot product, and XLA with a fused mean."""
     if isinstance(x, np.ndarray):
-        return np.vecdot(x, y)[..., None] / x.shape[-1]
+        return np.asarray(np.vecdot(x, y))[..., None] / x.shape[-1]
     return (x * y).mean(-1, keepdims=True)
 
 
@@ -69,7 +69,9 @@ def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
     )
 
 
-def mean_and_log_variance(net: Net, states: Tensor, actions: Tensor, min_std: float) -> tuple[Tensor, Tensor]:
+def mean_and_log_variance(
+    net: Net, states: Tensor, actions: Tensor, min_std: float
+) -> tuple[Tensor, Tensor]:
     """A reward network's two heads. Without the floor, rewards with no noise have no best fit."""
     heads = forward(net, joined(states, actions))
     xp = namespace(heads)

@@ -3,12 +3,19 @@
 from numpy.random import Generator
 
 from varscape.core.settings import Positive
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
-from varscape.deep.networks import Net, create_net, gaussian_nll, mean_and_log_variance, one_hot
+from varscape.deep.algorithm import (
+    Algorithm,
+    Losses,
+    LossInputs,
+)
+from varscape.deep.networks import (
+    Nets,
+    create_net,
+    gaussian_nll,
+    mean_and_log_variance,
+    one_hot,
+)
+from varscape.deep.settings import Learning
 
 
 class Settings(Learning):

@@ -55,7 +55,12 @@ def draw(agent: Agent, config: Online, seed: int, block: int) -> Draws:
 
 
 def greedy(
-    agent: Agent, nets: Nets, memory: Memory, rows: Tensor, config: Online, noise: Tensor | float = 0.0
+    agent: Agent,
+    nets: Nets,
+    memory: Memory,
+    rows: Tensor,
+    config: Online,
+    noise: Tensor | float = 0.0,
 ) -> Tensor:
     """As `Batch.action`, for rows of observations. With `noise`, continuous actions are sampled."""
     states = config.interface.features(rows)
@@ -72,7 +77,9 @@ def choose(
     random = draws.coin, draws.uniform, draws.normal
     action = agent.explore(ActInputs(state.learner.nets, state.memory, *seen, t, *random, config))
     if np.size(action) != (width := config.interface.action_width):
-        raise misbehaving(agent.explore, f"must return one action, not the shape {np.shape(action)}")
+        raise misbehaving(
+            agent.explore, f"must return one action, not the shape {np.shape(action)}"
+        )
     # Compiled environments check no bounds.
     low, high = (-1, 1) if config.continuous else (0, config.n_actions - 1)
     return jnp.asarray(action, np.float32).reshape(width).clip(low, high)

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from varscape.deep.runtime import Tree
 from varscape.core.arrays import Tensor, namespace
+from varscape.deep.runtime import Tree
 
 SMALL = 2_048  # values; copying a larger array costs more than passing it
 

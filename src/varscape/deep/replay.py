@@ -47,11 +47,18 @@ def create_replay(config: Online) -> Replay:
     return Replay(rows, recent, np.zeros(config.n_step, bool))
 
 
-def add(replay: Replay, step: Transition, on_policy: Tensor | bool, t: Tensor, config: Online) -> Replay:
-    """Earlier returns stop growing at an episode's end and, as in Watkins's Q(λ), at exploration."""
+def add(
+    replay: Replay, step: Transition, on_policy: Tensor | bool, t: Tensor, config: Online
+) -> Replay:
+    """Returns stop growing at an episode's end and, as in Watkins's Q(λ), at exploration."""
     layout, seen = replay_layout(config.interface), step.observation
     fresh = layout.pack(
-        state=seen, action=step.action, reward=step.reward, n_step_return=0, discount=1, next_state=seen
+        state=seen,
+        action=step.action,
+        reward=step.reward,
+        n_step_return=0,
+        discount=1,
+        next_state=seen,
     )
     recent = jnp.concatenate([replay.recent[1:], fresh[None]])
     growing = jnp.append(jnp.logical_and(replay.growing[1:], on_policy), True)

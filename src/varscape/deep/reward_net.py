@@ -3,16 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varscape.runs.streams import Stream, generator
-from varscape.core.arrays import Array, Tensor
+from varscape.core.arrays import Floats
 from varscape.core.checks import MAX_INPUTS, checked_index
 from varscape.core.errors import InputError
-from varscape.core.settings import Count, Index, Positive, validate
+from varscape.core.settings import Count, Index, validate
 from varscape.deep import networks, noise_model
-from varscape.deep.batch_loop import BatchLoop, TransitionTable
 from varscape.deep.algorithm import Batch
+from varscape.deep.batch_loop import BatchLoop, TransitionTable
 from varscape.deep.runtime import configured
-from varscape.deep.settings import Learning
+from varscape.runs.streams import Stream, generator
 
 
 class _Settings(noise_model.Settings):
@@ -34,24 +33,27 @@ class HeteroskedasticRewardNet:
         batch_size: int = 128,
         seed: int = 0,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name not in ("self", "n_actions")}
+        given = {
+            name: value for name, value in locals().items() if name not in ("self", "n_actions")
+        }
         self.n_actions = checked_index(n_actions, MAX_INPUTS, "n_actions", start=1) + 1
         self.settings = validate(_Settings, given, "HeteroskedasticRewardNet")
         self._rng = generator(seed, Stream.ALONE)
         self.net = networks.create_net(self._rng, [state_dim + n_actions, *self.settings.hidden, 2])
 
-    def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+    def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Floats, Floats]:
         """μ and log σ², for one state and action or for rows of them."""
         inputs = self._inputs(states, actions)
         mean, log_variance = networks.mean_and_log_variance(
             self.net, *inputs, self.settings.min_std
         )
-        return mean.reshape(np.shape(actions)), log_variance.reshape(np.shape(actions))
+        shape = np.shape(actions)
+        return np.asarray(mean).reshape(shape), np.asarray(log_variance).reshape(shape)
 
     __call__ = forward
 
-    def std(self, states: ArrayLike, actions: ArrayLike) -> Array:
-        std: Array = np.exp(self.forward(states, actions)[1] / 2)
+    def std(self, states: ArrayLike, actions: ArrayLike) -> Floats:
+        std: Floats = np.exp(self.forward(states, actions)[1] / 2)
         return std
 
     @staticmethod
@@ -68,16 +70,27 @@ class HeteroskedasticRewardNet:
             raise InputError("Give one finite reward for each state and action.")
         checked_index(steps, 10**7, "number of steps", start=1)
         (state, action), width = inputs, self.settings.state_dim
-        shapes = {"n_inputs": width, "n_actions": self.n_actions, "continuous": True}  # actions are one-hot already
+        shapes = {
+            "n_inputs": width,
+            "n_actions": self.n_actions,
+            "continuous": True,
+        }  # actions are one-hot already
         member = configured(self.settings, **shapes), int(self._rng.integers(2**31))
         layout = Batch.layout(width, action.shape[1])
-        rows = layout.pack(state=state, action=action, reward=paid, n_step_return=paid, discount=0 * paid, next_state=state)
+        rows = layout.pack(
+            state=state,
+            action=action,
+            reward=paid,
+            n_step_return=paid,
+            discount=0 * paid,
+            next_state=state,
+        )
         table = TransitionTable(np.asarray(rows), layout, (0,) * width)
         loop = BatchLoop(noise_model.MODEL, [member], table, steps, {"noise": self.net})
         self.net = loop.run_to(steps)[0].nets["noise"]
         return self
 
-    def _inputs(self, states: ArrayLike, actions: ArrayLike) -> tuple[Array, Array]:
+    def _inputs(self, states: ArrayLike, actions: ArrayLike) -> tuple[Floats, Floats]:
         rows, column = np.asarray(states, np.float32), np.reshape(actions, (-1, 1))
         chosen, width = networks.one_hot(column, self.n_actions), self.settings.state_dim
         if (
@@ -89,4 +102,4 @@ class HeteroskedasticRewardNet:
                 f"Give {width} finite numbers for each state, and for each one action from 0 to "
                 f"{self.n_actions - 1}."
             )
-        return rows.reshape(-1, width), chosen
+        return rows.reshape(-1, width), np.asarray(chosen)

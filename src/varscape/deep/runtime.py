@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from varscape.core.arrays import Tensor
-from varscape.core.settings import ModelType
 from varscape.core.files import cache_folder
+from varscape.core.settings import ModelType
 
 Tree = TypeVar("Tree")  # nested tuples and dicts of arrays
 _TRACED = "traced_settings"
@@ -34,8 +34,8 @@ def in_32_bits() -> Iterator[None]:
 
 @in_32_bits()
 def on_device(tree: Tree) -> Tree:
-    tree = jax.device_put(tree)
-    return tree
+    found: Tree = jax.device_put(tree)
+    return found
 
 
 def jit(function: Callable[..., object], donated: tuple[int, ...] = ()) -> jax.stages.Wrapped:
@@ -46,17 +46,19 @@ def repeat_if(wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree
     """A loop of one turn or none. Unlike `lax.cond`, it leaves the state's arrays in place."""
     if wanted is True:
         return change(state)
-    state = jax.lax.fori_loop(0, jax.numpy.astype(wanted, int), lambda _, now: change(now), state)
-    return state
+    found: Tree = jax.lax.fori_loop(
+        0, jax.numpy.astype(wanted, int), lambda _, now: change(now), state
+    )
+    return found
 
 
 def configured(settings: ModelType, **more: object) -> ModelType:
     """A copy with `more` attributes. Its floats are traced, so a sweep over them compiles once."""
-    config = _registered(type(settings)).model_construct()
+    _register(type(settings))
+    config = settings.model_copy()
     for name, value in (vars(settings) | more).items():
-        is_nested = isinstance(value, BaseModel)
-        plain = configured(value) if is_nested else tuple(value) if isinstance(value, list) else value
-        vars(config)[name] = plain
+        value = tuple(value) if isinstance(value, list) else value
+        vars(config)[name] = configured(value) if isinstance(value, BaseModel) else value
     vars(config)[_TRACED] = tuple(name for name, x in vars(config).items() if _has_floats(x))
     return config
 
@@ -67,26 +69,25 @@ def _has_floats(value: object) -> bool:
 
 
 @cache
-def _registered(model: type[ModelType]) -> type[ModelType]:
-    def flatten(config: ModelType) -> tuple[list[object], tuple[tuple[str, object], ...]]:
+def _register(model: type[BaseModel]) -> None:
+    def flatten(config: BaseModel) -> tuple[list[object], tuple[tuple[str, object], ...]]:
         fixed = dict(vars(config))
         return [fixed.pop(name) for name in fixed[_TRACED]], tuple(sorted(fixed.items()))
 
-    def unflatten(fixed: tuple[tuple[str, object], ...], traced: Iterable[object]) -> ModelType:
+    def unflatten(fixed: tuple[tuple[str, object], ...], traced: Iterable[object]) -> BaseModel:
         config = model.model_construct()
         vars(config).update(fixed)
         vars(config).update(zip(vars(config)[_TRACED], traced, strict=True))
         return config
 
     jax.tree_util.register_pytree_node(model, flatten, unflatten)
-    return model
 
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """The trees of runs that advance together, on the device. One run gets no extra axis."""
     joined = trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.stack(x), *trees)
-    joined = jax.tree.map(np.array, joined)
-    return on_device(joined)
+    arrays: Tree = jax.tree.map(np.array, joined)
+    return on_device(arrays)
 
 
 def unstack(tree: Tree, count: int) -> list[Tree]:

@@ -1,19 +1,17 @@
 """The compiled steps of an online agent, called one at a time from Python."""
 
 from functools import cache, partial
-from typing import Any
 
 import jax
 import numpy as np
-
 from jax.stages import Wrapped
-from varscape.deep.settings import Online
+
 from varscape.core.arrays import Array, Tensor
 from varscape.deep import online, runtime
 from varscape.deep.online import BLOCK
 from varscape.deep.packing import Layout
 from varscape.deep.replay import step_layout, unpacked_steps
-
+from varscape.deep.settings import Online
 
 _NO_PLAN = b"", np.zeros(0)  # the observation that an action was picked for, and that action
 
@@ -23,7 +21,11 @@ class Stepper:
 
     @runtime.in_32_bits()
     def __init__(self, agent: online.Agent, state: online.State, config: Online, seed: int) -> None:
-        self._draw, self._config, self._block = partial(online.draw, agent, config, seed), config, -1
+        self._draw, self._config, self._block = (
+            partial(online.draw, agent, config, seed),
+            config,
+            -1,
+        )
         self._layout, self._width = Layout.of(state), len(config.interface.centre)
         self._state = runtime.stack([self._layout.pack(jax.tree.map(np.asarray, state))])
         self._fixed_layout = Layout.of((config, self._draw(0)))
@@ -31,7 +33,9 @@ class Stepper:
         calls = _calls_for(agent, self._layout, self._fixed_layout)
         self._choose, self._absorb = (
             call.lower(self._state, self._fixed(0), np.zeros(width + 1, np.int32)).compile()
-            for call, width in zip(calls, (self._width, step_layout(config.interface).width), strict=True)
+            for call, width in zip(
+                calls, (self._width, step_layout(config.interface).width), strict=True
+            )
         )
 
     @property
@@ -63,7 +67,11 @@ def _stamped(row: Array, t: int) -> Array:
 
 
 @cache
-def _calls_for(agent: online.Agent, layout: Layout[online.State], fixed_layout: Layout[tuple[Online, online.Draws]]) -> tuple[Wrapped, Wrapped]:
+def _calls_for(
+    agent: online.Agent,
+    layout: Layout[online.State],
+    fixed_layout: Layout[tuple[Online, online.Draws]],
+) -> tuple[Wrapped, Wrapped]:
     def at(block: online.Draws, t: Tensor) -> online.Draws:
         return online.Draws(*(draws[t % BLOCK] for draws in block))
 
@@ -73,7 +81,9 @@ def _calls_for(agent: online.Agent, layout: Layout[online.State], fixed_layout: 
             agent, layout.unpack(packed), row[:-1].view(np.float32), at(block, t), t, config
         )
 
-    def absorb(packed: list[Tensor], fixed: list[Tensor], row: Tensor) -> tuple[list[Tensor], Tensor]:
+    def absorb(
+        packed: list[Tensor], fixed: list[Tensor], row: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
         (config, block), t = fixed_layout.unpack(fixed), row[-1]
         step = unpacked_steps(row.view(np.float32), config.interface)
         state = online.absorb(agent, layout.unpack(packed), step, at(block, t), t, config)

@@ -28,7 +28,7 @@ def _cart_pole(state: Tensor, action: Tensor) -> Move:
     drive = (20 * action - 10 + 0.05 * spin**2 * sin) / 1.1
     turning = (9.8 * sin - cos * drive) / (2 / 3 - cos**2 / 22)
     state = state + 0.02 * xp.stack([speed, drive - turning * cos / 22, spin, turning], -1)
-    failed = (abs(state[..., 0]) > 2.4) | (abs(state[..., 2]) > math.radians(12))
+    failed = (xp.abs(state[..., 0]) > 2.4) | (xp.abs(state[..., 2]) > math.radians(12))
     return state, xp.ones_like(angle), failed
 
 

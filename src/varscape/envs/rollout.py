@@ -38,7 +38,7 @@ def _control(task: Task, act: Act, n_episodes: int, rng: Generator) -> list[Epis
     actions: list[Array] = []
     lengths, ended = np.zeros(n_episodes, int), np.zeros(n_episodes, bool)
     while len(actions) < task.horizon and not ended.all():
-        actions.append(act(observations[-1]))
+        actions.append(act(np.asarray(observations[-1])))
         moved, reward, terminated = control.move(state, actions[-1])
         if task.reward_noise:
             reward = rng.normal(reward, control.noise_std(observations[-1], task.reward_noise))

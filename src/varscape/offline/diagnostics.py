@@ -5,19 +5,19 @@ import numpy as np
 from numpy.random import Generator
 from scipy import spatial, special
 
-from varscape.runs.streams import Stream, generator
-from varscape.deep.algorithm import Batch, LossInputs, OfflineLearner
-from varscape.deep.settings import Critics, Learning
 from varscape.analysis.map_quality import rank_correlation
 from varscape.collecting.references import random_actions
 from varscape.core.arrays import Floats
 from varscape.data.dataset import Dataset
 from varscape.deep import acting, actors
+from varscape.deep.algorithm import Batch, LossInputs, OfflineLearner
 from varscape.deep.learner import Learner
 from varscape.deep.networks import forward
 from varscape.deep.runtime import in_32_bits
+from varscape.deep.settings import Critics, Learning
 from varscape.policy.encoding import Encoding
 from varscape.runs.budget import RunResult
+from varscape.runs.streams import Stream, generator
 
 SAMPLED_ROWS = 2_000
 DRAWN_POINTS = 400
@@ -28,7 +28,13 @@ WEIGHT_EDGES = np.linspace(-3, 2, 41)  # log₁₀
 
 @in_32_bits()
 def diagnose(
-    result: RunResult, algorithm: OfflineLearner[Learning], learner: Learner, data: Dataset, encoding: Encoding, config: seed: int
+    result: RunResult,
+    algorithm: OfflineLearner[Learning],
+    learner: Learner,
+    data: Dataset,
+    encoding: Encoding,
+    config: Learning,
+    seed: int,
 ) -> None:
     rng = generator(seed, Stream.DIAGNOSTICS)
     rows = rng.integers(len(data), size=SAMPLED_ROWS)
@@ -54,7 +60,12 @@ def diagnose(
 
 
 def against_density(
-    result: RunResult, learner: Learner, data: Dataset, encoding: Encoding, config: seed: int
+    result: RunResult,
+    learner: Learner,
+    data: Dataset,
+    encoding: Encoding,
+    config: Learning,
+    seed: int,
 ) -> None:
     """Probes are logged states moved by up to one standard deviation, with random actions."""
     if not isinstance(config, Critics) or config.n_critics < 2:
@@ -66,16 +77,19 @@ def against_density(
         encoding.inner_actions(data.actions[rows]),
     )
     probes = _moved(states[rng.integers(len(rows), size=SAMPLED_ROWS)], rng)
-    tried = random_actions(rng, (SAMPLED_ROWS, actions.shape[1]), config.n_actions, config.continuous)
+    tried = random_actions(
+        rng, (SAMPLED_ROWS, actions.shape[1]), config.n_actions, config.continuous
+    )
     apart = 1 if config.continuous else 1e3  # other discrete actions are no neighbours
     tree = spatial.KDTree(np.hstack([states, apart * actions]))
     distance = tree.query(
         np.hstack([probes, apart * tried]), [*range(1, min(NEIGHBOURS, len(rows)) + 1)]
     )[0].mean(1)
     spread = (
-        acting.values_of(learner.nets["critic"], probes, tried, config.continuous).std(0) * encoding.reward_scale
+        acting.values_of(learner.nets["critic"], probes, tried, config.continuous).std(0)
+        * encoding.reward_scale
     )
-    result.metrics["spearman"] = float(rank_correlation(spread, distance))
+    result.metrics["spearman"] = float(rank_correlation(np.asarray(spread), distance))
     result.tables["density_probe"] = np.stack([distance, spread])[:, :DRAWN_POINTS]
 
 

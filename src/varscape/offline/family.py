@@ -2,25 +2,24 @@
 
 import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 import jax
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
-from varscape.deep.acting import Greedy
-from varscape.policy.encoding import Encoding
 from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings
+from varscape.deep.acting import Greedy
 from varscape.deep.runtime import configured
 from varscape.envs.interface import action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
 from varscape.offline import diagnostics
 from varscape.offline.learning import defaults, load_learner, start_learning
+from varscape.policy.encoding import Encoding
 from varscape.policy.playing import environment_policy
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
+from varscape.runs.streams import Stream, generator
 
 METRICS = (
     *("score", "greedy_return", "gain_over_log", "checkpoint_std", "listed_checkpoint_std"),
@@ -71,7 +70,9 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
         started = time.perf_counter()
         learners = loop.run_to(stop)
         seconds += (time.perf_counter() - started) / len(members)
-        for learner, config, (_, seed), found in zip(learners, configs, members, returns, strict=True):
+        for learner, config, (_, seed), found in zip(
+            learners, configs, members, returns, strict=True
+        ):
             act = _acting(Greedy.of(learner.nets, config), encoding, environment)
             # The same starts at every checkpoint, so that they differ by the policy alone.
             played = episode_returns(environment, act, episodes, generator(seed, Stream.EVALUATION))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Tensor
+from varscape.core.arrays import Floats
 from varscape.core.chunks import in_chunks
 from varscape.core.progress import progress_bar, tell
 from varscape.core.settings import Settings

@@ -39,7 +39,9 @@ def start_learning(
     encoding = Encoding.of(data, shared["gamma"])
     configs = [config_for(learner.settings(**member.settings), encoding) for member in members]
     _check_can_act(learner, configs[0])
-    table = transition_table.packed(data, encoding, shared["gamma"], shared["n_step"], row_weights(data))
+    table = transition_table.packed(
+        data, encoding, shared["gamma"], shared["n_step"], row_weights(data)
+    )
     seeded = [(config, member.seed) for config, member in zip(configs, members, strict=True)]
     return BatchLoop(learner, seeded, table, updates), encoding, configs
 
@@ -52,4 +54,6 @@ def _check_can_act(learner: OfflineLearner[Learning], config: Learning) -> None:
     fits = [(1, n), (1, n * (1 + config.continuous))] if "actor" in nets else [(*shape[:1], 1, n)]
     if shape not in fits:
         needs = "an 'actor' with an output for each action"
-        raise misbehaving(learner.create, f"must make {needs} or, if those are discrete, an ensemble 'critic'")
+        raise misbehaving(
+            learner.create, f"must make {needs} or, if those are discrete, an ensemble 'critic'"
+        )

@@ -4,8 +4,6 @@ import time
 
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
-from varscape.runs.budget import Member
 from varscape.collecting.references import random_policy
 from varscape.core.settings import Settings
 from varscape.data.episodes import Episode
@@ -14,6 +12,8 @@ from varscape.data.observation_space import ObservationColumns
 from varscape.envs.interface import action_interface
 from varscape.envs.task import Task
 from varscape.offline.learning import start_learning
+from varscape.runs.budget import Member
+from varscape.runs.streams import Stream, generator
 
 ROWS, LEAST_SECONDS = 100, 0.1
 

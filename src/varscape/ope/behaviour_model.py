@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.random import Generator
 
-from varscape.policy.encoding import Encoding
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
-from varscape.core.arrays import Bools, Floats, Tensor
+from varscape.core.arrays import Bools, Floats
 from varscape.deep import actor_critic
 from varscape.deep.actors import gaussian
-from varscape.deep.networks import Net, forward, gaussian_nll, one_hot
+from varscape.deep.algorithm import (
+    Algorithm,
+    Losses,
+    LossInputs,
+)
+from varscape.deep.networks import Net, Nets, forward, gaussian_nll, one_hot
+from varscape.deep.settings import Learning
+from varscape.policy.encoding import Encoding
 
 RAREST_SHARE = 0.02  # of the chance that uniform choice would give
 FARTHEST_DEVIATIONS = 3.0

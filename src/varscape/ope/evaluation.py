@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from varscape.runs.streams import Stream, generator
 from varscape.analysis.estimate import Estimate, number
 from varscape.analysis.intervals import mean_interval
 from varscape.core.errors import InputError
@@ -12,8 +9,9 @@ from varscape.envs.finite_env import horizon_of
 from varscape.envs.registered import DEFAULT_STEP_CAP
 from varscape.envs.rollout import episode_returns
 from varscape.envs.task import Task
-from varscape.policy.protocol import Policy
 from varscape.policy.playing import check_fit, environment_policy
+from varscape.policy.protocol import Policy
+from varscape.runs.streams import Stream, generator
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
 from varscape.core.arrays import Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
@@ -18,6 +16,7 @@ from varscape.ope import value_model
 from varscape.ope.models import MODEL_BATCH, MODEL_SETTINGS, config_for, row_weights, updates_for
 from varscape.policy import transition_table
 from varscape.policy.encoding import Encoding
+from varscape.runs.streams import Stream, generator
 
 CRITICS = 6
 LOOKAHEAD = 10
@@ -81,10 +80,14 @@ def fit_values(
     starts, rng = episode_starts(data), generator(seed, Stream.CRITICS_HALVES)
     observations, actions = points or (data.observations[starts], chosen[0][starts])
     low, high = value_bounds(data, gamma)
-    lowest, highest, guess = encoding.inner_rewards(np.array([low, high, data.returns(gamma).mean()]))
+    lowest, highest, guess = encoding.inner_rewards(
+        np.array([low, high, data.returns(gamma).mean()])
+    )
     own = {"n_critics": CRITICS, "lowest": lowest, "highest": highest, "first_guess": guess}
     config = config_for(value_model.Settings.model_validate(MODEL_SETTINGS | own), encoding)
-    on_policy = (abs(encoding.inner_actions(data.actions) - chosen[0]) < SAME_ACTION).all(axis=1)
+    on_policy = np.asarray(
+        (abs(encoding.inner_actions(data.actions) - chosen[0]) < SAME_ACTION).all(axis=1)
+    )
     block = 1 if data.is_one_step else BLOCK_ROWS
     members = rng.choice(_HALVES, len(data) // block + 1).repeat(block)
 
@@ -99,7 +102,9 @@ def fit_values(
     history: list[float] = []
     nets = None
     for cycle in range(MOST_CYCLES):
-        loop = BatchLoop(value_model.MODEL, [(config, seed * MOST_CYCLES + cycle)], table, updates, nets)
+        loop = BatchLoop(
+            value_model.MODEL, [(config, seed * MOST_CYCLES + cycle)], table, updates, nets
+        )
         nets = loop.run_to(updates, advance)[0].nets
         values = _values(nets["critic"], encoding, observations, actions).clip(low, high)
         history.append(float(values.mean()))
@@ -109,11 +114,11 @@ def fit_values(
     return Fitted(nets["critic"], values, history, converged=False)
 
 
-def _values(
-    critics: Net, encoding: Encoding, observations: Floats, actions: Floats
-) -> Floats:
+def _values(critics: Net, encoding: Encoding, observations: Floats, actions: Floats) -> Floats:
     def of(rows: Floats, taken: Floats) -> Floats:
-        return np.asarray(values_of(critics, encoding.states(rows), taken, encoding.continuous).T, float)
+        return np.asarray(
+            values_of(critics, encoding.states(rows), taken, encoding.continuous).T, float
+        )
 
     return encoding.outer_rewards(in_chunks(of, observations, actions).T)
 

@@ -1,17 +1,14 @@
 """Which rows of a one-step log a policy never saw."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from varscape.runs.streams import Stream, generator
-from varscape.policy.record import Sketch
 from varscape.core.arrays import Array
 from varscape.data.dataset import Dataset
 from varscape.ope.log_sketch import mixed, recognises, row_hashes, sketch_of
 from varscape.policy.observations import translated
-
 from varscape.policy.protocol import Policy
+from varscape.policy.record import Sketch
+from varscape.runs.streams import Stream, generator
 
 SHARE = 0.2
 FEWEST_TO_SPLIT = 100

@@ -1,14 +1,13 @@
 """A few hashes by which to recognise a log's rows, even once sorted, filtered or extended."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from varscape.policy.record import HashSample, Sketch
 from varscape.core.arrays import Array
 from varscape.core.source import digest
 from varscape.data.dataset import Dataset
+from varscape.policy.record import HashSample, Sketch
 
 SKETCHED, FEWEST_SKETCHED = 256, 25  # fewer tell too little about chance
 RUN_DOUBLINGS = 6  # where single rows repeat, runs of up to 64 tell logs apart

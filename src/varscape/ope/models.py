@@ -12,7 +12,12 @@ from varscape.policy import transition_table
 from varscape.policy.encoding import Encoding
 
 MODEL_BATCH, MODEL_UPDATES = 128, 5_000
-MODEL_SETTINGS = {"batch_size": MODEL_BATCH, "learning_rate": 2e-3, "final_rate_share": 0.005, "tau": 0.1}
+MODEL_SETTINGS = {
+    "batch_size": MODEL_BATCH,
+    "learning_rate": 2e-3,
+    "final_rate_share": 0.005,
+    "tau": 0.1,
+}
 PASSES, FEWEST_UPDATES = 15, 600  # where targets do not move, more passes would fit the noise
 MOST_WEIGHT = 1_000  # times the least, so that a few rare rows cannot fill every batch
 

@@ -8,7 +8,7 @@ import numpy as np
 from varscape.analysis.estimate import Estimate
 from varscape.analysis.intervals import Difference
 from varscape.analysis.means import weighted_mean
-from varscape.core.arrays import Array, Floats, Tensor
+from varscape.core.arrays import Array, Floats
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset
@@ -17,8 +17,8 @@ from varscape.ope.evaluation import Evaluation
 from varscape.ope.held_out import unseen_rows
 from varscape.ope.models import fit_model
 from varscape.policy.encoding import Encoding
-from varscape.policy.protocol import Policy
 from varscape.policy.observations import translated, with_own_actions
+from varscape.policy.protocol import Policy
 
 FEWEST_EFFECTIVE_ROWS = 10
 FEWEST_TRANSITIONS = 20
@@ -94,7 +94,9 @@ def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Eval
             data.observations,
             chosen,
         )
-        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / encoding.n_actions).astype(float)
+        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / encoding.n_actions).astype(
+            float
+        )
         notes.append(f"The log has no propensities, so they were estimated. {UNCONFOUNDED}")
     weights, rewards = (chosen[:, 0] == data.actions) / chances, data.rewards
     result = Evaluation(
@@ -190,7 +192,9 @@ def _risk(
     nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
 
     def untried(observations: Array, actions: Array) -> Array:
-        return behaviour_model.is_untried(nets["actor"], encoding.states(observations), actions, encoding)
+        return behaviour_model.is_untried(
+            nets["actor"], encoding.states(observations), actions, encoding
+        )
 
     starts = fqe.episode_starts(data)
     at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])
@@ -206,7 +210,12 @@ def _risk(
     )
     points = data.observations[starts], chosen[0][starts]
     later = fqe.fit_values(
-        task, replace(encoding, reward_centre=0.0, reward_scale=RISK_SCALE), gamma, chosen, seed, points
+        task,
+        replace(encoding, reward_centre=0.0, reward_scale=RISK_SCALE),
+        gamma,
+        chosen,
+        seed,
+        points,
     )
     return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
 

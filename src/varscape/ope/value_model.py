@@ -5,21 +5,18 @@ L = w_k·(Q_k(s,a) − [r + γ·Q̄_k(s′,π(s′))])²
 Each critic sees its own half of the log, so their spread is the estimate's standard error.
 """
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
-from varscape.core.arrays import Tensor
 from varscape.deep import actor_critic
 from varscape.deep.acting import values_of
-from varscape.deep.networks import Net
-
+from varscape.deep.algorithm import (
+    Algorithm,
+    Losses,
+    LossInputs,
+)
+from varscape.deep.networks import Nets
+from varscape.deep.settings import Critics
 
 LEAST_WEIGHT = 0.02  # of a row outside a critic's half, so that no critic is blind to a state
 
@@ -44,8 +41,12 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     ahead = values_of(inputs.targets["critic"], batch.next_state, next_action, config.continuous)
     target = batch.n_step_return + batch.discount * jnp.clip(ahead, config.lowest, config.highest)
     error = values_of(inputs.nets["critic"], batch.state, batch.action, config.continuous) - target
-    seen = members.astype(int) >> jnp.arange(config.n_critics)[:, None] & 1  # bit k: critic k sees the row
+    seen = (
+        members.astype(int) >> jnp.arange(config.n_critics)[:, None] & 1
+    )  # bit k: critic k sees the row
     return {"bellman": ((seen + LEAST_WEIGHT) * error**2).mean()}
 
 
-MODEL = Algorithm(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",))
+MODEL = Algorithm(
+    settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",)
+)

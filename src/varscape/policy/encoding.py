@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array, Bools, Floats, Tensor, namespace
+from varscape.core.arrays import Array, Bools, Floats
 from varscape.core.checks import MAX_INPUTS
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset, Feature
@@ -174,5 +174,3 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
     values = tame(column)
     mean, std = (values.mean(dtype=float), values.std(dtype=float)) if len(values) else (0.0, 0.0)
     return float(mean), float(std if std > 1e-12 * abs(mean) else 1e-6 * abs(mean) or 1e-6)
-
-

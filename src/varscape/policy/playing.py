@@ -1,7 +1,6 @@
 """A learned policy in an environment."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from varscape.core.arrays import Array
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Feature, numbered
 from varscape.data.observation_space import ObservationColumns
-from varscape.deep.networks import Net
 from varscape.envs.interface import action_interface, spaces_of
 from varscape.envs.rollout import Act
 from varscape.envs.task import Task

@@ -71,7 +71,8 @@ class Policy(Protocol):
         """The action for one observation: a sequence, or a mapping by column name."""
         return self._plain(self.inner_actions(self._row(observation)))
 
-    __call__ = act
+    def __call__(self, observation: object) -> Action:
+        return self.act(observation)
 
     def decide(self, observation: object) -> Decision:
         """The action for one observation, with its value and uncertainty."""

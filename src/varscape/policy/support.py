@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array, Bools, Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 
 LANDMARKS, TRIALS = 1_024, 10_000

@@ -5,7 +5,7 @@ Values here are in the networks' units.
 
 import numpy as np
 
-from varscape.core.arrays import Array, Bools, Floats, Ints
+from varscape.core.arrays import Floats
 from varscape.deep.networks import Net, forward
 
 SHARES = np.linspace(0, 1, 1_001)

@@ -1,12 +1,11 @@
 """The report of `varscape fit`."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-
 from matplotlib.artist import Artist
 from matplotlib.container import BarContainer
+
 from varscape.data.dataset import Dataset
 from varscape.offline.fitting import Fit
 from varscape.ope.evaluation import Evaluation
@@ -36,7 +35,11 @@ def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
             Section("What the policy does", pictures=[_actions(fit, data), _support(fit)]),
             Section("How the fit went", pictures=[_losses(fit), *_convergence(fit, evaluation)]),
         ]
-    settings = {"agent": record.agent, "updates": record.updates, "seed": record.seed} | record.settings
+    settings = {
+        "agent": record.agent,
+        "updates": record.updates,
+        "seed": record.seed,
+    } | record.settings
     rows = [[key, str(value)] for key, value in settings.items()]
     page.sections[-1].grids.append(
         Grid("Settings", ["Setting", "Value"], rows, text_columns=2, folded=True)

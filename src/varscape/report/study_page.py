@@ -52,7 +52,7 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
     colours = style.Colours(
         {label: entry.get("agent") or label for label, entry in results.study["agents"].items()},
-        [{g.agent for g in c.groups} for c in results.conditions]
+        [{g.agent for g in c.groups} for c in results.conditions],
     )
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
     with style.house_style():

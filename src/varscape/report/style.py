@@ -15,8 +15,8 @@ from matplotlib.container import Container
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from varscape.runs.registry import AGENTS
 from varscape.report.page import Picture
+from varscape.runs.registry import AGENTS
 
 # Okabe and Ito's palette, then some of Paul Tol's: both are made for colour-blind readers.
 BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"

@@ -58,5 +58,3 @@ class RunResult:
     curves: dict[str, Array] = field(default_factory=dict)
     tables: dict[str, Array] = field(default_factory=dict)
     checkpoints: dict[int, Snapshot] = field(default_factory=dict)
-
-

@@ -10,7 +10,11 @@ from varscape.core.errors import InputError, suggest
 from varscape.core.plugins import is_plugin, load_plugin
 
 FamilyName = Literal["tabular", "deep", "offline"]
-KINDS = {"tabular": "a tabular agent", "deep": "an online neural agent", "offline": "an offline learner"}
+KINDS = {
+    "tabular": "a tabular agent",
+    "deep": "an online neural agent",
+    "offline": "an offline learner",
+}
 
 
 class Entry(NamedTuple):
@@ -49,10 +53,12 @@ AGENTS = {
 def entry(name: str) -> Entry:
     """A user's file is tabular, unless it defines an `AGENT`, which knows its family."""
     if is_plugin(name):
-        return Entry(getattr(getattr(load_plugin(name), "AGENT", None), "family", "tabular"))
+        agent = getattr(load_plugin(name), "AGENT", None)
+        return Entry(agent.family if agent else "tabular")
     if name not in AGENTS:
         raise InputError(
-            f"unknown agent '{name}'. {suggest(name, AGENTS)} A label of your own needs `agent: NAME`."
+            f"unknown agent '{name}'. {suggest(name, AGENTS)} "
+            "A label of your own needs `agent: NAME`."
         )
     return AGENTS[name]
 

@@ -4,11 +4,11 @@ import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from typing import Any
+from concurrent.futures import Future
 
 from varscape.core.checks import checked_index
-from varscape.study import vmap_groups
 from varscape.runs import registry
+from varscape.study import vmap_groups
 from varscape.study.recipes import Finished, Run, carry_out
 from varscape.study.workers import LocalWorkers, Workers
 
@@ -40,7 +40,7 @@ def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
 
 def _spread(queue: deque[Run], workers: Workers) -> Iterator[list[Finished]]:
     suspects: set[str] = set()
-    busy: dict[object, tuple[int, list[Run]]] = {}
+    busy: dict[Future[list[Finished]], tuple[int, list[Run]]] = {}
     ready: list[list[Finished]] = []
     while queue or busy:
         size = workers.size
@@ -101,7 +101,10 @@ def _on_first_worker(group: list[Run], size: int, workers: Workers) -> list[Fini
 def _is_short(runs: Sequence[Run]) -> bool:
     """Users' own code always goes to a worker, where a crash cannot take the study with it."""
     recipes = Counter(run.recipe for run in runs)
-    if any(r.code or registry.entry(r.agent).family != "tabular" or not r.task.is_finite for r in recipes):
+    if any(
+        r.code or registry.entry(r.agent).family != "tabular" or not r.task.is_finite
+        for r in recipes
+    ):
         return False
     steps = 0
     for recipe, count in recipes.items():

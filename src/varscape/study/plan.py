@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from varscape.runs import registry
-from varscape.core.plugins import code_digest
 from varscape.core.errors import InputError, suggest
+from varscape.core.plugins import code_digest
 from varscape.core.settings import Settings, resolve
 from varscape.envs.task import Task, canonical_name, setting_names
+from varscape.runs import registry
 from varscape.runs.budget import Budget
 from varscape.study.checks import (
     agent_settings,

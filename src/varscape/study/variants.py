@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from varscape.core.settings import Settings
 from varscape.envs.task import Task

@@ -3,20 +3,20 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
-from varscape.runs.streams import TabularStream, generator
 from varscape.core.errors import InputError, RunError
-from varscape.core.plugins import plugin_digest
 from varscape.core.settings import Settings, call
 from varscape.envs.mdp import check_size
 from varscape.envs.task import Task
-from varscape.runs.budget import Budget, RunResult, Snapshot, Member
+from varscape.runs.budget import Budget, Member, RunResult, Snapshot
 from varscape.runs.metrics import Recorder, Steps, recorded_metrics
+from varscape.runs.streams import TabularStream, generator
 from varscape.tabular.agents import AgentState, load_agent
 from varscape.tabular.loop import CompiledPlayer
+from varscape.tabular.on_policy import Sarsa
 from varscape.tabular.parts import Problem
 from varscape.tabular.target_probe import TargetProbe
 from varscape.tabular.targets import METHODS
@@ -83,7 +83,7 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
             if not np.isfinite(player.agent.q).all():
                 raise RunError(f"Q was no longer finite by step {recorder.steps:,}.")
             if probe and stop in marks:
-                probe.measure(player.agent)
+                probe.measure(cast(Sarsa, player.agent))
             if stop in budget.stops:
                 snapshots[stop] = _snapshot(player, recorder, budget)
     final = snapshots[budget.total]
@@ -115,7 +115,9 @@ def _player(
         module, mdp = load_agent(name), task.mdp()
         problem = Problem(mdp.n_states, mdp.n_actions, mdp.horizon, **told)
         agent = call(module.create, settings, name, problem, generator(seed, TabularStream.AGENT))
-        yield CompiledPlayer(module, agent, mdp, generator(seed, TabularStream.ENVIRONMENT), watch_q)
+        yield CompiledPlayer(
+            module, agent, mdp, generator(seed, TabularStream.ENVIRONMENT), watch_q
+        )
         return
     from varscape.envs.finite_env import horizon_of
     from varscape.tabular.gym_player import GymPlayer

@@ -1,9 +1,6 @@
 """A step-by-step agent in any Gymnasium environment."""
 
-from typing import Any
-
-import gymnasium
-
+from varscape.envs.spaces import Env
 from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Steps
 from varscape.tabular.stepping import TabularAgent
 
@@ -11,9 +8,7 @@ from varscape.tabular.stepping import TabularAgent
 class GymPlayer:
     """Plays as `CompiledPlayer` does, with the environment stepped in Python."""
 
-    def __init__(
-        self, agent: TabularAgent, env: gymnasium.Env[Any, Any], seed: int, watch_q: bool
-    ) -> None:
+    def __init__(self, agent: TabularAgent, env: Env, seed: int, watch_q: bool) -> None:
         self.agent, self.q_spread = agent.state, 0.0
         self._stepper, self._env, self._watch_q = agent, env, watch_q
         self._observation, _ = env.reset(seed=seed)

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numba.core.errors import NumbaError
 from numba.extending import register_jitable
 from numpy.random import Generator
 
-from varscape.tabular.agents import AgentState, TabularAgentModule
 from varscape.core.arrays import Floats, Records
 from varscape.core.errors import RunError
 from varscape.core.jit import Function, compiled
@@ -18,6 +16,7 @@ from varscape.core.source import digest
 from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward, draw_start
 from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Steps
+from varscape.tabular.agents import AgentState, TabularAgentModule
 from varscape.tabular.parts import Step
 
 _CURSOR = np.dtype([("state", "i8"), ("clock", "i8"), ("q_spread", "f8")])
@@ -27,7 +26,12 @@ class CompiledPlayer:
     """An agent in a finite environment. It can stop and go on at any step."""
 
     def __init__(
-        self, module: TabularAgentModule, agent: AgentState, mdp: FiniteMDP, rng: Generator, watch_q: bool
+        self,
+        module: TabularAgentModule,
+        agent: AgentState,
+        mdp: FiniteMDP,
+        rng: Generator,
+        watch_q: bool,
     ) -> None:
         self.agent = agent
         self._cursor = np.zeros(1, _CURSOR)
@@ -51,9 +55,7 @@ class CompiledPlayer:
         return taken
 
 
-def compile_for(
-    module: TabularAgentModule, function: Function, **options: bool
-) -> Function:
+def compile_for(module: TabularAgentModule, function: Function, **options: bool) -> Function:
     """Compiles a closure over an agent's functions, under a cache name of that agent's own."""
     identity = repr((module.__name__, plugin_digest(module), options))
     return compiled(function, module.__name__, digest(identity.encode()), **options)

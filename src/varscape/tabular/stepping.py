@@ -1,11 +1,10 @@
 """The same compiled agents, one step at a time from Python."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsFloat
 
-import gymnasium
 import numpy as np
 from numba.typed import List
 
@@ -16,7 +15,7 @@ from varscape.core.errors import InputError
 from varscape.core.jit import compile_ahead
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
-from varscape.envs.spaces import Numbering, space_from
+from varscape.envs.spaces import Elements, Numbering, space_from
 from varscape.runs.streams import TabularStream, generator
 from varscape.tabular.agents import AgentState, TabularAgentModule, load_agent
 from varscape.tabular.loop import compile_for
@@ -26,7 +25,7 @@ from varscape.tabular.saving import named_arrays, restore
 if TYPE_CHECKING:
     import pandas as pd
 
-Space = gymnasium.Space[Any] | int | Sequence[Any]
+Box = list[AgentState]  # numba's typed list, with the one agent in it
 KIND = "tabular agent"
 
 
@@ -39,14 +38,14 @@ class TabularAgent:
     def __init__(
         self,
         name: str,
-        observation_space: Space,
-        action_space: Space,
+        observation_space: Elements,
+        action_space: Elements,
         *,
         seed: int = 0,
         horizon: int = 0,
         n_episodes: int = 0,
         n_steps: int = 0,
-        **settings: Any,
+        **settings: object,
     ) -> None:
         module = load_agent(name)
         self.name = name
@@ -67,15 +66,14 @@ class TabularAgent:
     @property
     def q(self) -> Floats:
         """A copy of the states × actions table of values."""
-        values: Floats = self.state.q.copy()
-        return values
+        return self.state.q.copy()
 
     def compile(self) -> None:
         """Does now what the first `act` and `update` would spend their time on."""
         compile_ahead(self._calls.act, self._box, 0)
         compile_ahead(self._calls.update, self._box, 0, 0, 0.0, 0, False, False)
 
-    def act(self, observation: Any = 0, greedy: bool = False) -> Any:
+    def act(self, observation: object = 0, greedy: bool = False) -> Any:
         """The action to try, or with `greedy` the one that looks best."""
         state = self.states.number(observation)
         if greedy and hasattr(self._module, "beliefs"):  # an untried action has no value
@@ -87,10 +85,10 @@ class TabularAgent:
 
     def update(
         self,
-        observation: Any,
-        action: Any,
-        reward: float,
-        next_observation: Any,
+        observation: object,
+        action: object,
+        reward: SupportsFloat,
+        next_observation: object,
         terminated: bool,
         truncated: bool = False,
     ) -> None:
@@ -120,7 +118,7 @@ class TabularAgent:
         for action, reward in list(outcomes):
             self._calls.update(self._box, 0, action, reward, 0, True, False)
 
-    def beliefs(self, observation: Any = 0) -> "pd.DataFrame":
+    def beliefs(self, observation: object = 0) -> "pd.DataFrame":
         """Each action's value. `vlm_plus` adds its tries, noise, ignorance and bonus."""
         import pandas as pd
 
@@ -151,7 +149,7 @@ class TabularAgent:
 
 
 class _Calls(NamedTuple):
-    box: Callable[..., Any]
+    box: Callable[[AgentState], Box]
     act: Callable[..., int]
     update: Callable[..., None]
 
@@ -160,17 +158,19 @@ class _Calls(NamedTuple):
 def _calls_for(module: TabularAgentModule) -> _Calls:
     act, update = module.act, module.update
 
-    def box(agent: Any) -> Any:
-        boxed = List()
+    def box(agent: AgentState) -> Box:
+        boxed: Box = List()
         boxed.append(agent)
         return boxed
 
-    def boxed_act(boxed: Any, state: int) -> Any:
+    def boxed_act(boxed: Box, state: int) -> int:
         return act(boxed[0], state)
 
     def boxed_update(
-        boxed: Any, s: int, a: int, r: float, next_s: int, terminated: bool, truncated: bool
+        boxed: Box, s: int, a: int, r: float, next_s: int, terminated: bool, truncated: bool
     ) -> None:
         update(boxed[0], Step(s, a, r, next_s, terminated, truncated))
 
-    return _Calls(*(compile_for(module, function) for function in (box, boxed_act, boxed_update)))
+    return _Calls(
+        compile_for(module, box), compile_for(module, boxed_act), compile_for(module, boxed_update)
+    )

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from varscape.runs.streams import TabularStream, generator
 from varscape.core.arrays import Floats, Records
 from varscape.core.jit import compiled
 from varscape.envs.mdp import Dynamics, FiniteMDP
@@ -14,6 +13,7 @@ from varscape.envs.sampling import draw_outcome, draw_reward
 from varscape.envs.solver import greedy_policy
 from varscape.estimators import cells
 from varscape.runs.budget import RunResult
+from varscape.runs.streams import TabularStream, generator
 from varscape.tabular.on_policy import Sarsa
 from varscape.tabular.targets import exact_moments
 

@@ -3,7 +3,7 @@
 L = cross-entropy from Z(s,a) to r + γ·Z̄(s′,a*), projected onto the atoms
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +11,18 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, model_validator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import Count, Number
-from varscape.deep.networks import Net, create_net, forward, one_hot
+from varscape.deep.algorithm import (
+    ActInputs,
+    Losses,
+    LossInputs,
+    Memory,
+    OnlineAgent,
+    Transition,
+)
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
 from varscape.deep.settings import EpsilonGreedy
 
 NOISE_ALLOWANCE = 4  # standard deviations
@@ -40,7 +44,11 @@ class Settings(EpsilonGreedy):
 
 
 def create(rng: Generator, config: Settings) -> Nets:
-    return {"critic": create_net(rng, [config.n_inputs, *config.hidden, config.n_actions * config.n_atoms])}
+    return {
+        "critic": create_net(
+            rng, [config.n_inputs, *config.hidden, config.n_actions * config.n_atoms]
+        )
+    }
 
 
 def create_memory(rng: Generator, config: Settings) -> Memory:
@@ -57,7 +65,9 @@ def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
     """An interval that holds every last reward, and r/(1 − γ) for the others, clips no target."""
     if config.v_min is not None:
         return memory
-    reach = step.reward / (1 if config.rewards else 1 - config.gamma * jnp.logical_not(step.terminated))
+    reach = step.reward / (
+        1 if config.rewards else 1 - config.gamma * jnp.logical_not(step.terminated)
+    )
     low, high = memory["support"]
     return {"support": jnp.stack([jnp.minimum(low, reach), jnp.maximum(high, reach)])}
 
@@ -92,7 +102,10 @@ def project(places: Tensor, masses: Tensor, support: Tensor) -> Tensor:
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
-    support, ahead = atoms(inputs.memory, config), chances(inputs.targets["critic"], batch.next_state, config)
+    support, ahead = (
+        atoms(inputs.memory, config),
+        chances(inputs.targets["critic"], batch.next_state, config),
+    )
     best = one_hot((ahead * support).sum(-1).argmax(-1)[:, None], config.n_actions)
     places = batch.n_step_return[:, None] + batch.discount[:, None] * support
     target = project(places, (ahead * best[..., None]).sum(1), support)
@@ -101,4 +114,13 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     return {"cross_entropy": -(target * jax.nn.log_softmax(taken)).sum(-1).mean()}
 
 
-AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",), explore=explore, values=values, create_memory=create_memory, remember=remember)
+AGENT = OnlineAgent(
+    settings=Settings,
+    create=create,
+    losses={"critic": critic_loss},
+    targets=("critic",),
+    explore=explore,
+    values=values,
+    create_memory=create_memory,
+    remember=remember,
+)

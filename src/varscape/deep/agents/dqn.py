@@ -3,19 +3,20 @@
 L = Huber(Q(s,a) − [r + γ·max Q̄(s′,·)])
 """
 
-from typing import Any
-
 import optax
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Positive
-from varscape.deep.networks import Net, create_net, forward, one_hot
+from varscape.deep.algorithm import (
+    ActInputs,
+    Losses,
+    LossInputs,
+    Memory,
+    OnlineAgent,
+)
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.networks import Nets, create_net, forward, one_hot
 from varscape.deep.settings import EpsilonGreedy
 
 
@@ -43,4 +44,11 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     return {"bellman": optax.huber_loss(q.sum(-1), target, delta=inputs.config.huber_delta).mean()}
 
 
-AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss}, targets=("critic",), explore=explore, values=values)
+AGENT = OnlineAgent(
+    settings=Settings,
+    create=create,
+    losses={"critic": critic_loss},
+    targets=("critic",),
+    explore=explore,
+    values=values,
+)

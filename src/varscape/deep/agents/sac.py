@@ -8,16 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, Positive, Probability
 from varscape.deep.actors import action_values, squashed
-from varscape.deep.networks import Net, create_net
-from varscape.deep.settings import BatchSize, Hidden, Lookahead, Members, Online
+from varscape.deep.algorithm import (
+    ActInputs,
+    Losses,
+    LossInputs,
+    OnlineAgent,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Net, Nets, create_net
+from varscape.deep.settings import BatchSize, Hidden, Learning, Lookahead, Members, Online
 
 NOISE_DRAWS = 2  # an action in the next state, and one in this
 
@@ -34,7 +36,9 @@ class Settings(Online):
 
 def create(rng: Generator, config: Settings) -> Nets:
     return {
-        "critic": create_net(rng, [config.n_inputs + config.n_actions, *config.hidden, 1], config.n_critics),
+        "critic": create_net(
+            rng, [config.n_inputs + config.n_actions, *config.hidden, 1], config.n_critics
+        ),
         "actor": create_net(rng, [config.n_inputs, *config.hidden, 2 * config.n_actions]),
         "temperature": create_temperature(config.temperature),
     }
@@ -42,8 +46,6 @@ def create(rng: Generator, config: Settings) -> Nets:
 
 def create_temperature(start: float) -> Net:
     return {"log": np.array(np.log(np.float32(start)))}
-
-
 
 
 def policy(nets: Nets, states: Tensor, noise: Tensor | float) -> Tensor:
@@ -80,8 +82,17 @@ def temperature_loss(inputs: LossInputs[Learning]) -> Losses:
     """Steers the policy's entropy towards minus the number of action dimensions."""
     _, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
     return {
-        "entropy": -inputs.nets["temperature"]["log"] * (log_chance.mean() - inputs.config.n_actions)
+        "entropy": -inputs.nets["temperature"]["log"]
+        * (log_chance.mean() - inputs.config.n_actions)
     }
 
 
-AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss, "temperature": temperature_loss}, targets=("critic",), noise_draws=lambda _: NOISE_DRAWS, explore=explore, policy=policy)
+AGENT = OnlineAgent(
+    settings=Settings,
+    create=create,
+    losses={"critic": critic_loss, "actor": actor_loss, "temperature": temperature_loss},
+    targets=("critic",),
+    noise_draws=lambda _: NOISE_DRAWS,
+    explore=explore,
+    policy=policy,
+)

@@ -4,22 +4,22 @@ a = argmax Q(s,a) + β·σ̂(s,a)/√n̂(s,a)
 L_noise = ½·[log σ̂² + (r − μ̂)²/σ̂²]
 """
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import NonNegative, Positive
 from varscape.deep import counts, noise_model
 from varscape.deep.agents import dqn
-from varscape.deep.networks import Net, mean_and_log_variance
+from varscape.deep.algorithm import (
+    ActInputs,
+    Memory,
+    OnlineAgent,
+    Transition,
+)
+from varscape.deep.exploration import epsilon_greedy
+from varscape.deep.networks import Nets, mean_and_log_variance
 from varscape.deep.settings import Period
 
 
@@ -27,8 +27,6 @@ class Settings(dqn.Settings, noise_model.Settings):
     beta: NonNegative = 1.0
     var_update_freq: Period = 2
     cell_width: Positive = 0.25
-
-
 
 
 def create(rng: Generator, config: Settings) -> Nets:
@@ -58,4 +56,15 @@ def explore(inputs: ActInputs[Settings]) -> Tensor:
     return epsilon_greedy(dqn.values(nets, memory, inputs.state, config)[0] + bonus, inputs)
 
 
-AGENT = OnlineAgent(settings=Settings, create=create, losses={"critic": dqn.critic_loss, "noise": noise_model.noise_loss}, targets=("critic",), periods=lambda config: {"noise": config.var_update_freq}, explore=explore, values=dqn.values, create_memory=create_memory, remember=remember, reward_std=reward_std)
+AGENT = OnlineAgent(
+    settings=Settings,
+    create=create,
+    losses={"critic": dqn.critic_loss, "noise": noise_model.noise_loss},
+    targets=("critic",),
+    periods=lambda config: {"noise": config.var_update_freq},
+    explore=explore,
+    values=dqn.values,
+    create_memory=create_memory,
+    remember=remember,
+    reward_std=reward_std,
+)

@@ -5,13 +5,13 @@ L = −log π(a|s), or ‖π(s) − a‖² for continuous actions
 
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.deep import actor_critic
-from varscape.deep.networks import Net
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.networks import Nets
 from varscape.deep.settings import Learning
 
 Settings = Learning

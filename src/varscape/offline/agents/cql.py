@@ -12,19 +12,19 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import NonNegative, Positive
-from varscape.deep import acting
-from varscape.deep import actor_critic
+from varscape.deep import acting, actor_critic
 from varscape.deep.actors import squashed
 from varscape.deep.agents import sac
-from varscape.deep.networks import Net, forward
-from varscape.deep.settings import Members
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets, forward
+from varscape.deep.settings import Critics, Members
 
 
 class Settings(Critics):
@@ -34,12 +34,8 @@ class Settings(Critics):
     temperature: Positive = 0.01
 
 
-
-
 def create(rng: Generator, config: Settings) -> Nets:
     return actor_critic.create_soft_nets(rng, config, config.temperature)
-
-
 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
@@ -49,7 +45,9 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
         ahead, soft_maximum = sac.soft_value(inputs), _sampled_soft_maximum(inputs)
     else:
         best = acting.Greedy.of(inputs.nets, config)(batch.next_state)
-        ahead = acting.values_of(inputs.targets["critic"], batch.next_state, best, config.continuous).min(0)
+        ahead = acting.values_of(
+            inputs.targets["critic"], batch.next_state, best, config.continuous
+        ).min(0)
         soft_maximum = jax.nn.logsumexp(forward(critics, batch.state), -1)
     return {
         "bellman": bellman(logged, ahead, inputs.batch),
@@ -70,4 +68,12 @@ def _sampled_soft_maximum(inputs: LossInputs[Settings]) -> Tensor:
     return jax.nn.logsumexp(values - log_chances, 1) - math.log(len(actions))
 
 
-AGENT = OfflineLearner(settings=Settings, create=create, losses={"actor": sac.actor_loss, "temperature": sac.temperature_loss, "critic": critic_loss}, targets=("critic",), noise_draws=lambda config: sac.NOISE_DRAWS + 3 * config.n_action_samples, continuous_defaults={"conservatism": 0.3}, unending_defaults={"conservatism": 0.1})
+AGENT = OfflineLearner(
+    settings=Settings,
+    create=create,
+    losses={"actor": sac.actor_loss, "temperature": sac.temperature_loss, "critic": critic_loss},
+    targets=("critic",),
+    noise_draws=lambda config: sac.NOISE_DRAWS + 3 * config.n_action_samples,
+    continuous_defaults={"conservatism": 0.3},
+    unending_defaults={"conservatism": 0.1},
+)

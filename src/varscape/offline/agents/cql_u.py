@@ -11,17 +11,17 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
-from varscape.deep import acting
-from varscape.deep import actor_critic
-from varscape.deep.networks import Net, forward, one_hot
-from varscape.deep.settings import Members
+from varscape.deep import acting, actor_critic
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets, forward, one_hot
+from varscape.deep.settings import Critics, Members
 
 
 class Settings(Critics):
@@ -37,9 +37,11 @@ class Settings(Critics):
 
 def create(rng: Generator, config: Settings) -> Nets:
     critics = {"critic": actor_critic.create_critics(rng, config)}
-    return critics | ({"actor": actor_critic.create_actor(rng, config)} if config.actor or config.continuous else {})
-
-
+    return critics | (
+        {"actor": actor_critic.create_actor(rng, config)}
+        if config.actor or config.continuous
+        else {}
+    )
 
 
 def policy(inputs: LossInputs[Settings], states: Tensor) -> Tensor:
@@ -62,9 +64,11 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
         q = forward(critics, batch.state)
         logged, chosen = (q * actor_critic.logged_actions(inputs)).sum(-1), (q * pi).sum(-1)
         soft_maximum = jax.nn.logsumexp(q, -1)
-    weight = config.uncertainty_weight
+    weight: Tensor | float = config.uncertainty_weight
     if config.calibration_quantile is not None:
-        weight /= jnp.quantile(jax.lax.stop_gradient(logged).var(0), config.calibration_quantile) + 1e-8
+        weight /= (
+            jnp.quantile(jax.lax.stop_gradient(logged).var(0), config.calibration_quantile) + 1e-8
+        )
     return {
         "bellman": bellman(logged, ahead, inputs.batch),
         "conservative": config.conservatism * (soft_maximum - logged).mean(),
@@ -75,8 +79,20 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     state, config = inputs.batch.state, inputs.config
     pi = policy(inputs, state)
-    q = acting.cautious(actor_critic.policy_values(inputs.targets["critic"], state, pi, config), config.pessimism)
-    return {"value": -q.mean(), "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean()}
+    q = acting.cautious(
+        actor_critic.policy_values(inputs.targets["critic"], state, pi, config), config.pessimism
+    )
+    return {
+        "value": -q.mean(),
+        "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean(),
+    }
 
 
-AGENT = OfflineLearner(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss}, targets=("critic",), noise_draws=lambda config: config.n_action_samples, unending_defaults={"conservatism": 0.1})
+AGENT = OfflineLearner(
+    settings=Settings,
+    create=create,
+    losses={"critic": critic_loss, "actor": actor_loss},
+    targets=("critic",),
+    noise_draws=lambda config: config.n_action_samples,
+    unending_defaults={"conservatism": 0.1},
+)

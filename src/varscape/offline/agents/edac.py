@@ -9,17 +9,18 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.settings import NonNegative, Positive
 from varscape.deep import actor_critic
 from varscape.deep.actors import action_values
 from varscape.deep.agents import sac
-from varscape.deep.networks import Net, forward
-from varscape.deep.settings import Members
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets, forward
+from varscape.deep.settings import Critics, Members
 
 
 class Settings(Critics):
@@ -32,13 +33,13 @@ def create(rng: Generator, config: Settings) -> Nets:
     return actor_critic.create_soft_nets(rng, config, config.temperature)
 
 
-
-
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     critics, batch, config = inputs.nets["critic"], inputs.batch, inputs.config
     if not config.continuous:
         ahead = forward(inputs.targets["critic"], batch.next_state).min(0).max(-1)
-        return {"bellman": bellman(actor_critic.logged_values(critics, inputs), ahead, inputs.batch)}
+        return {
+            "bellman": bellman(actor_critic.logged_values(critics, inputs), ahead, inputs.batch)
+        }
     states, actions = (jnp.tile(x, (config.n_critics, 1, 1)) for x in (batch.state, batch.action))
     logged, pull_back = jax.vjp(lambda action: action_values(critics, states, action), actions)
     (slopes,) = pull_back(jnp.ones_like(logged))
@@ -46,8 +47,17 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     alignment = (ways.sum(0) ** 2).sum(-1) - (ways**2).sum((0, -1))
     return {
         "bellman": bellman(logged, sac.soft_value(inputs), inputs.batch),
-        "diversity": config.diversity * alignment.mean() / max(config.n_critics - 1, 1) / config.n_critics,
+        "diversity": config.diversity
+        * alignment.mean()
+        / max(config.n_critics - 1, 1)
+        / config.n_critics,
     }
 
 
-AGENT = OfflineLearner(settings=Settings, create=create, losses={"actor": sac.actor_loss, "temperature": sac.temperature_loss, "critic": critic_loss}, targets=("critic",), noise_draws=lambda _: sac.NOISE_DRAWS)
+AGENT = OfflineLearner(
+    settings=Settings,
+    create=create,
+    losses={"actor": sac.actor_loss, "temperature": sac.temperature_loss, "critic": critic_loss},
+    targets=("critic",),
+    noise_draws=lambda _: sac.NOISE_DRAWS,
+)

@@ -12,15 +12,17 @@ import math
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
 from varscape.deep import actor_critic
-from varscape.deep.networks import Net, create_net, forward
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets, create_net, forward
+from varscape.deep.settings import Critics
 
 MOST_WEIGHT = 100.0  # the paper's
 
@@ -28,8 +30,6 @@ MOST_WEIGHT = 100.0  # the paper's
 class Settings(Critics):
     expectile: Fraction = 0.7
     inverse_temperature: NonNegative = 30.0
-
-
 
 
 def create(rng: Generator, config: Settings) -> Nets:
@@ -52,12 +52,16 @@ def advantage_weights(inputs: LossInputs[Settings]) -> Tensor:
 
 def value_loss(inputs: LossInputs[Settings]) -> Losses:
     advantage = advantages(inputs)
-    return {"expectile": (abs(inputs.config.expectile - (advantage < 0)) * advantage**2).mean()}
+    return {"expectile": (jnp.abs(inputs.config.expectile - (advantage < 0)) * advantage**2).mean()}
 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     ahead = forward(inputs.nets["value"], inputs.batch.next_state)[:, 0]
-    return {"bellman": bellman(actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch)}
+    return {
+        "bellman": bellman(
+            actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch
+        )
+    }
 
 
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
@@ -68,4 +72,11 @@ def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     }
 
 
-AGENT = OfflineLearner(settings=Settings, create=create, losses={"value": value_loss, "critic": critic_loss, "actor": actor_loss}, targets=("critic",), continuous_defaults={"inverse_temperature": 20.0}, advantage_weights=advantage_weights)
+AGENT = OfflineLearner(
+    settings=Settings,
+    create=create,
+    losses={"value": value_loss, "critic": critic_loss, "actor": actor_loss},
+    targets=("critic",),
+    continuous_defaults={"inverse_temperature": 20.0},
+    advantage_weights=advantage_weights,
+)

@@ -8,15 +8,16 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
-from varscape.deep.algorithm import ActInputs, Algorithm, Losses, LossInputs, Memory, OfflineLearner, OnlineAgent, Transition
-from varscape.deep.learner import bellman
-from varscape.deep.networks import Nets
-from varscape.deep.exploration import epsilon_greedy
-from varscape.deep.settings import Critics, Learning
 from varscape.core.settings import NonNegative
 from varscape.deep import actor_critic
-from varscape.deep.networks import Net
-from varscape.deep.settings import Period
+from varscape.deep.algorithm import (
+    Losses,
+    LossInputs,
+    OfflineLearner,
+)
+from varscape.deep.learner import bellman
+from varscape.deep.networks import Nets
+from varscape.deep.settings import Critics, Period
 
 NOISE_CLIP = 0.5  # the paper's
 
@@ -27,31 +28,46 @@ class Settings(Critics):
     policy_delay: Period = 2
 
 
-
-
 def create(rng: Generator, config: Settings) -> Nets:
-    return {"critic": actor_critic.create_critics(rng, config), "actor": actor_critic.create_actor(rng, config)}
-
-
+    return {
+        "critic": actor_critic.create_critics(rng, config),
+        "actor": actor_critic.create_actor(rng, config),
+    }
 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     next_state, config = inputs.batch.next_state, inputs.config
     pi = actor_critic.policy(inputs.targets["actor"], next_state, config)
     if config.continuous:
-        pi = jnp.clip(pi + jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP), -1, 1)
+        pi = jnp.clip(
+            pi + jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP), -1, 1
+        )
     ahead = actor_critic.policy_values(inputs.targets["critic"], next_state, pi, config).min(0)
-    return {"bellman": bellman(actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch)}
+    return {
+        "bellman": bellman(
+            actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch
+        )
+    }
 
 
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     state, config = inputs.batch.state, inputs.config
     pi = actor_critic.policy(inputs.nets["actor"], state, config)
-    q = actor_critic.policy_values(jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, config)
+    q = actor_critic.policy_values(
+        jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, config
+    )
     return {
-        "value": -q.mean() / jax.lax.stop_gradient(abs(q).mean() + 1e-8),
+        "value": -q.mean() / jax.lax.stop_gradient(jnp.abs(q).mean() + 1e-8),
         "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean() / config.n_actions,
     }
 
 
-AGENT = OfflineLearner(settings=Settings, create=create, losses={"critic": critic_loss, "actor": actor_loss}, targets=("critic", "actor"), periods=lambda config: {"actor": config.policy_delay}, noise_draws=lambda _: 1, continuous_defaults={"bc_weight": 0.4})
+AGENT = OfflineLearner(
+    settings=Settings,
+    create=create,
+    losses={"critic": critic_loss, "actor": actor_loss},
+    targets=("critic", "actor"),
+    periods=lambda config: {"actor": config.policy_delay},
+    noise_draws=lambda _: 1,
+    continuous_defaults={"bc_weight": 0.4},
+)

@@ -26,6 +26,8 @@ class TabularAgentModule(Protocol):
     act: Callable[[AgentState, int], int]
     update: Callable[[AgentState, Step], None]
 
+    def __hash__(self) -> int: ...
+
 
 def load_agent(name: str) -> TabularAgentModule:
     if not isinstance(module := registry.load(name, "tabular"), TabularAgentModule):
