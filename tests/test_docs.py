@@ -70,3 +70,7 @@ def test_every_agent_and_environment_is_in_the_manual():
     for kind in ("agents", "environments"):
         page = (ROOT / "docs" / f"{kind}.md").read_text()
         assert [name for name in varscape.available()[kind] if f"`{name}`" not in page] == []
+
+
+def test_neural_agents_of_your_own(tmp_path):
+    assert re.fullmatch(r"[01] [01]\n", follow("own-agents.md", tmp_path))

@@ -14,7 +14,9 @@ from varscape.core.arrays import Array
 def _cart_pole(observations: Array, flawed: bool) -> Array:
     """The flaw: it ignores the cart and holds the pole at a slant, so it runs off the track."""
     place, speed, angle, spin = observations.T
-    return (angle + 0.3 * spin + (0.035 if flawed else 0.03 * place + 0.08 * speed) > 0).astype(int)
+    return np.asarray(
+        angle + 0.3 * spin + (0.035 if flawed else 0.03 * place + 0.08 * speed) > 0, int
+    )
 
 
 def _mountain_car(observations: Array, flawed: bool) -> Array:
@@ -40,7 +42,7 @@ def _pendulum(observations: Array, flawed: bool) -> Array:
     swing = (15 * (1 - cos) - spin**2 / 2) * np.where(spin >= 0, 1, -1)
     torque = np.where(cos > 0.85, -10 * np.arctan2(sin, cos) - 2 * spin, swing)
     limit = 0.5 if flawed else 2.0
-    return torque.clip(-limit, limit)[:, None]
+    return np.asarray(torque.clip(-limit, limit))[:, None]
 
 
 class Controller(NamedTuple):

@@ -73,7 +73,7 @@ def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
 
 
 def atoms(memory: Memory, config: Settings) -> Tensor:
-    low, high = memory["support"]
+    low, high = memory["support"][:1], memory["support"][1:]
     width = namespace(memory["support"]).maximum(high - low, 1e-20)
     return low + width * np.linspace(0, 1, config.n_atoms, dtype=np.float32)
 
