@@ -45,7 +45,7 @@ def forward(net: Net, x: Tensor) -> Tensor:
 def _row_means(x: Tensor, y: Tensor) -> Tensor:
     """Of x·y. NumPy is three times as fast with a dot product, and XLA with a fused mean."""
     if isinstance(x, np.ndarray):
-        return np.asarray(np.vecdot(x, y))[..., None] / x.shape[-1]
+        return np.asarray(np.vecdot(x, y)[..., None] / x.shape[-1])
     return (x * y).mean(-1, keepdims=True)
 
 
