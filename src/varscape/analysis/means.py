@@ -1,19 +1,22 @@
 """Intervals for means that stay honest for rare events and heavy tails."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
 
 from varscape.analysis.estimate import LEVEL, TINY, Estimate
-from varscape.core.arrays import Floats
+from varscape.core.arrays import Floats, Ints
 
 SMALL_SAMPLE_WIDENING = 0.55  # over √n, of Student's interval: a heuristic, for unseen tails
+HIDDEN_SKEW = 1.5  # a sample understates its skewness; tuned on the calibration suite
 FEWEST_SAMPLES = 1.5  # that Student's t is taken at, since it is infinite at 1
 LEAST_DF = 0.01  # keeps Bessel's correction finite for a single sample
 
 
-class Means(NamedTuple):
+@dataclass(frozen=True)
+class Means:
     """Weighted means of groups that share one log, whose values lie from `least` to `most`."""
 
     mean: Floats
@@ -23,25 +26,46 @@ class Means(NamedTuple):
     least: float
     most: float
     is_binary: bool
+    peers: Floats | float = 0.0  # the third over the second moment in groups like this one
+    unseen: Floats = field(default_factory=lambda: np.zeros(1))  # of a power-law tail, with its sign
+    untried: Floats = field(default_factory=lambda: np.zeros(1))  # of cases that had no chance
+    covariance: Callable[[Ints, Ints], Floats] | None = None  # of two arrays of groups
+
+    @property
+    def span(self) -> float:
+        return (self.most - self.least) or abs(self.most) or 1.0
+
+    def slope(self, side: int) -> Floats:
+        """How fast a mean's variance grows as the mean moves up (1) or down (−1)."""
+        own, peers = side * self.skewness * self.error, side * self.peers / self.effective_n
+        slope = np.maximum(own, peers)
+        is_stuck = self.mean == (self.most if side > 0 else self.least) if self.is_binary else False
+        unknown = np.where(is_stuck, 0, self.span / self.effective_n)
+        hidden = 1 if self.is_binary else HIDDEN_SKEW
+        return np.where(self.error > 0, np.maximum(slope, hidden * slope), unknown)
 
     def limits(self, tail: float = LEVEL / 2) -> tuple[Floats, Floats]:
         """Each limit is passed with a chance of about `tail`."""
         if self.is_binary:
-            return self._exact(tail)
+            low, high = self._exact(tail)
+            return (low - self.untried).clip(0), (high + self.untried).clip(max=1)
+        low, high = (self.mean + side * self._reach(side, tail) for side in (-1, 1))
+        return np.maximum(low, 0) if self.least == 0 else low, high
+
+    def _reach(self, side: int, tail: float) -> Floats:
         n = np.maximum(self.effective_n, FEWEST_SAMPLES)
         z, t = -special.ndtri(tail), -special.stdtrit(n - 1, tail)
         # Student's, widened towards the long tail by twice Cornish and Fisher's term: a sample
         # that missed the tail also understates its skewness.
         width, extra = t * (1 + SMALL_SAMPLE_WIDENING / np.sqrt(n)), (2 * z**2 + 1) / 3
+        own = self.error * (width + extra * (side * self.skewness).clip(0))
+        # The score interval, were this group as skewed as its peers.
+        half = z**2 * HIDDEN_SKEW * np.maximum(side * self.peers, 0) / n / 2
+        reach = np.maximum(own, half + np.hypot(half, z * self.error))
         # Where no spread has shown yet, this share of values may still lie anywhere in the range.
-        unseen = -np.expm1(np.log(tail) / self.effective_n)
-        span = (self.most - self.least) or abs(self.most) or 1.0
-        reaches = (
-            self.error * (width + extra * (side * self.skewness).clip(0)) for side in (-1, 1)
-        )
-        below, above = (np.where(self.error == 0, unseen * span, reach) for reach in reaches)
-        low, high = self.mean - below, self.mean + above
-        return np.maximum(low, 0) if self.least == 0 else low, high
+        anywhere = -np.expm1(np.log(tail) / self.effective_n) * self.span
+        more = (side * self.unseen).clip(0) + self.untried
+        return np.asarray(np.where(self.error == 0, anywhere, reach) + more)
 
     def _exact(self, tail: float) -> tuple[Floats, Floats]:
         """Clopper and Pearson's, at the sample size that gives the same variance."""

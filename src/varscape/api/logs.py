@@ -1,34 +1,33 @@
 """Mapping your own log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import TypeVar, Unpack
 
-import numpy as np
 import pandas as pd
 
-from varscape.analysis.landscape import contests, describe
-from varscape.core.arrays import Ints
-from varscape.core.checks import checked_index
+from varscape.core.checks import checked_index, checked_number
+from varscape.core.errors import InputError
 from varscape.core.flags import TableFlags
 from varscape.core.folders import output_folder
 from varscape.data.bins import MAX_BINS
+from varscape.data.design import Survey
 from varscape.data.export import frame_as_csv
-from varscape.data.log_moments import LogMoments, read_moments
+from varscape.data.log_moments import Roles
+from varscape.data.readout import Question, Readout, read_out, surveyed_moments
 from varscape.report.landscape_page import landscape_page
-from varscape.report.landscape_text import LandscapeText
+from varscape.report.landscape_text import LandscapeText, overall_finding
 from varscape.report.page import REPORT_FILE
+from varscape.tables.labels import Label
 from varscape.tables.names import split_names
 from varscape.tables.options import Reading
 from varscape.tables.sources import TableSource
+from varscape.tables.table import Table
 
 TABLE_FILE = "landscape.csv"
-# An action is reported as partly untried if its weights stay below this share of its state's rows,
-# even with this many standard errors added.
-COVERED_SHARE, COVERAGE_ERRORS = 0.9, 4
-MOST_CELLS_WITHOUT_HINT = 20
+Action = TypeVar("Action", bound=Label)
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,15 @@ class Landscape:
 def landscape(
     log: TableSource,
     action: str = "action",
-    reward: str = "reward",
+    reward: str | Sequence[str] = "reward",
     state: str | Sequence[str] = (),
     *,
+    control: Label | None = None,
+    covariates: str | Sequence[str] = (),
+    unit: str | None = None,
+    time: str | None = None,
+    split: Mapping[Action, float] | Sequence[str] | None = None,
+    planned: bool = False,
     bins: int | None = None,
     propensity: str | None = None,
     out: str | Path | None = None,
@@ -54,55 +59,62 @@ def landscape(
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best.
 
-    `reading` has the flags that say how the table is written, and `drop_invalid`.
+    `unit`, `time` and `propensity` are looked for unless they are given; "" says there is none.
+    `split` has each action's intended share. Unless this look was `planned`, verdicts and lifts
+    hold however often one looks. `reading` says how the table is written.
     """
-    options = Reading.of(reading)
+    rewards = [reward] if isinstance(reward, str) else split_names(reward)
+    question = Question(control, _shares(split), planned, len(rewards))
     with nullcontext() if out is None else output_folder(out, [TABLE_FILE, REPORT_FILE]) as folder:
         if bins is not None:
             checked_index(bins, MAX_BINS, "number of bins", start=1)
-        states = split_names(state or ())
-        moments = read_moments(log, str(action), str(reward), states, bins, propensity, options)
-        labels = moments.labels
-        table, means = describe(moments.sums, moments.shift, bool(propensity))
-        state_of = np.zeros(len(labels), int)
-        if states:
-            groups = labels.groupby(list(labels)[:-1], sort=False, dropna=False)
-            state_of = groups.ngroup().to_numpy()
-        found = contests(means, state_of)
-        table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
-        table.loc[found.leader[found.is_best], "verdict"] = "best"
-        text = LandscapeText(labels, table, state_of, found)
-        notes = _notes(moments, state_of, bool(propensity))
-        inputs = labels.rename(columns=lambda name: f"{name}_input" if name in table else name)
-        whole = pd.concat([inputs, table], axis=1)
+        states, action = split_names(state or ()), str(action)
+        table = Table(log, [*states, action, *rewards], Reading.of(reading))
+        if propensity is None and table.has("propensity"):
+            propensity = "propensity"
+        taken = [action, *rewards, *filter(None, [propensity, unit])]
+        states = table.matching(states, taken)
+        roles = Roles(action, states, bins, propensity, table.matching(split_names(covariates), taken))
+        _check_roles(table, roles, rewards)
+        # Propensities already allow for a split that moved.
+        time = "" if time is None and propensity else time
+        survey, readouts = Survey.of(table, action, [*taken, *states, *roles.covariates], unit, time), []
+        for name in rewards:
+            moments, survey = surveyed_moments(table, roles, name, survey)
+            readouts.append(read_out(table.title, table.own_name(name), moments, roles, survey, question))
+        texts = [LandscapeText(readout, planned) for readout in readouts]
+        notes = list(dict.fromkeys(note for readout in readouts for note in readout.notes))
+        whole = pd.concat([_whole(x, len(rewards) > 1) for x in readouts], ignore_index=True)
         if folder:
-            page = landscape_page(text, moments.title, notes)
+            page = landscape_page(texts, table.title, notes)
             folder.spare(REPORT_FILE, TABLE_FILE)
             folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
-    return Landscape(text.finding(), whole, notes, folder.path / REPORT_FILE if folder else None)
+    return Landscape(overall_finding(texts), whole, notes, folder and folder.path / REPORT_FILE)
 
 
-def _notes(moments: LogMoments, state: Ints, is_weighted: bool) -> list[str]:
-    sums, notes = moments.sums, []
-    if is_weighted:
-        notes.append(
-            "Rows are weighted by 1/propensity, which corrects for how actions were chosen."
-        )
-        # An action's weights add up to its state's rows, unless some cases could never get it.
-        rows = np.bincount(state, sums["n"])[state]
-        covered = sums["s10"] + COVERAGE_ERRORS * sums["s20"] ** 0.5
-        if partial := int((covered < COVERED_SHARE * rows).sum()):
-            notes.append(
-                f"In {partial:,} states and actions, the propensities show that some cases had "
-                "little or no chance of that action. Its mean holds only for the other cases."
-            )
-    else:
-        notes.append(
-            "Without propensities, this rests on the assumption that within a state, actions were "
-            "chosen at random. If better cases got one action more often, it "
-            "looks better than it is."
-        )
-    notes += moments.notes
-    if len(sums) > MOST_CELLS_WITHOUT_HINT and sums["n"].median() == 1:
-        notes.append("Most states and actions have one row. Group numeric states with --bins.")
-    return notes
+def _check_roles(table: Table, roles: Roles, rewards: list[str]) -> None:
+    named = {"--state": roles.states, "--action": [roles.action], "--reward": rewards}
+    named["--covariates"] = roles.covariates
+    places = [table.position(name, flag) for flag, names in named.items() for name in names]
+    if len(set(places)) < len(places) or not rewards:
+        raise InputError("The state, action, reward and covariate columns must all differ.")
+
+
+def _shares(split: Mapping[Action, float] | Sequence[str] | None) -> dict[Label, float] | None:
+    """From a mapping, or from `LABEL=SHARE` as the command line has them."""
+    if not split:
+        return None
+    pairs = split.items() if isinstance(split, Mapping) else (x.rpartition("=")[::2] for x in split_names(split))
+    shares: dict[Label, float] = {
+        label: checked_number(str(share).removesuffix("%"), "share in --split LABEL=SHARE")
+        for label, share in pairs
+    }
+    if min(shares.values()) <= 0:
+        raise InputError("Each share in --split LABEL=SHARE must be above 0.")
+    return shares
+
+
+def _whole(readout: Readout, with_metric: bool) -> pd.DataFrame:
+    table = readout.table.assign(metric=readout.metric) if with_metric else readout.table
+    labels = readout.labels.rename(columns=lambda name: f"{name}_input" if name in table else name)
+    return pd.concat([table[["metric"] * with_metric], labels, readout.table], axis=1)

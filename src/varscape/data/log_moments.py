@@ -9,6 +9,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from varscape.analysis import tails
+from varscape.analysis.regression import Clusters
+from varscape.core.arrays import Floats, Ints
+from varscape.data.clusters import ClusterSums
+from varscape.data.design import Survey
+from varscape.tables.conversion import as_text
 from varscape.core.errors import InputError
 from varscape.data.bins import Bins, quantile_bins
 from varscape.tables import labels
@@ -21,8 +27,20 @@ from varscape.tables.table import Table, dropped_note
 
 MAX_CELLS = 1_000_000
 FEWEST_SHARED = 50_000  # rows; threads sum more twice as fast, but in no fixed order
+DOUBTS = 10.0 ** -np.arange(2, 9)
 POWERS = [(1, 1), (1, 2), (1, 3), (1, 4)]
 WEIGHTED_POWERS = [*POWERS, (1, 0), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2), (3, 3)]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column is which, apart from the reward, the unit and the time."""
+
+    action: str
+    states: Sequence[str]
+    bins: int | None
+    propensity: str | None
+    covariates: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -33,40 +51,74 @@ class LogMoments:
     A missing state's label is None.
     """
 
-    title: str
     labels: pd.DataFrame
     sums: pd.DataFrame
     shift: float
     notes: list[str]
+    extremes: "Extremes"
+    clusters: Clusters | None
+
+
+class Extremes:
+    """Of the whole log: its largest rewards, and how surely its actions were chosen."""
+
+    def __init__(self) -> None:
+        self.batches: list[tuple[Floats, int, Ints]] = []
+
+    def add(self, batch: pl.DataFrame) -> None:
+        valid = batch if batch[VALID].all() else batch.filter(VALID)
+        rewards = (rewards := valid["r"].to_numpy())[rewards != 0]
+        # Most are passed over at once, by the largest of a few.
+        floor = np.sort(abs(rewards[: 20 * tails.KEPT]))[-tails.KEPT :][:1].sum()
+        largest = rewards[abs(rewards) >= floor]
+        largest = largest[np.argpartition(-abs(largest), min(tails.KEPT, len(largest)) - 1)[: tails.KEPT]] if len(largest) else largest
+        doubts = 1 - valid["p"].to_numpy() if "p" in batch else np.zeros(0)
+        self.batches.append((largest, len(rewards), np.array([(doubts < x).sum() for x in DOUBTS])))
+
+    @property
+    def tail(self) -> tuple[float, float]:
+        largest, counts, _ = zip(*self.batches, strict=True)
+        return tails.tail_index(np.concatenate(largest), sum(counts))
+
+    def surer_than(self, doubt: float) -> int:
+        """About how many rows left all other actions together less of a chance than that."""
+        return int(sum(counts for *_, counts in self.batches)[abs(np.log(DOUBTS / doubt)).argmin()])
 
 
 def read_moments(
-    source: TableSource,
-    action: str,
-    reward: str,
-    states: Sequence[str],
-    bins: int | None,
-    propensity: str | None,
-    reading: Reading,
+    table: Table, roles: Roles, reward: str, survey: Survey, by_time: bool = False
 ) -> LogMoments:
     """Rows are grouped by their cells as written, so that only distinct cells are interpreted."""
-    table = Table(source, [*states, action, reward], reading)
-    names = [*table.matching(states, [action, reward, propensity or ""]), action]
-    flags = [*["--state"] * (len(names) - 1), "--action", "--reward"]
-    if len(set(map(table.position, [*names, reward], flags))) <= len(names):
-        raise InputError("The state, action and reward columns must all differ.")
+    names, action, bins = [*roles.states, roles.action], roles.action, roles.bins
     keys = {f"k{i}": Column(name, "key", name != action) for i, name in enumerate(names)}
     amounts = {"r": Column(reward, "number")}
-    amounts |= {"p": Column(propensity, "probability")} if propensity else {}
-    binned = quantile_bins(
-        table, {k: c for k, c in keys.items() if c.name != action}, amounts, bins
-    )
-    written = {
-        k: binned[k].column if k in binned else c._replace(role="text") for k, c in keys.items()
-    }
-    shift = table.typical(amounts["r"])
-    reduce = partial(_sums, keys=list(keys), binned=binned, shift=shift)
-    groups = table.read(written | amounts, reduce, partial(_merged, table, [*keys, VALID]))
+    amounts |= {"p": Column(roles.propensity, "probability")} if roles.propensity else {}
+    binned = quantile_bins(table, dict(list(keys.items())[:-1]), amounts, bins)
+    written = {k: c._replace(role="text") for k, c in keys.items()}
+    written |= {key: found.column for key, found in binned.items()}
+    shift, extremes = table.typical(amounts["r"]), Extremes()
+    sums = ClusterSums(table, survey.design, roles.covariates, by_time)
+
+    def restart() -> None:
+        sums.restart()
+        extremes.batches.clear()
+        survey.samples.clear()
+
+    def reduce(batch: pl.DataFrame) -> pl.DataFrame:
+        batch = batch.with_columns(found.of(batch[key]) for key, found in binned.items())
+        units = sums.units(batch)
+        if sums.columns:
+            batch = batch.with_columns(as_text(batch[key]) for key in keys if key not in binned)
+            sums.add(batch, batch.select(*keys).hash_rows(), units, shift)
+        survey.watch(batch, [*keys][-1], units)
+        extremes.add(batch)
+        return _sums(batch, list(keys), shift)
+
+    columns = written | amounts | sums.columns | survey.columns
+    groups = table.read(columns, reduce, partial(_merged, table, [*keys, VALID]), restart=restart)
+    if "t" in columns and table.verdicts["t"].rivals:
+        raise table.ambiguity(columns["t"], table.verdicts["t"])
+    groups = groups.with_columns(written_hash=groups.select(*keys).hash_rows())
     unbinned = {key: column for key, column in keys.items() if key not in binned}
     groups = groups.sort(ROW)
     meant = table.interpret(groups, unbinned)
@@ -78,30 +130,20 @@ def read_moments(
     for key, column in unbinned.items():
         codes, shown[key] = _coded(table, key, column, groups[key])
         groups = groups.with_columns(codes.alias(key))
+    places = groups.select(pl.struct(*keys).rank("dense") - 1).to_series()
+    clusters = sums.clusters(dict(zip(groups["written_hash"], places, strict=True))) if sums.columns else None
     groups = _merged(table, list(keys), groups).sort(list(keys))
     found = {
-        table.own_name(column.name): pd.Series(shown[key], dtype=object).take(
-            groups[key].to_numpy()
-        )
-        for key, column in keys.items()
+        table.own_name(column.name): _plain(shown[key], groups[key]) for key, column in keys.items()
     }
     idle = ["--bins changed nothing: no --state column has more numbers than that."]
-    return LogMoments(
-        table.title,
-        pd.DataFrame({name: _plain(cells) for name, cells in found.items()}),
-        _finished(groups.drop(*keys, ROW)),
-        shift,
-        dropped_note(dropped) + idle * bool(bins and not binned),
-    )
+    notes = dropped_note(dropped) + idle * bool(bins and not binned)
+    return LogMoments(pd.DataFrame(found), _finished(groups.drop(*keys, ROW)), shift, notes, extremes, clusters)
 
 
-def _sums(
-    batch: pl.DataFrame, keys: list[str], binned: Mapping[str, Bins], shift: float
-) -> pl.DataFrame:
+def _sums(batch: pl.DataFrame, keys: list[str], shift: float) -> pl.DataFrame:
     r, is_weighted = pl.col("r"), "p" in batch
-    rows = batch.lazy().with_columns(
-        *(found.of(batch[key]) for key, found in binned.items()), x=r - shift
-    )
+    rows = batch.lazy().with_columns(x=r - shift)
     terms = {
         f"s{i}{j}": math.prod([1 / pl.col("p")] * i * is_weighted + [pl.col("x")] * j)
         for i, j in (WEIGHTED_POWERS if is_weighted else POWERS)
@@ -158,8 +200,8 @@ def _coded(
     return pl.Series(positions), [*(filled.astype(int) if is_whole else filled).tolist(), None]
 
 
-def _plain(cells: pd.Series) -> pd.Series:
-    cells = cells.reset_index(drop=True)
+def _plain(shown: list[labels.Label | None], codes: pl.Series) -> pd.Series:
+    cells = pd.Series(np.array(shown, object)[codes.to_numpy()], dtype=object)
     return cells if cells.isna().any() else cells.infer_objects()
 
 

@@ -17,10 +17,12 @@ from varscape.tables.census import GUESSED, MIXED, Column, Verdict
 from varscape.tables.conversion import NEEDS
 from varscape.tables.names import comparable
 from varscape.tables.options import Reading
-from varscape.tables.parts import Batch, Part, RowError, ready
+from varscape.tables.parts import ROW, Batch, Part, RowError, ready
 from varscape.tables.scanning import FIRST_ROWS, Fault, Loads, Reduce, Scan
 from varscape.tables.sources import TableSource, parts_of, title_of
 from varscape.tables.typed import Sheet
+
+HEAD_ROWS = 20_000  # at least; enough to show a few hundred repeats among a million users
 
 
 class Table:
@@ -97,14 +99,17 @@ class Table:
         reduce: Reduce | None = None,
         merge: Reduce | None = None,
         keep_blank: bool = False,
+        restart: Callable[[], None] = lambda: None,
     ) -> pl.DataFrame:
         """The columns under their aliases, with `ROW` and `VALID`. An invalid cell is null.
 
         It is an error too, unless the reading drops invalid rows. To stream, give `reduce`, which
-        sums up a batch, and `merge`, which sums up such sums. Both keep a `ROW`.
+        sums up a batch, and `merge`, which sums up such sums. Both keep a `ROW`. `restart` is
+        called before each pass, for a `reduce` that keeps more on the side.
         """
 
         def loads() -> Loads:
+            restart()
             for i, part in enumerate(self._parts):
                 wanted = {alias: self.position(c.name, part=i) for alias, c in columns.items()}
                 with _explained(part.title):
@@ -121,15 +126,29 @@ class Table:
         scan = Scan(columns, self.reading, self._separator)
         return self._scanned(scan, lambda: [(0, load)], False)
 
+    def head(self, names: Sequence[str]) -> tuple[dict[str, pl.Series], bool]:
+        """The first cells of these columns as they are, and whether those are all."""
+        frames: list[pl.DataFrame] = []
+        for i, part in enumerate(self._parts):
+            wanted = {f"c{at}": self.position(name, part=i) for at, name in enumerate(names)}
+            with _explained(part.title), suppress(RowError):  # a full read will name it
+                for load in part.batches(wanted, False):
+                    if sum(map(len, frames)) >= HEAD_ROWS:
+                        return _by_name(frames, names), False
+                    frames.append(load({}).cells.select(*wanted))
+        return _by_name(frames, names), True
+
+    def times_or_nothing(self, cells: pl.Series, name: str) -> pl.Series:
+        """Some cells of a column as steps. Each that cannot be read so is null."""
+        scan = Scan({"x": Column(name, "step")}, self.reading, self._separator)
+        scan.run(lambda: [(0, ready(Batch(pl.DataFrame({"x": cells}).with_row_index(ROW), 0)))])
+        return scan.values()["x"]
+
     def typical(self, column: Column) -> float:
         """A number near most of a column's first ones."""
-        scan, part = Scan({"x": column}, self.reading, self._separator), self._parts[0]
-        with _explained(part.title), suppress(RowError, StopIteration):  # a full read will say
-            first = next(iter(part.batches({"x": self.position(column.name)}, False)))({})
-            scan.run(lambda: [(0, ready(Batch(first.cells.head(FIRST_ROWS), 0)))])
-            if len(values := scan.values()["x"].drop_nulls()):
-                return float(np.median(values))
-        return 0.0
+        cells = self.head([column.name])[0][column.name].head(FIRST_ROWS)
+        values = self.times_or_nothing(cells, column.name).drop_nulls()
+        return float(np.median(values)) if len(values) else 0.0
 
     def distinct_labels(
         self, texts: pl.Series, name: str, limit: float = math.inf
@@ -216,6 +235,12 @@ class Table:
             + f" If the column holds labels, give {column.mend}."
             * bool(as_labels)
         )
+
+
+def _by_name(frames: list[pl.DataFrame], names: Sequence[str]) -> dict[str, pl.Series]:
+    empty = [pl.Series(dtype=pl.String)] * len(names)
+    columns = pl.concat(frames, how="vertical_relaxed").get_columns() if frames else empty
+    return dict(zip(names, columns, strict=True))
 
 
 def dropped_note(count: int) -> list[str]:

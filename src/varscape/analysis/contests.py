@@ -1,0 +1,89 @@
+"""Which action is best in each state, and each one's lift over a control."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from varscape.analysis.differences import reach
+from varscape.analysis.estimate import LEVEL, TINY
+from varscape.analysis.means import Means
+from varscape.core.arrays import Array, Bools, Floats, Ints
+
+MOST_ROWS_NEEDED = 1e12  # more is as good as never
+
+
+@dataclass(frozen=True)
+class Contests:
+    """For each state: its leading cell, the rival that is hardest to rule out, and the verdict."""
+
+    leader: Array
+    rival: Ints  # −1 where the state has one action
+    is_best: Bools
+    rows_needed: Floats  # more in the state, to settle a gap of the present size; or NaN
+    is_beaten: Bools  # for each cell
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A wrong call anywhere in a report has a chance of 5%, which all its pairs of cells share."""
+
+    means: Means
+    state: Ints  # each cell's, in order
+    is_comparable: Bools  # for each cell
+    n_metrics: int
+    planned: bool
+
+    def clearance(self, higher: Ints, lower: Ints) -> Floats:
+        """The gap over its limit, so above 1 for a verdict."""
+        sizes = np.bincount(self.state)
+        level = LEVEL / max((sizes * (sizes - 1) // 2).sum() * self.n_metrics, 1)
+        gap = self.means.mean[higher] - self.means.mean[lower]
+        limit = reach(self.means, lower, higher, level, self.planned)
+        fair = self.is_comparable[higher] & self.is_comparable[lower]
+        return np.where(fair, gap / np.maximum(limit, TINY), 0)
+
+    def contests(self, rows: Ints) -> Contests:
+        state, cells = self.state, np.arange(len(self.state))
+        starts = np.flatnonzero(np.diff(state, prepend=-1))
+        has_rival = np.diff(starts, append=len(state)) > 1
+        leader = np.lexsort((-self.means.effective_n, -self.means.mean, state))[starts]
+        others = cells[leader[state] != cells]
+        clearance = np.full(len(state), np.inf)
+        clearance[others] = self.clearance(leader[state[others]], others)
+        rival = np.where(has_rival, np.lexsort((clearance, state))[starts], -1)
+        is_best = has_rival & (clearance[rival] > 1)
+        with np.errstate(divide="ignore", over="ignore"):
+            more = np.ceil((clearance[rival] ** -2.0 - 1) * np.bincount(state, rows))
+        needed = np.where(has_rival & (more < MOST_ROWS_NEEDED), more.clip(0), np.nan)
+        return Contests(leader, rival, is_best, needed, (clearance > 1) & (leader[state] != cells))
+
+    def lifts(self, is_control: Bools) -> pd.DataFrame:
+        """Each interval holds on its own. The verdicts share the report's 5%."""
+        means, controls = self.means, np.full(self.state.max() + 1, -1)
+        controls[self.state[is_control]] = np.flatnonzero(is_control)
+        own = np.flatnonzero(~is_control & (controls[self.state] >= 0))
+        base = controls[self.state[own]]
+        is_fair = np.where(self.is_comparable[own] & self.is_comparable[base], 1, np.nan)
+        lift = means.mean[own] - means.mean[base]
+        below, above, log_below, log_above = (
+            reach(means, *pair, LEVEL, self.planned, relative) * is_fair
+            for relative in (False, True)
+            for pair in ((base, own), (own, base))
+        )
+        with np.errstate(all="ignore"):
+            ratio = np.where(means.mean[base] > 0, means.mean[own] / means.mean[base], np.nan)
+            # A ratio has limits only if the control's mean is clearly above 0.
+            known = np.where((means.limits()[0][base] > 0) & (ratio > 0), ratio, np.nan)
+            relative = [known * np.exp(-log_below) - 1, known * np.exp(log_above) - 1]
+        verdicts = [self.clearance(own, base) > 1, self.clearance(base, own) > 1]
+        columns = {
+            "lift": lift,
+            "lift_low": lift - below,
+            "lift_high": lift + above,
+            "relative_lift": ratio - 1,
+            "relative_low": relative[0],
+            "relative_high": relative[1],
+            "lift_verdict": np.select(verdicts, ["higher", "lower"], "undecided"),
+        }
+        return pd.DataFrame(columns, index=own).reindex(range(len(self.state)))

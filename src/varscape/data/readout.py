@@ -1,0 +1,175 @@
+"""One outcome of a log, read out: its estimates, its verdicts, and what was allowed for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from varscape.analysis import assignment, regression, tails
+from varscape.analysis.contests import Contests, Judge
+from varscape.analysis.landscape import describe, with_intervals
+from varscape.analysis.means import Means
+from varscape.analysis.vocabulary import listing
+from varscape.core.arrays import Floats, Ints
+from varscape.core.errors import InputError, suggest
+from varscape.data.design import Survey
+from varscape.data.log_moments import LogMoments, Roles, read_moments
+from varscape.tables.labels import Label, Positions
+from varscape.tables.table import Table
+
+MOST_SWITCHING = 0.05  # of the units; if more have several actions, it was rows that were assigned
+MOST_IMBALANCE = 5  # standard errors; a covariate that differs by more was not there before
+REAL_DOUBT = 0.01  # a row whose action had less than 1 minus this gave some other a real chance
+UNTRIED_ROWS = 3  # an action with fewer expected among some cases has probably never met them
+MOST_CELLS_WITHOUT_HINT = 20
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked of each outcome."""
+
+    control: Label | None
+    split: Mapping[Label, float] | None
+    planned: bool
+    n_metrics: int
+
+
+@dataclass(frozen=True)
+class Readout:
+    """`labels` has the state columns, then the action's. `table` has the estimates."""
+
+    metric: str
+    labels: pd.DataFrame
+    table: pd.DataFrame
+    state: Ints
+    contests: Contests
+    control: str | None
+    notes: list[str]
+    doubt: str  # why there are no verdicts, if that is so
+
+
+def surveyed_moments(table: Table, roles: Roles, reward: str, survey: Survey) -> tuple[LogMoments, Survey]:
+    """Reads again for as long as the log shows something new to allow for."""
+    while True:
+        moments = read_moments(table, roles, reward, survey)
+        earlier, survey = survey.design, survey.verdict()
+        if survey.design == earlier:
+            break
+    if (clusters := moments.clusters) and earlier.unit and earlier.time:
+        actions = pd.factorize(moments.labels.iloc[:, -1])[0][clusters.cell]
+        pairs = np.unique(clusters.unit.astype(int) * (actions.max() + 1) + actions)
+        if len(pairs) > (clusters.unit.max() + 1) * (1 + MOST_SWITCHING):
+            moments = read_moments(table, roles, reward, survey, by_time=True)
+    return moments, survey
+
+
+def read_out(title: str, metric: str, moments: LogMoments, roles: Roles, survey: Survey, question: Question) -> Readout:
+    labels, design, is_weighted = moments.labels, survey.design, bool(roles.propensity)
+    state = np.zeros(len(labels), int)
+    if roles.states:
+        state = labels.groupby(list(labels)[:-1], sort=False, dropna=False).ngroup().to_numpy()
+    fitted = moments.clusters and regression.fit(moments.clusters, state)
+    if fitted and fitted.imbalance > MOST_IMBALANCE and not design.time:
+        raise InputError(
+            f"{title}: the covariates differ between actions by far more than chance. Either the "
+            "action changed one of them, or it was not random. Give only facts that were known "
+            "before it, and put any that it depended on in --state."
+        )
+    table, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
+    notes, (index, size) = [_assumption(roles), *design.notes], moments.extremes.tail
+    untried = _untried(title, moments, means, state, notes) if is_weighted else np.zeros(len(state))
+    unseen = tails.unseen_part(index, size, means.effective_n, means.effective_n.sum())
+    means = replace(means, unseen=unseen * (not means.is_binary), untried=untried)
+    table = with_intervals(table, means)
+    is_comparable, doubt = np.ones(len(state), bool), ""
+    if design.unit and fitted:
+        table["units"] = fitted.units
+    if not is_weighted or question.split:
+        counts = fitted.units if design.unit and fitted else table["n"].to_numpy()
+        doubt = _sample_ratio(labels.iloc[:, -1], counts, question.split, notes)
+    if index <= tails.NO_MEAN:
+        doubt = f"'{metric}' has so heavy a tail that no interval for its mean can be given."
+        notes.append(f"{doubt} Cap it at the most that matters to you, or take its logarithm.")
+        table[["ci_low", "ci_high"]] = np.nan
+    elif unseen.any():
+        notes.append(f"'{metric}' has a heavy tail, so its intervals allow for rewards not yet seen.")
+    if fitted and fitted.is_isolated.any():
+        is_comparable = ~fitted.is_isolated
+        notes.append(reason := f"Some actions never ran in the same period of '{design.time}'.")
+        doubt = doubt if is_comparable.any() else f"{reason} Their effect cannot be told from time's."
+    judge = Judge(means, state, is_comparable & (not doubt), question.n_metrics, question.planned)
+    found = judge.contests(table["n"].to_numpy())
+    table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
+    table.loc[found.leader[found.is_best], "verdict"] = "best"
+    table["rows_needed"], control = found.rows_needed[state], None
+    if question.control is not None:
+        codes, actions = pd.factorize(labels.iloc[:, -1])
+        place = _place(question.control, actions.tolist(), "--control")
+        table, control = table.join(judge.lifts(codes == place)), str(actions[place])
+    notes += moments.notes
+    if len(table) > MOST_CELLS_WITHOUT_HINT and table["n"].median() == 1 and roles.states:
+        notes.append("Most states and actions have one row. Group numeric states with --bins.")
+    return Readout(metric, labels, table, state, found, control, notes, doubt)
+
+
+def _assumption(roles: Roles) -> str:
+    if roles.propensity:
+        return f"Rows are weighted by 1/{roles.propensity}, which corrects for how actions were chosen."
+    return (
+        f"Without propensities, this rests on the assumption that{' within a state,' * bool(roles.states)} "
+        "actions were chosen at random. If better cases got one action more often, it looks "
+        "better than it is."
+    )
+
+
+def _untried(title: str, moments: LogMoments, means: Means, state: Ints, notes: list[str]) -> Floats:
+    """How far each mean could be moved by the cases in which its action had no real chance."""
+    weights, n = moments.sums["s10"].to_numpy(), moments.sums["n"].to_numpy(float)
+    rows, total = np.bincount(state, n)[state], n.sum()
+    gaps = assignment.weight_gaps(weights, rows, means.effective_n)
+    # Each row counts once for its action, and at least once more if another had a chance.
+    least = 2 * total - moments.extremes.surer_than(REAL_DOUBT)
+    effective = weights.sum() ** 2 / (weights**2 / means.effective_n).sum()
+    is_short = assignment.weight_gaps(weights.sum(), least, effective) < 0
+    if gaps.max() > 0 or (is_short and np.bincount(state).min() > 1):
+        worst = int(gaps.argmax() if gaps.max() > 0 else (weights / rows).argmin())
+        raise InputError(
+            f"{title}: the propensities cannot be right. Those of '{moments.labels.iloc[worst, -1]}' "
+            f"stand for {weights[worst]:,.0f} rows, where there are {rows[worst]:,.0f}. Each must be "
+            "the probability of the action in its own row. Mend them, or give --propensity ''."
+        )
+    share = np.maximum(-gaps, moments.extremes.surer_than(UNTRIED_ROWS / total) / total * (total > 1 / REAL_DOUBT))
+    if share.any():
+        notes.append(
+            f"In up to {share.max():.0%} of the cases, an action had little or no chance. The "
+            "intervals allow for any reward there. If you know which cases, tell them apart with --state."
+        )
+    return np.asarray(share * means.span)
+
+
+def _sample_ratio(
+    actions: pd.Series, counts: Ints, split: Mapping[Label, float] | None, notes: list[str]
+) -> str:
+    """Says what is wrong if the shares miss an intended split. An uneven one only gets a note."""
+    codes, names = pd.factorize(actions)
+    seen, shares = np.bincount(codes, counts).astype(int), np.ones(len(names))
+    if split:
+        places = [_place(label, names.tolist(), "--split") for label in split]
+        if len(set(places)) != len(names):
+            raise InputError(f"--split needs one share for each of {listing([*map(str, names)])}.")
+        shares[places] = list(split.values())
+    if assignment.mismatch(seen, shares) >= assignment.MISMATCH_LEVEL:
+        return ""
+    found = listing([f"'{name}' {n / seen.sum():.1%}" for name, n in zip(names, seen, strict=True)], 5)
+    if not split:
+        notes.append(f"The split is uneven: {found}. If that was meant, check it with --split.")
+        return ""
+    notes.append(doubt := f"Sample ratio mismatch: the shares are {found}, which is not the intended split.")
+    return f"{doubt} Rows were probably lost or misassigned, so find the cause first."
+
+
+def _place(label: Label, actions: list[Label], flag: str) -> int:
+    if (place := Positions(actions)(label)) < 0:
+        raise InputError(f"{flag}: the log has no action '{label}'. {suggest(label, actions)}")
+    return place
