@@ -46,6 +46,11 @@ def test_an_agent_decides_how_it_explores(tmp_path):
     assert actions == [0, 1] * 3
 
 
+def test_asking_again_draws_again():
+    agent = varscape.make_agent("dqn", varscape.make_env("CartPole-v1"))
+    assert {agent.act([0] * 4) for _ in range(30)} == {0, 1}
+
+
 def test_an_offline_learner_gives_a_policy_that_needs_none_of_its_code(tmp_path):
     rng = np.random.default_rng(0)
     seen, actions = rng.normal(size=(3_000, 1)).astype(np.float32), rng.integers(2, size=3_000)
@@ -76,8 +81,17 @@ def test_a_study_runs_them_and_names_the_line_of_an_error(tmp_path):
     [
         (ONLINE, "class Settings(", "clas Settings(", "mine.py, line {}: SyntaxError"),
         (ONLINE, "neural.EpsilonGreedy", "neural.Greedy", "mine.py, line {}: AttributeError"),
-        (ONLINE, '{"critic": critic_loss}', "{}", "'critic', but has no loss"),
+        (
+            ONLINE,
+            'return {"critic": n',
+            'return {"other": {}, "critic": n',
+            "'other', but has no loss",
+        ),
         (ONLINE, "neural.bellman(taken, ahead, batch)", "taken", r"line \d+: critic_loss must"),
+        (ONLINE, "(taken, ahead,", "(taken, ahead[:, None],", "last axis is the batch's rows"),
+        (ONLINE, "hidden, config.n_actions]", "hidden, 1]", "values must return the shape"),
+        (ONLINE, "return neural.epsilon", "return 0.5 + neural.epsilon", "explore must return"),
+        (ONLINE, '("critic",)', '("critic")', "mine.py, line \\d+: targets must"),
         (ONLINE, "AGENT =", "agent =", "AGENT"),
         (OFFLINE, "AGENT =", "AGENT =", "is an offline learner, and this needs an online"),
     ],

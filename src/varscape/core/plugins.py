@@ -14,7 +14,7 @@ from varscape.core.source import digest, imports_in, source_digest
 
 
 def is_plugin(name: str) -> bool:
-    return name.endswith(".py")
+    return str(name).endswith(".py")
 
 
 def load_plugin(name: str, required: tuple[str, ...] = ()) -> ModuleType:
@@ -82,6 +82,8 @@ def users_line(error: BaseException) -> str:
 def explained(error: Exception) -> str:
     """In one message, for where no traceback can be shown."""
     kind = "" if isinstance(error, InputError | RunError) else f"{type(error).__name__}: "
+    if "Tracer" in kind or "Concretization" in kind:
+        return f"{users_line(error)}{kind}floats and arrays are traced, so use jnp.where for `if`."
     return f"{users_line(error)}{kind}{error}"
 
 

@@ -48,7 +48,7 @@ class NeuralAgent:
         rewards: RewardRange | None = None,
         **settings: object,
     ) -> None:
-        self.name, self.interface, self.algorithm = name, interface, load_agent(name)
+        self.name, self.interface, self.algorithm = str(name), interface, load_agent(name)
         self.seed = checked_index(seed, 2**64, "seed")
         own = validate(self.algorithm.settings, settings, name)
         self.settings: Settings = own.model_dump(mode="json")
@@ -76,7 +76,7 @@ class NeuralAgent:
 
     def adopt(self, state: online.State, steps: int) -> None:
         check_finite(state.learner, steps)
-        self._state, self.steps = state, steps
+        self._state, self.steps, self._unanswered = state, steps, 0
         self._stepper: Stepper | None = None
 
     def check(self) -> None:
@@ -94,7 +94,11 @@ class NeuralAgent:
         if greedy:
             action = self.best_actions(row[None])[0]
         else:
-            action = self.interface.outer_action(self.compile().choose(row, self.steps))
+            # Asked again before an update, it takes the next step's random numbers.
+            inner = self.compile().choose(row, self.steps + self._unanswered)
+            self._unanswered += 1
+            online.check_actions(self.algorithm, inner, self.config)
+            action = self.interface.outer_action(inner)
         return action if self.interface.continuous else int(action)
 
     def update(
@@ -117,7 +121,7 @@ class NeuralAgent:
             )
         )
         self.compile().absorb(self.last_step, self.steps)
-        self.steps += 1
+        self.steps, self._unanswered = self.steps + 1, 0
         if self.steps % BLOCK == 0:
             self.check()
 

@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
+from varscape.core.errors import InputError
 from varscape.core.rows import SCALAR, RowLayout
 from varscape.core.settings import Settings
 from varscape.deep.networks import Net, Nets
@@ -94,6 +95,12 @@ class Algorithm(Generic[Config]):
     periods: Callable[[Config], Mapping[str, int]] = lambda _: {}
     noise_draws: Callable[[Config], int] = lambda _: 0
 
+    def __post_init__(self) -> None:
+        if isinstance(self.targets, str) or set(self.targets) - set(self.losses):
+            raise InputError(
+                f"targets must be a tuple of networks with losses, not {self.targets!r}."
+            )
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OnlineAgent(Algorithm[OnlineConfig]):
@@ -111,6 +118,11 @@ class OnlineAgent(Algorithm[OnlineConfig]):
     create_memory: Callable[[Generator, OnlineConfig], Memory] = lambda *_: {}
     remember: Callable[[Memory, Transition, OnlineConfig], Memory] = lambda memory, *_: memory
     reward_std: Callable[[Nets, Memory, Tensor, OnlineConfig], Tensor] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not issubclass(self.settings, Online) or not (self.values or self.policy):
+            raise InputError("An OnlineAgent needs Online settings, and either values or policy.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -74,6 +74,9 @@ def improve(
 
 def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
     """(Q − [r + γ·ahead])², averaged. Both are rows, or critics × rows. The target is fixed."""
+    if {np.shape(values)[-1:], np.shape(ahead)[-1:]} != {batch.discount.shape}:
+        shapes = f"{np.shape(values)} and {np.shape(ahead)}"
+        raise InputError(f"bellman needs arrays whose last axis is the batch's rows, not {shapes}.")
     target = batch.n_step_return + batch.discount * ahead
     return ((values - jax.lax.stop_gradient(target)) ** 2).mean()
 

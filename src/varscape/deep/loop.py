@@ -56,10 +56,13 @@ class CompiledPlayers:
         self._playing, taken = self._play(self._playing, own, shared)
         steps = int(np.max(np.asarray(taken)))
         self._t += steps
-        return [
-            np.asarray(trace)[:steps]
-            for trace in runtime.unstack(self._playing.trace, len(self._agents))
-        ]
+        traces = (
+            np.asarray(self._playing.trace).reshape(len(self._agents), BLOCK, -1)[:, :steps].copy()
+        )
+        first = self._agents[0]
+        actions = trace_layout(first.interface).unpack(traces)["action"]
+        online.check_actions(first.algorithm, np.asarray(actions), first.config)
+        return list(traces)
 
     def hand_back(self) -> None:
         """Gives the agents what they have learned."""

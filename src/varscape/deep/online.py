@@ -1,11 +1,13 @@
 """What an online agent does at each step, in the compiled loop and in a Python one alike."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from varscape.core.arrays import Tensor
+from varscape.core.arrays import Floats, Tensor
 from varscape.core.plugins import misbehaving
 from varscape.deep import replay
 from varscape.deep.algorithm import ActInputs, LossInputs, Memory, OnlineAgent, Transition
@@ -65,9 +67,27 @@ def greedy(
     """As `Batch.action`, for rows of observations. With `noise`, continuous actions are sampled."""
     states = config.interface.features(rows)
     if agent.policy and config.continuous:
-        return agent.policy(nets, states, noise)
+        return _checked(
+            agent.policy, agent.policy(nets, states, noise), len(rows), config.n_actions
+        )
     assert agent.values
-    return agent.values(nets, memory, states, config).argmax(-1)[:, None].astype(np.float32)
+    values = agent.values(nets, memory, states, config)
+    best = _checked(agent.values, values, len(rows), config.n_actions).argmax(-1)
+    return best[:, None].astype(np.float32)
+
+
+def check_actions(agent: Agent, actions: Floats, config: Online) -> None:
+    """Of those that `explore` chose, since compiled environments check no bounds."""
+    if config.continuous and (abs(actions) > 1).any():
+        raise misbehaving(agent.explore, "must return actions within ±1")
+    if not config.continuous and ((actions % config.n_actions) // 1 != actions).any():
+        raise misbehaving(agent.explore, f"must return a whole number below {config.n_actions}")
+
+
+def _checked(function: Callable[..., Tensor], found: Tensor, *shape: int) -> Tensor:
+    if np.shape(found) != shape:
+        raise misbehaving(function, f"must return the shape {shape}, not {np.shape(found)}")
+    return found
 
 
 def choose(
@@ -76,24 +96,20 @@ def choose(
     seen = observation, config.interface.features(observation[None])
     random = draws.coin, draws.uniform, draws.normal
     action = agent.explore(ActInputs(state.learner.nets, state.memory, *seen, t, *random, config))
-    if np.size(action) != (width := config.interface.action_width):
-        raise misbehaving(
-            agent.explore, f"must return one action, not the shape {np.shape(action)}"
-        )
-    # Compiled environments check no bounds.
-    low, high = (-1, 1) if config.continuous else (0, config.n_actions - 1)
-    return jnp.asarray(action, np.float32).reshape(width).clip(low, high)
+    if action is None or np.size(action) != (width := config.interface.action_width):
+        raise misbehaving(agent.explore, "must return one action")
+    return jnp.asarray(action, np.float32).reshape(width)
 
 
 def absorb(
     agent: Agent, state: State, step: Transition, draws: Draws, t: Tensor, config: Online
 ) -> State:
     """Stores step `t`, counted from when the replay memory was empty, and learns if it is time."""
-    on_policy: Tensor | bool = True
-    if config.n_step > 1 and not config.continuous:
-        best = greedy(agent, state.learner.nets, state.memory, step.observation[None], config)
-        on_policy = best[0, 0] == step.action[0]
+    best = greedy(agent, state.learner.nets, state.memory, step.observation[None], config)
+    on_policy = config.n_step == 1 or config.continuous or best[0, 0] == step.action[0]
     memory = agent.remember(state.memory, step, config)
+    if jax.tree.map(np.shape, memory) != jax.tree.map(np.shape, state.memory):
+        raise misbehaving(agent.remember, "must return arrays like those of create_memory")
     stored = replay.add(state.replay, step, on_policy, t, config)
     progress = t * config.per_step + state.episodes * config.per_episode
 

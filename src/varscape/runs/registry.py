@@ -53,7 +53,9 @@ AGENTS = {
 def entry(name: str) -> Entry:
     """A user's file is tabular, unless it defines an `AGENT`, which knows its family."""
     if is_plugin(name):
-        agent = getattr(load_plugin(name), "AGENT", None)
+        agent = getattr(module := load_plugin(name), "AGENT", None)
+        if not agent and not hasattr(module, "update"):
+            raise InputError(f"{name} must define AGENT or, if tabular, create, act and update.")
         return Entry(agent.family if agent else "tabular")
     if name not in AGENTS:
         raise InputError(
