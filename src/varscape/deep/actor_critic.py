@@ -8,9 +8,7 @@ from varscape.core.arrays import Tensor
 from varscape.deep.acting import values_of
 from varscape.deep.actors import action_values
 from varscape.deep.agents import sac
-from varscape.deep.algorithm import (
-    LossInputs,
-)
+from varscape.deep.algorithm import LossInputs
 from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
 from varscape.deep.settings import Critics, Learning
 

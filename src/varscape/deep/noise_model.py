@@ -3,18 +3,8 @@
 from numpy.random import Generator
 
 from varscape.core.settings import Positive
-from varscape.deep.algorithm import (
-    Algorithm,
-    Losses,
-    LossInputs,
-)
-from varscape.deep.networks import (
-    Nets,
-    create_net,
-    gaussian_nll,
-    mean_and_log_variance,
-    one_hot,
-)
+from varscape.deep.algorithm import Algorithm, Losses, LossInputs
+from varscape.deep.networks import Nets, create_net, gaussian_nll, mean_and_log_variance, one_hot
 from varscape.deep.settings import Learning
 
 

@@ -6,11 +6,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Bools, Floats
 from varscape.deep import actor_critic
 from varscape.deep.actors import gaussian
-from varscape.deep.algorithm import (
-    Algorithm,
-    Losses,
-    LossInputs,
-)
+from varscape.deep.algorithm import Algorithm, Losses, LossInputs
 from varscape.deep.networks import Net, Nets, forward, gaussian_nll, one_hot
 from varscape.deep.settings import Learning
 from varscape.policy.encoding import Encoding

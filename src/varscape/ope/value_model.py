@@ -10,11 +10,7 @@ from numpy.random import Generator
 
 from varscape.deep import actor_critic
 from varscape.deep.acting import values_of
-from varscape.deep.algorithm import (
-    Algorithm,
-    Losses,
-    LossInputs,
-)
+from varscape.deep.algorithm import Algorithm, Losses, LossInputs
 from varscape.deep.networks import Nets
 from varscape.deep.settings import Critics
 

@@ -7,13 +7,7 @@ from varscape.analysis.vocabulary import METRICS
 from varscape.core.errors import InputError, suggest
 from varscape.core.settings import Settings, settings_model
 from varscape.study.families import family_of
-from varscape.study.schema import (
-    MAX_RUNS,
-    AgentEntry,
-    Entry,
-    Study,
-    Sweep,
-)
+from varscape.study.schema import MAX_RUNS, AgentEntry, Entry, Study, Sweep
 from varscape.study.variants import Condition, Variant, metrics_of
 
 MAX_AGENTS = 100

@@ -23,13 +23,7 @@ from varscape.study.checks import (
 )
 from varscape.study.families import family_of
 from varscape.study.recipes import Recipe
-from varscape.study.schema import (
-    AgentEntry,
-    DatasetEntry,
-    EnvironmentEntry,
-    Study,
-    Sweep,
-)
+from varscape.study.schema import AgentEntry, DatasetEntry, EnvironmentEntry, Study, Sweep
 from varscape.study.variants import Condition, Variant
 
 OFFLINE_EVALUATIONS = 5

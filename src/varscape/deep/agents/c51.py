@@ -13,14 +13,7 @@ from pydantic import Field, model_validator
 
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import Count, Number
-from varscape.deep.algorithm import (
-    ActInputs,
-    Losses,
-    LossInputs,
-    Memory,
-    OnlineAgent,
-    Transition,
-)
+from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent, Transition
 from varscape.deep.exploration import epsilon_greedy
 from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
 from varscape.deep.settings import EpsilonGreedy

@@ -8,13 +8,7 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Positive
-from varscape.deep.algorithm import (
-    ActInputs,
-    Losses,
-    LossInputs,
-    Memory,
-    OnlineAgent,
-)
+from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent
 from varscape.deep.exploration import epsilon_greedy
 from varscape.deep.networks import Nets, create_net, forward, one_hot
 from varscape.deep.settings import EpsilonGreedy

@@ -11,12 +11,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, Positive, Probability
 from varscape.deep.actors import action_values, squashed
-from varscape.deep.algorithm import (
-    ActInputs,
-    Losses,
-    LossInputs,
-    OnlineAgent,
-)
+from varscape.deep.algorithm import ActInputs, Losses, LossInputs, OnlineAgent
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Net, Nets, create_net
 from varscape.deep.settings import BatchSize, Hidden, Learning, Lookahead, Members, Online

@@ -12,12 +12,7 @@ from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import NonNegative, Positive
 from varscape.deep import counts, noise_model
 from varscape.deep.agents import dqn
-from varscape.deep.algorithm import (
-    ActInputs,
-    Memory,
-    OnlineAgent,
-    Transition,
-)
+from varscape.deep.algorithm import ActInputs, Memory, OnlineAgent, Transition
 from varscape.deep.exploration import epsilon_greedy
 from varscape.deep.networks import Nets, mean_and_log_variance
 from varscape.deep.settings import Period

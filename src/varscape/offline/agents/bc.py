@@ -6,11 +6,7 @@ L = −log π(a|s), or ‖π(s) − a‖² for continuous actions
 from numpy.random import Generator
 
 from varscape.deep import actor_critic
-from varscape.deep.algorithm import (
-    Losses,
-    LossInputs,
-    OfflineLearner,
-)
+from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
 from varscape.deep.networks import Nets
 from varscape.deep.settings import Learning
 

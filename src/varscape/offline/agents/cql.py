@@ -17,11 +17,7 @@ from varscape.core.settings import NonNegative, Positive
 from varscape.deep import acting, actor_critic
 from varscape.deep.actors import squashed
 from varscape.deep.agents import sac
-from varscape.deep.algorithm import (
-    Losses,
-    LossInputs,
-    OfflineLearner,
-)
+from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Nets, forward
 from varscape.deep.settings import Critics, Members

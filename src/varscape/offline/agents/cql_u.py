@@ -14,11 +14,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
 from varscape.deep import acting, actor_critic
-from varscape.deep.algorithm import (
-    Losses,
-    LossInputs,
-    OfflineLearner,
-)
+from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Nets, forward, one_hot
 from varscape.deep.settings import Critics, Members

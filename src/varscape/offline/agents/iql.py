@@ -15,11 +15,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative
 from varscape.deep import actor_critic
-from varscape.deep.algorithm import (
-    Losses,
-    LossInputs,
-    OfflineLearner,
-)
+from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Nets, create_net, forward
 from varscape.deep.settings import Critics

@@ -10,11 +10,7 @@ from numpy.random import Generator
 
 from varscape.core.settings import NonNegative
 from varscape.deep import actor_critic
-from varscape.deep.algorithm import (
-    Losses,
-    LossInputs,
-    OfflineLearner,
-)
+from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Nets
 from varscape.deep.settings import Critics, Period
