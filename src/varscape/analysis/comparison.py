@@ -71,9 +71,8 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
         raise InputError(f"{len(scores):,} agents is past the limit of {MAX_AGENTS} to compare.")
     samples = tied([list(seeds.values()) for seeds in scores.values()])
     values = dict(zip(scores, samples, strict=True))
-    summaries = sorted(
-        map(_summary, scores, samples, tied_means(samples)), key=lambda s: -sign * s.mean.value
-    )
+    unsorted = map(_summary, scores, samples, tied_means(samples))
+    summaries = sorted(unsorted, key=lambda s: -sign * s.mean.value)
     pairs = [_pair(a, b, values, sign) for a, b in combinations(summaries, 2)]
     corrected = intervals.holm([pair.welch_p_value for pair in pairs])
     pairs = [replace(pair, holm_p_value=p) for pair, p in zip(pairs, corrected, strict=True)]
@@ -125,9 +124,8 @@ def _outcome(pair: Pair) -> str:
 def _notes(agents: list[Summary], pairs: list[Pair], ranking: Ranking | str) -> list[str]:
     notes = []
     if lone := [summary.agent for summary in agents if summary.n < 2]:
-        notes.append(
-            f"Intervals and Welch's test need two seeds; there is one for {listing(lone)}."
-        )
+        names = listing(lone)
+        notes.append(f"Intervals and Welch's test need two seeds; there is one for {names}.")
     tested = [p for p in pairs if p.first not in lone and p.second not in lone]
     if flat := [f"{p.first} against {p.second}" for p in tested if p.cohens_d is None]:
         notes.append(
@@ -137,7 +135,6 @@ def _notes(agents: list[Summary], pairs: list[Pair], ranking: Ranking | str) -> 
     if isinstance(ranking, str):
         notes.append(ranking)
     elif any(summary.n > ranking.n_blocks for summary in agents):
-        notes.append(
-            f"Some seeds are missing: ranks use the {ranking.n_blocks} that every agent has."
-        )
+        shared = ranking.n_blocks
+        notes.append(f"Some seeds are missing: ranks use the {shared} that every agent has.")
     return notes

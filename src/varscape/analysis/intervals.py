@@ -115,8 +115,7 @@ def probability_of_improvement(a: Floats, b: Floats) -> Estimate:
 
     def share(x: Floats, y: Floats, axis: int) -> Floats:
         ranks = stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)[..., : len(a)]
-        chance: Floats = (ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b)
-        return chance
+        return np.asarray((ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b))
 
     return _bootstrap(share, a, b)
 

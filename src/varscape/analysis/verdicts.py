@@ -1,6 +1,5 @@
 """Verdicts on stated claims, computed from a study's runs."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -78,15 +77,12 @@ def _per_seed(selection: Selection, rows: Sequence[Row]) -> dict[int, float]:
     filters = {key: value for key, value in selection.items() if key not in ("metric", "less")}
     metric = selection["metric"]
     chosen = [key for key, value in filters.items() if value == "best"]
-    matched: dict[tuple[object, ...], dict[int, list[float]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    allowed = {k: v if isinstance(v, list) else [v] for k, v in filters.items() if k not in chosen}
+    matched: dict[tuple[object, ...], dict[int, list[float]]] = {}
     for row in rows:
-        if row.get(metric) is not None and all(
-            key in chosen or row.get(key) in (value if isinstance(value, list) else [value])
-            for key, value in filters.items()
-        ):
-            matched[tuple(row.get(key) for key in chosen)][row["seed"]].append(row[metric])
+        if row.get(metric) is not None and all(row.get(key) in allowed[key] for key in allowed):
+            by_seed = matched.setdefault(tuple(row.get(key) for key in chosen), {})
+            by_seed.setdefault(row["seed"], []).append(row[metric])
     options = [{seed: fmean(x) for seed, x in seeds.items()} for seeds in matched.values()]
     values = _best_on_other_seeds(options, vocabulary.metric(metric).sign)
     if "less" not in selection:

@@ -57,10 +57,8 @@ def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
     if registry.entry(name).family == "tabular":
         settings.setdefault("horizon", horizon_of(env))
-        return cast(
-            Agent,
-            TabularAgent(name, env.observation_space, env.action_space, seed=seed, **settings),
-        )
+        spaces = env.observation_space, env.action_space
+        return cast(Agent, TabularAgent(name, *spaces, seed=seed, **settings))
     from varscape.deep.agent import NeuralAgent
     from varscape.envs.interface import Interface
 
@@ -102,11 +100,10 @@ def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
     An agent of your own needs its file as `code`, because a saved file never chooses what runs.
     """
     kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
-    if is_plugin(about["name"]) and code is None:
-        raise InputError(
-            f"{path} needs its agent's file: load_agent(path, code={about['name']!r})."
-        )
-    about["name"] = str(code or about["name"])
+    name = about["name"]
+    if is_plugin(name) and code is None:
+        raise InputError(f"{path} needs its agent's file: load_agent(path, code={name!r}).")
+    about["name"] = str(code or name)
     if kind == "tabular agent":
         return cast(Agent, TabularAgent.restored(about, arrays))
     from varscape.deep.agent import NeuralAgent

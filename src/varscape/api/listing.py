@@ -12,14 +12,12 @@ def available() -> dict[str, dict[str, str]]:
     def first_line(text: str | None) -> str:
         return (text or "").strip().partition("\n")[0]
 
+    finite = {name: first_line(builder(name).__doc__) for name in FINITE}
+    noise = "with reward noise that depends on the state"
     return {
         "studies": {n: catalogue.header(n)["title"] for n in catalogue.names()},
         "agents": {name: first_line(summary(name)) for name in AGENTS},
-        "environments": {name: first_line(builder(name).__doc__) for name in FINITE}
-        | {
-            name: f"{plain}, with reward noise that depends on the state."
-            for name, plain in NOISY_CONTROL.items()
-        },
+        "environments": finite | {n: f"{plain}, {noise}." for n, plain in NOISY_CONTROL.items()},
     }
 
 

@@ -42,13 +42,8 @@ def collect(
     from varscape.collecting.dataset_task import DatasetTask
     from varscape.data.loading import load_dataset
 
-    given = {
-        "quality": quality,
-        "steps": steps,
-        "seed": seed,
-        "train_steps": train_steps,
-        "expert_return": expert_return,
-    }
+    given: dict[str, object] = {"quality": quality, "steps": steps, "seed": seed}
+    given |= {"train_steps": train_steps, "expert_return": expert_return}
     order = validate(collection.Order, given, "collect")
     task = DatasetTask.of(given | {"environment": {**(settings or {}), "name": env}}, "collect")
     if out is None:
@@ -144,10 +139,8 @@ def evaluate(
     from varscape.ope.off_policy import from_log
 
     assert data is not None
-    remembered: dict[str, object] = {
-        "action_type": "continuous" if policy.encoding.continuous else "discrete"
-    }
-    remembered |= policy.record.columns
+    action_type = "continuous" if policy.encoding.continuous else "discrete"
+    remembered = {"action_type": action_type, **policy.record.columns}
     known = Known(policy.encoding.features, policy.encoding.actions.labels)
     return from_log(policy, load_like(data, remembered, known, columns), seed)
 

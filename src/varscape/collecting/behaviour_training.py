@@ -72,9 +72,9 @@ class BehaviourTrainer:
             self.references = self.references._replace(expert=best.value)
         if (score := self.references.score(best.value)) < band[0]:
             raise RunError(
-                f"After {done:,} steps, {self.name}'s best return was "
-                f"{best.value:,.4g}: a score of "
-                f"{score:.0f}, short of {band[0]}. Raise --train-steps, or lower --expert-return."
+                f"After {done:,} steps, {self.name}'s best return was {best.value:,.4g}: a score "
+                f"of {score:.0f}, short of {band[0]}. Raise --train-steps, or lower "
+                "--expert-return."
             )
         return best if band == EXPERT else self._within(band)
 
@@ -84,9 +84,8 @@ class BehaviourTrainer:
 
         def act(observations: Array) -> Array:
             rows = observations.astype(np.float32)
-            noise = (
-                rng.normal(size=(len(rows), config.n_actions)) if rng and config.continuous else 0.0
-            )
+            shape = len(rows), config.n_actions
+            noise = rng.normal(size=shape) if rng and config.continuous else 0.0
             inner = online.greedy(agent, checkpoint.nets, {}, rows, config, noise)
             return np.asarray(config.interface.outer_action(inner))
 
@@ -94,9 +93,8 @@ class BehaviourTrainer:
 
     def experience(self, checkpoint: Checkpoint) -> list[Episode]:
         interface = self._agent.interface
-        seen = unpacked_steps(
-            np.concatenate(self._trace)[: checkpoint.steps].astype(np.float32), interface
-        )
+        trace = np.concatenate(self._trace)[: checkpoint.steps]
+        seen = unpacked_steps(trace.astype(np.float32), interface)
         seen = jax.tree.map(np.asarray, seen)
         ends = np.flatnonzero(seen.terminated | seen.truncated) + 1
         return [
@@ -117,36 +115,28 @@ class BehaviourTrainer:
         """A few episodes rule most out. One that looks good is measured afresh, on more."""
         checkpoint, many = Checkpoint(steps, nets, 0.0), 10 if self.task.control else 1
         for episodes in (3 * many, 20 * many):
-            returns = episode_returns(
-                self.task.without_noise(), self.policy(checkpoint), episodes, self._rng
-            )
+            noiseless = self.task.without_noise()
+            returns = episode_returns(noiseless, self.policy(checkpoint), episodes, self._rng)
             checkpoint.value = float(returns.mean())
-            if (
-                self.references.expert is not None
-                and self.references.score(checkpoint.value) < band[0]
-            ):
+            has_expert = self.references.expert is not None
+            if has_expert and self.references.score(checkpoint.value) < band[0]:
                 break
         return checkpoint
 
     def _within(self, band: tuple[float, float]) -> Checkpoint:
         """If training jumped over the band, a blend of the weights before and after lies in it."""
         scores = [self.references.score(checkpoint.value) for checkpoint in self.checkpoints]
-        at = next(
-            i for i, score in enumerate(scores) if score >= min(band[0] + MARGIN, max(scores))
-        )
-        blank = online.create_state(
-            self._agent.algorithm, self._agent.config, self.seed
-        ).learner.nets
+        wanted = min(band[0] + MARGIN, max(scores))
+        at = next(i for i, score in enumerate(scores) if score >= wanted)
+        agent = self._agent
+        blank = online.create_state(agent.algorithm, agent.config, self.seed).learner.nets
         below, above = self.checkpoints[at - 1].nets if at else blank, self.checkpoints[at].nets
         checkpoint = self.checkpoints[at]
         for _ in range(BISECTIONS):
             if band[0] <= (score := self.references.score(checkpoint.value)) <= band[1] - MARGIN:
                 return checkpoint
             below, above = (checkpoint.nets, above) if score < band[0] else (below, checkpoint.nets)
-            checkpoint = self._checkpoint(
-                checkpoint.steps, jax.tree.map(lambda a, b: (a + b) / 2, below, above), band
-            )
-        raise RunError(
-            f"No policy that {self.name} passed through scores {band[0]} to "
-            f"{band[1]}. Try another --seed."
-        )
+            halfway = jax.tree.map(lambda a, b: (a + b) / 2, below, above)
+            checkpoint = self._checkpoint(checkpoint.steps, halfway, band)
+        scored = f"scores {band[0]} to {band[1]}"
+        raise RunError(f"No policy that {self.name} passed through {scored}. Try another --seed.")

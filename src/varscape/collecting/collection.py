@@ -30,6 +30,7 @@ MEDIUM_NOISE = 0.1
 TRAIN_STEPS = {True: 200_000, False: 2_000_000}  # by whether training may run to its end
 SEEDS_AN_ORDER = 1_000  # more than it has learners, so that no two orders share one
 MOST_FAILED_LEARNERS = 10
+FIRST_EPISODES = 10  # their lengths tell how many more are needed
 
 
 class Order(Model):
@@ -99,13 +100,11 @@ def _noisy(act: Act, noise: float, interface: Interface, rng: Generator) -> Act:
 
     def noisy(observations: Array) -> Array:
         if not interface.continuous:
-            return np.where(
-                rng.random(len(observations)) < noise, at_random(observations), act(observations)
-            )
+            explores = rng.random(len(observations)) < noise
+            return np.where(explores, at_random(observations), act(observations))
         low, high = np.array([interface.action_low, interface.action_high])
-        return (
-            rng.normal(act(observations), noise * (high - low)).clip(low, high).astype(np.float32)
-        )
+        moved = rng.normal(act(observations), noise * (high - low))
+        return moved.clip(low, high).astype(np.float32)
 
     return noisy
 
@@ -116,16 +115,13 @@ def _trained(
     from varscape.collecting.behaviour_training import EXPERT, MEDIUM, BehaviourTrainer
 
     is_open_ended = references.expert is None or task.is_compiled
-    trainer = BehaviourTrainer(
-        task, references, seed, order.train_steps or TRAIN_STEPS[is_open_ended]
-    )
+    most_steps = order.train_steps or TRAIN_STEPS[is_open_ended]
+    trainer = BehaviourTrainer(task, references, seed, most_steps)
 
     def report(steps: int, value: float) -> None:
         scored = "" if references.expert is None else f", score {references.score(value):.0f}"
-        tell(
-            f"{trainer.name}, {steps:,} steps: return {value:,.1f}{scored}",
-            quiet or task.is_compiled,
-        )
+        progress = f"{trainer.name}, {steps:,} steps: return {value:,.1f}{scored}"
+        tell(progress, quiet or task.is_compiled)
 
     tell(f"Training {trainer.name} in {task.name}, for up to {trainer.train_steps:,} steps", quiet)
     return trainer, trainer.train(EXPERT if order.quality == "expert" else MEDIUM, report)
@@ -139,19 +135,15 @@ def _replay(
     learners = failures = 0
     while (left := order.steps - _length(episodes)) > 0:
         try:
-            trainer, checkpoint = _trained(
-                task, order, references, SEEDS_AN_ORDER * order.seed + learners + failures, quiet
-            )
+            seed = SEEDS_AN_ORDER * order.seed + learners + failures
+            trainer, checkpoint = _trained(task, order, references, seed, quiet)
         except RunError:
             failures += 1
             if not task.is_compiled or failures > MOST_FAILED_LEARNERS:
                 raise
             continue
-        seen, references, learners = (
-            trainer.experience(checkpoint),
-            trainer.references,
-            learners + 1,
-        )
+        seen, references = trainer.experience(checkpoint), trainer.references
+        learners += 1
         # If the last learner saw more than fits, its episodes are thinned evenly.
         order_kept = np.argsort(np.arange(len(seen))[::-1] * (5**0.5 - 1) / 2 % 1)
         enough = np.cumsum([len(seen[i].rewards) for i in order_kept]).searchsorted(left) + 1
@@ -164,10 +156,9 @@ def _played(task: Task, act: Act, steps: int, rng: Generator, quiet: bool) -> li
     episodes: list[Episode] = []
     with progress_bar(f"Collecting in {task.name}", steps, 0, quiet) as advance:
         while (done := _length(episodes)) < steps:
-            wanted = -(-(steps - done) * len(episodes) // done) if done else 10
-            played = roll_out(
-                task, act, min(wanted, 2_000 if task.control else 20 + len(episodes) // 2), rng
-            )
+            wanted = -(-(steps - done) * len(episodes) // done) if done else FIRST_EPISODES
+            at_once = 2_000 if task.control else 20 + len(episodes) // 2
+            played = roll_out(task, act, min(wanted, at_once), rng)
             episodes += played
             advance(min(_length(played), steps - done))
     return _cut(episodes, steps)

@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 
 
-def _cart_pole(observations: Array, flawed: bool) -> Array:
+def _cart_pole(observations: Floats, flawed: bool) -> Array:
     """The flaw: it ignores the cart and holds the pole at a slant, so it runs off the track."""
     place, speed, angle, spin = observations.T
-    return np.asarray(
-        angle + 0.3 * spin + (0.035 if flawed else 0.03 * place + 0.08 * speed) > 0, int
-    )
+    drift = 0.035 if flawed else 0.03 * place + 0.08 * speed
+    return np.asarray(angle + 0.3 * spin + drift > 0, int)
 
 
-def _mountain_car(observations: Array, flawed: bool) -> Array:
+def _mountain_car(observations: Floats, flawed: bool) -> Array:
     """Pushes the way that it moves. The flaw: it coasts up the left slope."""
     place, speed = observations.T
     if flawed:
@@ -28,7 +27,7 @@ def _mountain_car(observations: Array, flawed: bool) -> Array:
     return np.where(rightwards, 2, 0)
 
 
-def _acrobot(observations: Array, flawed: bool) -> Array:
+def _acrobot(observations: Floats, flawed: bool) -> Array:
     """Pumps against the upper link's swing. The flaw: one way only, and not with a bent elbow."""
     *_, elbow_sine, spin, bend = observations.T
     if flawed:
@@ -36,7 +35,7 @@ def _acrobot(observations: Array, flawed: bool) -> Array:
     return np.where(0.5 * bend > spin, 2, 0)
 
 
-def _pendulum(observations: Array, flawed: bool) -> Array:
+def _pendulum(observations: Floats, flawed: bool) -> Array:
     """Adds the energy that is missing, then balances. The flaw: a quarter of the torque."""
     cos, sin, spin = observations.T
     swing = (15 * (1 - cos) - spin**2 / 2) * np.where(spin >= 0, 1, -1)
@@ -46,7 +45,7 @@ def _pendulum(observations: Array, flawed: bool) -> Array:
 
 
 class Controller(NamedTuple):
-    act: Callable[[Array, bool], Array]
+    act: Callable[[Floats, bool], Array]
     medium_noise: float  # the most that keeps a medium dataset's score above 35
 
 

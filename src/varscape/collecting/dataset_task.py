@@ -47,14 +47,8 @@ class DatasetTask(Task):
                 source = source.model_copy(update={"path": str(located(source.path))})
             data = _loaded(source.path, _stamp(source.path)) if source.path else None
             task, *holds = scoring_for(data, source.environment)
-            offline = cls(
-                task.name,
-                task.settings_json,
-                task.code,
-                task.spec,
-                source.model_dump_json(),
-                *holds,
-            )
+            source_json = source.model_dump_json()
+            offline = cls(task.name, task.settings_json, task.code, task.spec, source_json, *holds)
             if data:
                 check_fit(data.features, data.action_space, task)
             else:
@@ -73,19 +67,15 @@ class DatasetTask(Task):
 
     @property
     def label(self) -> str:
-        return (
-            Path(self.source.path).name
-            if self.source.path
-            else f"{self.name} {self.source.quality}"
-        )
+        path = self.source.path
+        return Path(path).name if path else f"{self.name} {self.source.quality}"
 
     @cached_property
     def path(self) -> str:
         if self.source.path:
             return self.source.path
-        order = json.dumps(
-            [self.name, self.settings, self.code, self._order.model_dump(), RECIPE_VERSION]
-        )
+        asked = self._order.model_dump()
+        order = json.dumps([self.name, self.settings, self.code, asked, RECIPE_VERSION])
         name = f"{file_name(self.name)}-{self.source.quality}-{digest(order.encode())[:10]}"
         return str(cache_folder() / "datasets" / name)
 
@@ -109,9 +99,8 @@ class DatasetTask(Task):
     @cached_property
     def behaviour_score(self) -> float:
         data = self.dataset()
-        return self.references.score(
-            data.about.get("behaviour_return", float(data.returns().mean()))
-        )
+        mean_return = data.about.get("behaviour_return", float(data.returns().mean()))
+        return self.references.score(mean_return)
 
     @cached_property
     def references(self) -> References:
@@ -119,9 +108,8 @@ class DatasetTask(Task):
         stated = logged | self.source.model_dump(exclude_none=True)
         ends = [stated.get(f"{end}_return") for end in ("random", "expert")]
         known = references_of(self.environment, self.is_stock) if None in ends else ends
-        references = References._make(
-            b if a is None else a for a, b in zip(ends, known, strict=True)
-        )
+        pairs = zip(ends, known, strict=True)
+        references = References._make(b if a is None else a for a, b in pairs)
         if references.expert is None:
             raise InputError(f"{self.label}: a normalised score needs `expert_return`.")
         return references
@@ -136,11 +124,8 @@ class DatasetTask(Task):
 
 
 def _stamp(path: str) -> tuple[tuple[int, int], ...]:
-    return tuple(
-        (file.stat().st_mtime_ns, file.stat().st_size)
-        for file in files_of(Path(path))
-        if file.exists()
-    )
+    stats = (file.stat() for file in files_of(Path(path)) if file.exists())
+    return tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
 
 
 @lru_cache(maxsize=1)

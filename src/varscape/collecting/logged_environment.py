@@ -53,9 +53,8 @@ def scoring_for(data: Dataset | None, chosen: str | Settings | None) -> Scoring:
         )
     task = _task(name, settings | own)
     restated = {key: own[key] for key in unsafe if key in own}
-    is_logged = (
-        not wrappers and len(restated) == len(unsafe) and task == _task(name, settings | restated)
-    )
+    is_restated = not wrappers and len(restated) == len(unsafe)
+    is_logged = is_restated and task == _task(name, settings | restated)
     return Scoring(task, is_logged, not settings and not restated)
 
 
@@ -88,11 +87,8 @@ def _logged_settings(name: str, data: Dataset) -> tuple[Settings, list[str], lis
 
 def _changed(kwargs: Mapping[str, object], registered: Mapping[str, object]) -> Settings:
     usual = json.loads(json.dumps(registered, default=repr))
-    return {
-        key: value
-        for key, value in kwargs.items()
-        if key != "render_mode" and (key not in usual or usual[key] != value)
-    }
+    changed = {k: value for k, value in kwargs.items() if k not in usual or usual[k] != value}
+    return {key: value for key, value in changed.items() if key != "render_mode"}
 
 
 def _time_limit(name: str, settings: Settings, limit: int | None) -> Settings:

@@ -32,28 +32,22 @@ class References(NamedTuple):
         """100·(R − random)/(expert − random)."""
         assert self.expert is not None
         if self.expert <= self.random:
-            raise InputError(
-                f"The expert's return ({self.expert:g}) must be above a random "
-                f"policy's ({self.random:g})."
-            )
+            random = f"a random policy's ({self.random:g})"
+            raise InputError(f"The expert's return ({self.expert:g}) must be above {random}.")
         return 100 * (value - self.random) / (self.expert - self.random)
 
     def describe(self, value: float) -> str:
         """Where a return lies. Without an expert that beats random, it has no score."""
         if self.expert is None or self.expert <= self.random:
             return f"{value:,.1f}, against a random policy's {self.random:,.1f}"
-        return (
-            f"{value:,.1f}, which scores {self.score(value):.0f} between random "
-            f"({self.random:,.1f}) and expert ({self.expert:,.1f})"
-        )
+        ends = f"random ({self.random:,.1f}) and expert ({self.expert:,.1f})"
+        return f"{value:,.1f}, which scores {self.score(value):.0f} between {ends}"
 
 
-def random_actions(
-    rng: Generator, shape: tuple[int, int], n_actions: int, continuous: bool
-) -> Array:
+def random_actions(rng: Generator, shape: tuple[int, int], choices: int, continuous: bool) -> Array:
     """Uniform, and as networks see them: within ±1, or action numbers."""
     chances = rng.random(shape)
-    return 2 * chances - 1 if continuous else chances * n_actions // 1
+    return 2 * chances - 1 if continuous else chances * choices // 1
 
 
 def random_policy(interface: Interface, rng: Generator) -> Act:
@@ -81,9 +75,8 @@ def references_of(task: Task, is_stock: bool = True) -> References:
     episodes = COMPILED_EPISODES if task.control else STEPPED_EPISODES
     random = episode_returns(task, random_policy(action_interface(task), rng), episodes, rng).mean()
     if task.control or (task.name in CONTROLLERS and not is_stock):
-        expert = episode_returns(
-            task, lambda x: CONTROLLERS[task.name].act(x, False), episodes, rng
-        )
+        controller = CONTROLLERS[task.name]
+        expert = episode_returns(task, lambda x: controller.act(x, False), episodes, rng)
         return References(float(random), float(expert.mean()))
     with task.make() as env:
         threshold = getattr(env.spec, "reward_threshold", None) if is_stock else None

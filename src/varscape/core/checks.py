@@ -16,9 +16,8 @@ def checked_index(value: Any, size: int, what: str, start: int = 0) -> int:
     except TypeError:
         position = -1
     if not 0 <= position < size:
-        raise InputError(
-            f"The {what} must be a whole number from {start} to {start + size - 1}, not {value!r}."
-        )
+        span = f"from {start} to {start + size - 1}"
+        raise InputError(f"The {what} must be a whole number {span}, not {value!r}.")
     return position
 
 

@@ -15,9 +15,8 @@ class RunError(RuntimeError):
 
 def needs_extra(extra: str) -> None:
     if not has_extra(extra):
-        raise InputError(
-            f"This needs the `{extra}` extra. In varscape's folder, run: pip install '.[{extra}]'"
-        )
+        command = f"pip install '.[{extra}]'"
+        raise InputError(f"This needs the `{extra}` extra. In varscape's folder, run: {command}")
 
 
 def has_extra(extra: str) -> bool:
@@ -32,3 +31,7 @@ def suggest(name: object, valid: Iterable[object]) -> str:
     nearest = difflib.get_close_matches(str(name).casefold(), choices, n=1, cutoff=0)[0]
     listed = ", ".join(list(choices.values())[:20]) + (", ..." if len(choices) > 20 else "")
     return f"Did you mean '{choices[nearest]}'? Valid: {listed}."
+
+
+def not_ours(path: object, advice: str) -> InputError:
+    return InputError(f"{path} was not written by varscape, so it will not be replaced. {advice}")

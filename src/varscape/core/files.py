@@ -69,7 +69,5 @@ def check_version(found: object, newest: int, path: Path) -> None:
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{path} is damaged or not varscape's: it has no format version.")
     if found > newest:
-        raise InputError(
-            f"{path} has format version {found}, but this varscape reads up to {newest}. "
-            "Upgrade varscape."
-        )
+        problem = f"has format version {found}, but this varscape reads up to {newest}"
+        raise InputError(f"{path} {problem}. Upgrade varscape.")

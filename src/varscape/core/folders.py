@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from varscape.core.errors import InputError
+from varscape.core.errors import InputError, not_ours
 from varscape.core.files import writing
 from varscape.core.progress import tell
 
@@ -44,10 +44,7 @@ class OutputFolder:
         usable = {place for place in folders if place.is_dir() and place.stat().st_dev == disk}
         for place in sorted(folders - usable | {self.path / name for name in names - self._ours}):
             if os.path.lexists(place):
-                raise InputError(
-                    f"{place} was not written by varscape, so it will not be replaced. "
-                    "Move it, or choose another folder with --out."
-                )
+                raise not_ours(place, "Move it, or choose another folder with --out.")
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():

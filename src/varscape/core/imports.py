@@ -82,10 +82,8 @@ def _imported(source: bytes, package: str) -> tuple[str, ...]:
                 case ast.Import(names=aliases):
                     names += [alias.name for alias in aliases]
                 case ast.ImportFrom(module=module, names=aliases, level=level):
-                    names += [
-                        "." * level + ".".join(filter(None, [module, alias.name]))
-                        for alias in aliases
-                    ]
+                    dotted = (".".join(filter(None, [module, alias.name])) for alias in aliases)
+                    names += ["." * level + path for path in dotted]
                 case ast.Call(
                     func=ast.Name(id="import_module") | ast.Attribute(attr="import_module"),
                     args=[ast.Constant(value=str(name)), *_],

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from varscape.core.arrays import Array
-from varscape.core.errors import InputError
+from varscape.core.errors import InputError, not_ours
 from varscape.core.files import check_version, write_atomically
 from varscape.core.source import digest
 
@@ -61,10 +61,7 @@ def write(path: str | Path, content: bytes) -> Path:
     if os.path.lexists(path):
         with path.open("rb") as file:
             if b'{"__metadata__":{"varscape"' not in (start := file.read(64)) and start:
-                raise InputError(
-                    f"{path} was not written by varscape, so it will not be replaced. "
-                    "Move it, or choose another name."
-                )
+                raise not_ours(path, "Move it, or choose another name.")
     write_atomically(path, content)
     return path
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.core.flags import Ending
 from varscape.data.array_layouts import Steps, follows
@@ -23,10 +23,10 @@ RESET_JUMP = 3  # ordinary steps; an observation that moves farther was reset
 class Endings(NamedTuple):
     """As in `Rows`."""
 
-    terminated: Array
-    last: Array
-    broken: Array | None
-    kept: Array
+    terminated: Bools
+    last: Bools
+    broken: Bools | None
+    kept: Bools
 
 
 def find_endings(title: str, steps: Steps, episodes_end: Ending | None) -> Endings:
@@ -49,12 +49,8 @@ def find_endings(title: str, steps: Steps, episodes_end: Ending | None) -> Endin
     gaps = nowhere if following is None else np.append(~follows(following[:-1], seen[1:]), False)
     if marked is None:
         last |= gaps
-    if (
-        following is None
-        and marked is None
-        and set(flags) == {"terminals"}
-        and not terminated.all()
-    ):
+    has_only_terminals = following is None and marked is None and set(flags) == {"terminals"}
+    if has_only_terminals and not terminated.all():
         steps.notes.append(
             "There are no timeouts or next_observations, so only terminals end episodes."
         )
@@ -72,35 +68,33 @@ def _refuse_unclear(
 ) -> None:
     if "terminals" in flags or {"dones", "timeouts"} <= set(flags):
         return
-    for name in [
-        *["dones"] * ("dones" in flags and not episodes_end),
-        *filter(LOOKALIKE.fullmatch, unread),
-    ]:
+    doubtful = ["dones"] if "dones" in flags and not episodes_end else []
+    for name in [*doubtful, *filter(LOOKALIKE.fullmatch, unread)]:
+        or_else = " Or say how all end, with --episodes-end terminated or truncated."
         raise InputError(
             f"{title}: '{name}' does not say for sure whether an episode ended or was cut short. "
             "Give 'terminals' for each step that ends one, and 'timeouts' for time limits."
-            + " Or say how all end, with --episodes-end terminated or truncated."
+            + or_else
             * (name == "dones")
         )
 
 
-def _marked_ends(arrays: Mapping[str, Array]) -> Array | None:
+def _marked_ends(arrays: Mapping[str, Array]) -> Bools | None:
     """Rows that the log itself calls the last of an episode. Its final row may be no end."""
     marks = [_changes(arrays["episode"])] if "episode" in arrays else []
     marks += [arrays["episode_ends"][:, 0] != 0] if "episode_ends" in arrays else []
     if "episode_starts" in arrays:
         marks.append(np.append(arrays["episode_starts"][1:, 0] != 0, False))
-    ends: Array | None = np.any(marks, axis=0) if marks else None
-    return ends
+    return np.asarray(np.any(marks, axis=0)) if marks else None
 
 
-def _changes(values: Array) -> Array:
+def _changes(values: Array) -> Bools:
     return np.append(values.ravel()[1:] != values.ravel()[:-1], False)
 
 
 def _past_the_goal(
-    seen: Array, rewards: Array, terminated: Array, last: Array, is_marked: bool
-) -> Array:
+    seen: Floats, rewards: Floats, terminated: Bools, last: Bools, is_marked: bool
+) -> Bools:
     """Rows after an episode's first terminal, in a log whose terminals only say "at the goal".
 
     Episodes of one step also put terminals in a row, so several signs must agree.
@@ -115,9 +109,8 @@ def _past_the_goal(
         return none
     lengths = _lengths(last)
     is_clocked = is_marked or (len(lengths) > 2 and not np.ptp(lengths[:-1]))
-    pays_at_goal = not np.ptp(rewards[terminated]) and (
-        rewards[terminated][0] not in rewards[~terminated]
-    )
+    at_ends = rewards[terminated]
+    pays_at_goal = not np.ptp(at_ends) and at_ends[0] not in rewards[~terminated]
     is_reset = _jump(seen, arrivals) > RESET_JUMP * _jump(seen, ordinary)
     if is_reset or not (is_clocked or pays_at_goal):
         return none
@@ -126,16 +119,15 @@ def _past_the_goal(
         last = last | (terminated & ~then)  # only a time limit is marked, so the rest end here
     rows = np.arange(len(seen))
     start = np.maximum.accumulate(np.where(np.roll(last, 1), rows, 0))
-    before = np.cumsum(terminated) - terminated
-    is_past: Array = before > before[start]
-    return is_past
+    before: Ints = np.cumsum(terminated) - terminated
+    return np.asarray(before > before[start])
 
 
-def _lengths(ends: Array) -> Array:
+def _lengths(ends: Bools) -> Ints:
     return np.diff(np.flatnonzero(ends), prepend=-1)
 
 
-def _jump(seen: Array, rows: Array) -> float:
+def _jump(seen: Floats, rows: Bools) -> float:
     """How far the observation moves after these rows, with each column in its own range."""
     seen, at = np.nan_to_num(seen), np.flatnonzero(rows)
     span = np.ptp(seen, axis=0)

@@ -122,9 +122,8 @@ def _is_setting(role: str, value: object) -> bool:
 def _looked_up(title: str, source: Mapping[str, object], key: str) -> object:
     """Flat keys such as `observations/goal` make a group, as they do in HDF5."""
     if key not in source:
-        inner = {
-            name.split("/")[key.count("/") + 1] for name in source if name.startswith(key + "/")
-        }
+        depth = key.count("/") + 1
+        inner = {name.split("/")[depth] for name in source if name.startswith(key + "/")}
         return {name: _looked_up(title, source, f"{key}/{name}") for name in inner}
     try:
         return source[key]
@@ -170,15 +169,13 @@ def _by_part(value: object, count: int) -> object:
     if not isinstance(value, list | tuple) or not value:
         return value
     if len(value) != count:
-        is_split = isinstance(value, tuple) or all(
-            isinstance(part, Sized) and len(part) == count for part in value
-        )
+        are_columns = (isinstance(part, Sized) and len(part) == count for part in value)
+        is_split = isinstance(value, tuple) or all(are_columns)
         return tuple(_by_part(part, count) for part in value) if is_split else value
     if isinstance(value[0], Mapping):
         columns = [(key, [step[key] for step in value]) for key in value[0]]
-        return _by_part(
-            (OrderedDict if isinstance(value[0], OrderedDict) else dict)(columns), count
-        )
+        mapping = OrderedDict if isinstance(value[0], OrderedDict) else dict
+        return _by_part(mapping(columns), count)
     if isinstance(value[0], tuple):
         return tuple(_by_part(list(part), count) for part in zip(*value, strict=True))
     return list(value)

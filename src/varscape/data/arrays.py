@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from varscape.analysis.vocabulary import listing
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError
 from varscape.data.array_episodes import find_endings
 from varscape.data.array_layouts import SIDES, read_steps
@@ -45,20 +45,11 @@ def from_arrays(title: str, source: Mapping[str, object], given: LogColumns) -> 
     arrays = {role: _floats(values[kept]) for role, values in steps.arrays.items()}
     space, actions = numeric_actions(arrays["actions"], given.action_type, notes)
     notes += unread_note(steps.unread)
-    rows = Rows(
-        title,
-        tuple(map(Feature, steps.columns)),
-        space,
-        arrays["observations"],
-        actions,
-        arrays["rewards"][:, 0],
-        endings.terminated[kept],
-        endings.last[kept],
-        next_observations=arrays.get("next_observations"),
-        broken=None if endings.broken is None else endings.broken[kept],
-        episodes_end=given.episodes_end,
-        notes=notes,
-    )
+    columns = arrays["observations"], actions, arrays["rewards"][:, 0]
+    features, last = tuple(map(Feature, steps.columns)), endings.last[kept]
+    rows = Rows(title, features, space, *columns, endings.terminated[kept], last, notes=notes)
+    rows.next_observations, rows.episodes_end = arrays.get("next_observations"), given.episodes_end
+    rows.broken = None if endings.broken is None else endings.broken[kept]
     rows.about = {"columns": given.model_dump(include={"episodes_end"}, exclude_none=True)}
     if "propensities" in arrays:
         rows.propensities = arrays["propensities"][:, 0].astype(float)
@@ -78,20 +69,16 @@ def _checked(title: str, given: Mapping[str, Array]) -> dict[str, Array]:
     count, width = arrays["observations"].shape
     for role, values in arrays.items():
         columns = width if role in SIDES else values.shape[1] if role == "actions" else 1
-        if values.shape != (count, columns):
-            raise InputError(
-                f"{title}: {role} is {values.shape}, but {(count, columns)} is needed."
-            )
+        if values.shape != (needed := (count, columns)):
+            raise InputError(f"{title}: {role} is {values.shape}, but {needed} is needed.")
         if role == "propensities":
             fits, needs = (values > 0) & (values <= 1), "a probability above 0"
         else:
             fits = ~np.isinf(values) if role in SIDES else np.isfinite(values)
             needs = "a finite number"
         for row, column in np.argwhere(~fits)[:1]:
-            raise InputError(
-                f"{title}: {role}, row {row}, column {column} holds {values[row, column]}, "
-                f"but needs {needs}."
-            )
+            place = f"{role}, row {row}, column {column}"
+            raise InputError(f"{title}: {place} holds {values[row, column]}, but needs {needs}.")
     return arrays
 
 
@@ -105,11 +92,11 @@ def _in_order(arrays: dict[str, Array]) -> dict[str, Array]:
     return {role: values[order] for role, values in arrays.items()}
 
 
-def _table(values: Array) -> Array:
+def _table(values: Array) -> Floats:
     """Floats keep their precision, which says how closely they can be compared."""
     rows = values.reshape(len(values), -1)
     return rows if rows.dtype.kind == "f" else _floats(rows)
 
 
-def _floats(values: Array) -> Array:
+def _floats(values: Array) -> Floats:
     return values.astype(np.result_type(values, np.float32), copy=False)

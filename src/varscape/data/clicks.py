@@ -50,7 +50,5 @@ def _log_file(path: Path, campaign: str, behavior_policy: str) -> Path:
     for file in (f / f"{campaign}.csv{suffix}" for f in folders for suffix in ("", ".gz")):
         if file.is_file():
             return file
-    raise InputError(
-        f"{path} holds no {behavior_policy}/{campaign}/{campaign}.csv. "
-        "Give the download's top folder, or one log file."
-    )
+    log = f"{behavior_policy}/{campaign}/{campaign}.csv"
+    raise InputError(f"{path} holds no {log}. Give the download's top folder, or one log file.")

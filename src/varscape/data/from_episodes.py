@@ -58,15 +58,13 @@ def _coded_observations(
     title: str, rows: Array, layout: ObservationColumns
 ) -> tuple[tuple[Feature, ...], Floats]:
     """A Discrete part is a category. Beside other parts, one with too many values is a number."""
-    if rows.shape[1] != len(layout.names):
-        raise InputError(
-            f"{title}: observations have {rows.shape[1]} values, but their space has "
-            f"{len(layout.names)}."
-        )
+    width, known = rows.shape[1], len(layout.names)
+    if width != known:
+        raise InputError(f"{title}: observations have {width} values, but their space has {known}.")
     features, floats = [], rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
     for i, (name, space) in enumerate(zip(layout.names, layout.spaces, strict=True)):
         labels: tuple[int, ...] = ()
-        if isinstance(space, Discrete) and (space.n <= MAX_CATEGORIES or rows.shape[1] == 1):
+        if isinstance(space, Discrete) and (space.n <= MAX_CATEGORIES or width == 1):
             labels, floats[:, i] = _coded(title, rows[:, i], space, "observation")
         features.append(Feature(name, tuple(map(str, labels))))
     is_coded = all(feature.categories for feature in features)

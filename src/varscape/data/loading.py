@@ -83,9 +83,8 @@ def located(source: str | os.PathLike[str]) -> Path:
 
         if (folder := local_minari_folder(str(source))).is_dir():
             return folder
-        raise InputError(
-            f"{source} does not exist. If it is a Minari id, run `minari download {source}` first."
-        )
+        command = f"minari download {source}"
+        raise InputError(f"{source} does not exist. If it is a Minari id, run `{command}` first.")
     if not path.exists() and path.suffix.lower() in ARRAYS:
         raise InputError(f"{source} does not exist.")
     return path

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature
 from varscape.data.log_columns import OF_ONE_FILE, OPTIONAL, LogColumns, found_in
@@ -22,6 +22,7 @@ from varscape.tables.table import Table, dropped_note
 ROLES: dict[str, Role] = {"episode": "label", "step": "step", "propensity": "probability"}
 FEW_LABELS = 20  # these are categories, however few rows each has
 ROWS_A_LABEL = 10  # with fewer, many labels are likelier ids or free text
+VECTOR_SHARE = 0.9  # of distinct cells; a few odd ones do not hide a column of lists
 _VECTOR = r"^[\[(][-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*[\])]$"
 
 
@@ -93,18 +94,14 @@ def _read(table: Table, columns: dict[str, Column]) -> pl.DataFrame:
     frame = table.read(columns)
     kinds = {alias: verdict.spelling.kind for alias, verdict in table.verdicts.items()}
     pairs = [(f"o{a[1:]}", a) for a in columns if a[0] == "n" and kinds[a] != kinds[f"o{a[1:]}"]]
-    again = {
-        alias: columns[alias]._replace(role="label")
-        for pair in pairs
-        if "label" in map(kinds.get, pair)
-        for alias in pair
-    }
+    mixed = [pair for pair in pairs if "label" in map(kinds.get, pair)]
+    again = {alias: columns[alias]._replace(role="label") for pair in mixed for alias in pair}
     return table.read(columns | again) if again else frame
 
 
 def _observations(
     table: Table, frame: pl.DataFrame, columns: dict[str, Column]
-) -> tuple[tuple[Feature, ...], Array, Array | None]:
+) -> tuple[tuple[Feature, ...], Floats, Floats | None]:
     count = sum(alias[0] == "o" for alias in columns)
     sides = "on" if "n0" in columns else "o"
     values: list[list[pl.Series]] = [[] for _ in sides]
@@ -144,7 +141,8 @@ def _refuse_ids(table: Table, name: str, cells: pl.Series) -> None:
 
 
 def _refuse_vectors(table: Table, name: str, distinct: pl.Series) -> None:
-    if len(distinct) > FEW_LABELS and distinct.str.contains(_VECTOR).sum() > 0.9 * len(distinct):
+    count = len(distinct)
+    if count > FEW_LABELS and distinct.str.contains(_VECTOR).sum() > VECTOR_SHARE * count:
         raise InputError(
             f"{table.title}, column '{name}' holds lists of numbers. Give each number a column of "
             f"its own, such as {name}_0 and {name}_1."
@@ -155,11 +153,7 @@ def _actions(
     table: Table, frame: pl.DataFrame, names: LogColumns, notes: list[str]
 ) -> tuple[Actions, Array]:
     aliases = [f"a{i}" for i in range(len(names.action or []))]
-    cells = (
-        frame.select(pl.when(VALID).then(pl.col(aliases)))
-        if not frame[VALID].all()
-        else frame.select(aliases)
-    )
+    cells = frame.select(aliases if frame[VALID].all() else pl.when(VALID).then(pl.col(aliases)))
     name, is_text = (names.action or [""])[0], "a0" in table.held_text
     if table.verdicts["a0"].spelling.kind == "label":
         if not names.action_type:

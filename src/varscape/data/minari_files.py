@@ -93,9 +93,8 @@ def our_files(folder: Path) -> list[str]:
     """Those of a dataset that varscape collected there. Anyone else's is refused."""
     data = folder / "data"
     found = [f"data/{name}" for name in OUR_FILES if os.path.lexists(data / name)]
-    if found and not (
-        (data / METADATA).is_file() and b'"varscape"' in (data / METADATA).read_bytes()
-    ):
+    metadata = data / METADATA
+    if found and not (metadata.is_file() and b'"varscape"' in metadata.read_bytes()):
         raise InputError(
             f"{data} holds a dataset that varscape did not write, so it will not be replaced. "
             "Choose another folder with --out."
@@ -136,9 +135,8 @@ def _storable(spec: EnvSpec | None) -> EnvSpec | None:
 
     if spec is None:
         return None
-    spec = replace(
-        spec, entry_point=named(spec.entry_point), vector_entry_point=named(spec.vector_entry_point)
-    )
+    entry, vector_entry = named(spec.entry_point), named(spec.vector_entry_point)
+    spec = replace(spec, entry_point=entry, vector_entry_point=vector_entry)
     try:
         spec.to_json()
     except (TypeError, ValueError):

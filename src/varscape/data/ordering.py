@@ -52,11 +52,9 @@ def in_order(table: Table, frame: pl.DataFrame, step: Column | None, notes: list
             raise table.ambiguity(step, verdict)
     for at in np.flatnonzero(is_inside & (gaps <= 0) & is_valid & np.roll(is_valid, -1))[:1]:
         first, second = sorted(frame[ROW].gather(rows[at : at + 2]))
-        problem = (
-            "have the same episode and step"
-            if "episode" in frame
-            else "are out of order, and no episode column tells episodes apart"
-        )
+        problem = "are out of order, and no episode column tells episodes apart"
+        if "episode" in frame:
+            problem = "have the same episode and step"
         raise InputError(f"{table.places(first, second)} {problem}. Mend or remove one.")
     broken = np.zeros(len(frame), bool)
     counts_steps = _are_counts(steps, verdict) and (gaps[~ends] == 1).sum() > (~ends).sum() / 2

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.core.flags import ActionType, Ending
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature, continuous_actions
@@ -26,15 +26,15 @@ class Rows:
     title: str
     features: tuple[Feature, ...]
     action_space: Actions
-    observations: Array
+    observations: Floats
     actions: Array
-    rewards: Array
-    terminated: Array
-    last: Array
-    next_observations: Array | None = None
-    valid: Array | None = None
-    broken: Array | None = None  # rows are missing after these
-    propensities: Array | None = None
+    rewards: Floats
+    terminated: Bools
+    last: Bools
+    next_observations: Floats | None = None
+    valid: Bools | None = None
+    broken: Bools | None = None  # rows are missing after these
+    propensities: Floats | None = None
     episodes_end: Ending | None = None  # how those did that have no terminal row
     notes: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)
@@ -50,17 +50,16 @@ def as_dataset(rows: Rows) -> Dataset:
     continues = ~ends & np.append(valid[1:], False)
     if rows.broken is not None:
         continues &= ~rows.broken
-    kept = np.flatnonzero(
-        valid & (continues | rows.terminated | (rows.next_observations is not None))
-    )
+    has_outcome = continues | rows.terminated | (rows.next_observations is not None)
+    kept = np.flatnonzero(valid & has_outcome)
     if not rows.episodes_end and rows.next_observations is None:
         _refuse_lost_rewards(rows, kept, np.flatnonzero(valid & ends & ~rows.terminated))
     if unfinished := int(valid.sum()) - len(kept):
+        advice = " If episodes end there, give --episodes-end terminated."
         rows.notes.append(
             f"Rows that are neither terminal nor followed by another: {unfinished:,}. Each serves "
             "only as the next observation of the row before it."
-            + " If episodes end there, give --episodes-end terminated."
-            * (not rows.terminated.any())
+            + ("" if rows.terminated.any() else advice)
         )
     if not len(kept):
         raise InputError(
@@ -90,7 +89,7 @@ def as_dataset(rows: Rows) -> Dataset:
     )
 
 
-def _refuse_lost_rewards(rows: Rows, kept: Array, lost: Array) -> None:
+def _refuse_lost_rewards(rows: Rows, kept: Ints, lost: Ints) -> None:
     """A last row that is not terminal has no next state, so its reward would teach nothing."""
     if not len(kept) or not len(lost):
         return
@@ -122,9 +121,8 @@ def numeric_actions(
     is_whole = bool((filled % 1 == 0).all())
     if values.shape[1] == 1 and action_type != "continuous":
         labels = np.unique(filled)
-        if action_type or len(labels) <= (
-            MOST_WHOLE_ACTIONS if is_whole else MOST_FRACTIONAL_ACTIONS
-        ):
+        most_labels = MOST_WHOLE_ACTIONS if is_whole else MOST_FRACTIONAL_ACTIONS
+        if action_type or len(labels) <= most_labels:
             if not action_type:
                 notes.append(
                     f"The action's {len(labels):,} distinct numbers were read as discrete. "
@@ -144,8 +142,6 @@ def numeric_actions(
 
 
 def discrete_actions(labels: Sequence[Label]) -> Actions:
-    if len(labels) > MAX_CATEGORIES:
-        raise InputError(
-            f"{len(labels):,} distinct actions is past the limit of {MAX_CATEGORIES:,}."
-        )
+    if (count := len(labels)) > MAX_CATEGORIES:
+        raise InputError(f"{count:,} distinct actions is past the limit of {MAX_CATEGORIES:,}.")
     return Actions(("action",), tuple(labels))

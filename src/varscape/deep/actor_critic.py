@@ -14,11 +14,9 @@ from varscape.deep.settings import Critics, Learning
 
 
 def create_critics(rng: Generator, config: Critics) -> Net:
-    inputs, outputs = (
-        (config.n_inputs + config.n_actions, 1)
-        if config.continuous
-        else (config.n_inputs, config.n_actions)
-    )
+    inputs, outputs = config.n_inputs, config.n_actions
+    if config.continuous:
+        inputs, outputs = inputs + outputs, 1
     return create_net(rng, [inputs, *config.hidden, outputs], config.n_critics, config.layer_norm)
 
 
@@ -66,9 +64,8 @@ def imitation(actor: Net, inputs: LossInputs[Learning]) -> Tensor:
     """For each row: the cross-entropy of a discrete action, or a continuous one's squared error."""
     if inputs.config.continuous:
         return distance(policy(actor, inputs.batch.state, inputs.config), inputs)
-    return -(jax.nn.log_softmax(forward(actor, inputs.batch.state)) * logged_actions(inputs)).sum(
-        -1
-    )
+    log_chances = jax.nn.log_softmax(forward(actor, inputs.batch.state))
+    return -(log_chances * logged_actions(inputs)).sum(-1)
 
 
 def distance(pi: Tensor, inputs: LossInputs[Learning]) -> Tensor:
@@ -80,8 +77,6 @@ def create_soft_nets(rng: Generator, config: Critics, temperature: float) -> Net
     """Critics, and for continuous actions SAC's actor and temperature."""
     nets = {"critic": create_critics(rng, config)}
     if config.continuous:
-        nets |= {
-            "actor": create_actor(rng, config, gaussian=True),
-            "temperature": sac.create_temperature(temperature),
-        }
+        nets["actor"] = create_actor(rng, config, gaussian=True)
+        nets["temperature"] = sac.create_temperature(temperature)
     return nets

@@ -83,9 +83,8 @@ class NeuralAgent:
         check_finite(self.state.learner, self.steps)
 
     def compile(self) -> Stepper:
-        self._stepper = self._stepper or Stepper(
-            self.algorithm, self._state, self.config, self.seed
-        )
+        if not self._stepper:
+            self._stepper = Stepper(self.algorithm, self._state, self.config, self.seed)
         return self._stepper
 
     def act(self, observation: ArrayLike, greedy: bool = False) -> Any:
@@ -106,16 +105,15 @@ class NeuralAgent:
         terminated: bool,
         truncated: bool = False,
     ) -> None:
-        self.last_step = np.asarray(
-            step_layout(self.interface).pack(
-                observation=self.interface.row(observation),
-                action=self.interface.inner_action(action),
-                reward=checked_number(reward, "reward"),
-                terminated=bool(terminated),
-                truncated=bool(truncated and not terminated),
-                next_observation=self.interface.row(next_observation),
-            )
+        step = step_layout(self.interface).pack(
+            observation=self.interface.row(observation),
+            action=self.interface.inner_action(action),
+            reward=checked_number(reward, "reward"),
+            terminated=bool(terminated),
+            truncated=bool(truncated and not terminated),
+            next_observation=self.interface.row(next_observation),
         )
+        self.last_step = np.asarray(step)
         self.compile().absorb(self.last_step, self.steps)
         self.steps += 1
         if self.steps % BLOCK == 0:
@@ -159,15 +157,13 @@ class NeuralAgent:
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralAgent":
         """It goes on exploring as it did at the end of its ε schedule."""
-        interface = Interface._make(
-            tuple(x) if isinstance(x, list) else x for x in about["interface"]
-        )
+        fields = (tuple(x) if isinstance(x, list) else x for x in about["interface"])
+        interface = Interface._make(fields)
         settings = about["settings"]
         if isinstance(settings.get("epsilon"), dict):
             settings["epsilon"] = settings["epsilon"]["end"]
-        agent = cls(
-            about["name"], interface, seed=about["seed"], rewards=about["rewards"], **settings
-        )
+        name, seed, rewards = about["name"], about["seed"], about["rewards"]
+        agent = cls(name, interface, seed=seed, rewards=rewards, **settings)
         learner = create_learner(agent.algorithm, arrays["nets"])
         agent.adopt(agent.state._replace(learner=learner, memory=arrays.get("memory", {})), 0)
         return agent

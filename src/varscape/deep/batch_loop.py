@@ -75,9 +75,8 @@ class BatchLoop(Generic[Config]):
             picks = rng.integers(len(self._table), size=shape)
         else:
             picks = self._cumulative.searchsorted(self._cumulative[-1] * (1 - rng.random(shape)))
-        return picks, rng.standard_normal(
-            (BLOCK, *noise_shape(self._algorithm, config)), np.float32
-        )
+        noise = rng.standard_normal((BLOCK, *noise_shape(self._algorithm, config)), np.float32)
+        return picks, noise
 
 
 @cache

@@ -28,9 +28,8 @@ class EnvDraws(NamedTuple):
 
 def draw_for_env(seed: int, block: int, steps: int) -> EnvDraws:
     rng = generator(seed, Stream.ENVIRONMENT, block)
-    start, (outcome, click) = (
-        rng.random(n, np.float32) for n in [(steps, START_DRAWS), (2, steps)]
-    )
+    start = rng.random((steps, START_DRAWS), np.float32)
+    outcome, click = rng.random((2, steps), np.float32)
     return EnvDraws(start, outcome, click, rng.standard_normal(steps, np.float32))
 
 
@@ -51,9 +50,8 @@ class FiniteDynamics(NamedTuple):
         pair = state[0].astype(int) * tables["n_actions"] + action
         first, last = tables["first"][pair], tables["first"][pair + 1] - 1
         chances = jax.lax.dynamic_slice(tables["cumulative"], (first,), (self.branches,))
-        row = (
-            first + ((chances <= draws.outcome) & (first + jnp.arange(self.branches) < last)).sum()
-        )
+        is_own = first + jnp.arange(self.branches) < last
+        row = first + ((chances <= draws.outcome) & is_own).sum()
         mean, std, next_state, noise, terminal = tables["outcomes"][row]
         skewed = (jnp.exp(draws.normal) - LOGNORMAL_MEAN) / LOGNORMAL_STD
         spread = mean + std * jnp.where(noise == GAUSSIAN, draws.normal, skewed)
@@ -105,7 +103,6 @@ def known_rewards(task: Task) -> RewardRange | None:
 
 def _finite_rewards(mdp: FiniteMDP) -> tuple[float, float, float, float, float]:
     means, ends = mdp.outcomes["reward_mean"], mdp.outcomes["terminal"]
-    low, high, first, last = (
-        f(means[m], initial=0) for m in (~ends, ends) for f in (np.min, np.max)
-    )
+    low, high = means[~ends].min(initial=0), means[~ends].max(initial=0)
+    first, last = means[ends].min(initial=0), means[ends].max(initial=0)
     return low, high, first, last, mdp.outcomes["reward_std"].max()

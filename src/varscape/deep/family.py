@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 import jax
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Floats, Tensor
 from varscape.core.errors import InputError
 from varscape.core.settings import Settings
 from varscape.deep import measures
@@ -67,14 +67,12 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
     return results
 
 
-def _steps(trace: Array, agent: NeuralAgent, task: Task) -> Steps:
+def _steps(trace: Floats, agent: NeuralAgent, task: Task) -> Steps:
     step = unpacked_steps(trace, agent.interface)
     clock = trace_layout(agent.interface).unpack(trace)["clock"]
-    pair = (
-        step.observation[:, 0].astype(int) * agent.interface.n_actions + step.action[:, 0]
-        if task.is_finite
-        else np.zeros(len(trace))
-    )
+    pair: Tensor = np.zeros(len(trace))
+    if task.is_finite:
+        pair = step.observation[:, 0].astype(int) * agent.interface.n_actions + step.action[:, 0]
     ending = np.select([step.terminated, step.truncated], [TERMINATED, TRUNCATED], GOES_ON)
     columns = zip((pair, clock, step.reward, ending), Steps.zeros(0), strict=True)
     return Steps(*(np.asarray(column, like.dtype) for column, like in columns))

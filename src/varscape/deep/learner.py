@@ -81,10 +81,8 @@ def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
 def check_finite(learner: Learner, step: int) -> None:
     weights = jax.tree.leaves(learner.nets)
     if learner.diverged_at != NEVER or not all(np.isfinite(array).all() for array in weights):
-        raise RunError(
-            f"The loss was no longer finite at step {min(int(learner.diverged_at) + 1, step):,}. "
-            "Try a lower learning_rate."
-        )
+        at = min(int(learner.diverged_at) + 1, step)
+        raise RunError(f"The loss was no longer finite at step {at:,}. Try a lower learning_rate.")
 
 
 def _is_due(count: Tensor, period: int) -> Tensor | bool:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from varscape.core.arrays import Array, Tensor
+from varscape.core.arrays import Floats, Tensor
 from varscape.deep import online, runtime
 from varscape.deep.agent import NeuralAgent
 from varscape.deep.algorithm import Transition
@@ -32,19 +32,16 @@ class CompiledPlayers:
     def __init__(self, agents: Sequence[NeuralAgent], task: Task, counts_episodes: bool) -> None:
         self._agents, self._t, first = agents, 0, agents[0]
         env, tables = compiled_env(task)
-        self._tables, self._configs = (
-            runtime.stack([tables]),
-            runtime.stack([a.config for a in agents]),
-        )
+        self._tables = runtime.stack([tables])
+        self._configs = runtime.stack([a.config for a in agents])
         self._play = _loop_for(first.algorithm, env, len(agents), counts_episodes)
         env_state = np.zeros(len(task.control.start_low) if task.control else 1, np.float32)
         trace = np.zeros((BLOCK, trace_layout(first.interface).width), np.float32)
-        self._playing = runtime.stack(
-            [Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents]
-        )
+        fresh = [Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents]
+        self._playing = runtime.stack(fresh)
         self.play(0, 0)
 
-    def play(self, max_steps: int, max_episodes: int) -> list[Array]:
+    def play(self, max_steps: int, max_episodes: int) -> list[Floats]:
         """Plays up to the end of a block, and returns each agent's steps."""
         block, start = divmod(self._t, BLOCK)
         draws = [
@@ -56,10 +53,8 @@ class CompiledPlayers:
         self._playing, taken = self._play(self._playing, own, shared)
         steps = int(np.max(np.asarray(taken)))
         self._t += steps
-        return [
-            np.asarray(trace)[:steps]
-            for trace in runtime.unstack(self._playing.trace, len(self._agents))
-        ]
+        traces = runtime.unstack(self._playing.trace, len(self._agents))
+        return [np.asarray(trace)[:steps] for trace in traces]
 
     def hand_back(self) -> None:
         """Gives the agents what they have learned."""
@@ -82,9 +77,8 @@ def _loop_for(
 
         def goes_on(carry: tuple[Playing, Tensor]) -> Tensor:
             now, taken = carry
-            return jnp.logical_and(
-                taken < max_steps, not counts_episodes or now.agent.episodes < last_episode
-            )
+            has_episodes_left = not counts_episodes or now.agent.episodes < last_episode
+            return jnp.logical_and(taken < max_steps, has_episodes_left)
 
         def step(carry: tuple[Playing, Tensor]) -> tuple[Playing, Tensor]:
             (agent, env_state, clock, trace), taken = carry
@@ -93,9 +87,8 @@ def _loop_for(
             env_state = jnp.where(clock == 0, env.start(tables, env_draws.start), env_state)
             observation = env.observe(env_state)
             action = online.choose(algorithm, agent, observation, draws, t, config)
-            env_state, reward, ended = env.move(
-                tables, env_state, config.interface.outer_action(action), env_draws
-            )
+            outer_action = config.interface.outer_action(action)
+            env_state, reward, ended = env.move(tables, env_state, outer_action, env_draws)
             cut = (clock + 1 == tables["horizon"]) & ~ended
             seen = Transition(observation, action, reward, ended, cut, env.observe(env_state))
             row = trace_layout(config.interface).pack(**seen._asdict(), clock=clock)

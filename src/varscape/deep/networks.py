@@ -64,9 +64,8 @@ def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
     if not any(sizes):
         return rows if sizes else xp.zeros((len(rows), 1), np.float32)
     columns = [rows[:, i : i + 1] for i in range(len(sizes))]
-    return xp.concatenate(
-        [one_hot(c, n) if n else c for c, n in zip(columns, sizes, strict=True)], 1
-    )
+    parts = [one_hot(c, n) if n else c for c, n in zip(columns, sizes, strict=True)]
+    return xp.concatenate(parts, 1)
 
 
 def mean_and_log_variance(

@@ -19,9 +19,8 @@ def create(rng: Generator, config: Settings) -> Nets:
 def noise_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
     actions = batch.action if config.continuous else one_hot(batch.action, config.n_actions)
-    mean, log_variance = mean_and_log_variance(
-        inputs.nets["noise"], batch.state, actions, config.min_std
-    )
+    net = inputs.nets["noise"]
+    mean, log_variance = mean_and_log_variance(net, batch.state, actions, config.min_std)
     return {"likelihood": gaussian_nll(mean, log_variance, batch.reward)}
 
 

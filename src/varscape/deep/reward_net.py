@@ -33,9 +33,7 @@ class HeteroskedasticRewardNet:
         batch_size: int = 128,
         seed: int = 0,
     ) -> None:
-        given = {
-            name: value for name, value in locals().items() if name not in ("self", "n_actions")
-        }
+        given = {key: x for key, x in locals().items() if key not in ("self", "n_actions")}
         self.n_actions = checked_index(n_actions, MAX_INPUTS, "n_actions", start=1) + 1
         self.settings = validate(_Settings, given, "HeteroskedasticRewardNet")
         self._rng = generator(seed, Stream.ALONE)
@@ -44,9 +42,8 @@ class HeteroskedasticRewardNet:
     def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Floats, Floats]:
         """μ and log σ², for one state and action or for rows of them."""
         inputs = self._inputs(states, actions)
-        mean, log_variance = networks.mean_and_log_variance(
-            self.net, *inputs, self.settings.min_std
-        )
+        min_std = self.settings.min_std
+        mean, log_variance = networks.mean_and_log_variance(self.net, *inputs, min_std)
         shape = np.shape(actions)
         return np.asarray(mean).reshape(shape), np.asarray(log_variance).reshape(shape)
 
@@ -70,11 +67,8 @@ class HeteroskedasticRewardNet:
             raise InputError("Give one finite reward for each state and action.")
         checked_index(steps, 10**7, "number of steps", start=1)
         (state, action), width = inputs, self.settings.state_dim
-        shapes = {
-            "n_inputs": width,
-            "n_actions": self.n_actions,
-            "continuous": True,
-        }  # actions are one-hot already
+        # The actions are one-hot already, so they pass as continuous.
+        shapes = {"n_inputs": width, "n_actions": self.n_actions, "continuous": True}
         member = configured(self.settings, **shapes), int(self._rng.integers(2**31))
         layout = Batch.layout(width, action.shape[1])
         rows = layout.pack(
@@ -93,13 +87,8 @@ class HeteroskedasticRewardNet:
     def _inputs(self, states: ArrayLike, actions: ArrayLike) -> tuple[Floats, Floats]:
         rows, column = np.asarray(states, np.float32), np.reshape(actions, (-1, 1))
         chosen, width = networks.one_hot(column, self.n_actions), self.settings.state_dim
-        if (
-            rows.size != len(column) * width
-            or not np.isfinite(rows).all()
-            or not chosen.any(1).all()
-        ):
-            raise InputError(
-                f"Give {width} finite numbers for each state, and for each one action from 0 to "
-                f"{self.n_actions - 1}."
-            )
+        fits = rows.size == len(column) * width
+        if not (fits and np.isfinite(rows).all() and chosen.any(1).all()):
+            action = f"one action from 0 to {self.n_actions - 1}"
+            raise InputError(f"Give {width} finite numbers for each state, and for each {action}.")
         return rows.reshape(-1, width), np.asarray(chosen)

@@ -21,21 +21,17 @@ class Stepper:
 
     @runtime.in_32_bits()
     def __init__(self, agent: online.Agent, state: online.State, config: Online, seed: int) -> None:
-        self._draw, self._config, self._block = (
-            partial(online.draw, agent, config, seed),
-            config,
-            -1,
-        )
+        self._draw = partial(online.draw, agent, config, seed)
+        self._config, self._block = config, -1
         self._layout, self._width = Layout.of(state), len(config.interface.centre)
         self._state = runtime.stack([self._layout.pack(jax.tree.map(np.asarray, state))])
         self._fixed_layout = Layout.of((config, self._draw(0)))
         self._planned: tuple[bytes, Tensor] = _NO_PLAN
         calls = _calls_for(agent, self._layout, self._fixed_layout)
+        widths = self._width, step_layout(config.interface).width
         self._choose, self._absorb = (
             call.lower(self._state, self._fixed(0), np.zeros(width + 1, np.int32)).compile()
-            for call, width in zip(
-                calls, (self._width, step_layout(config.interface).width), strict=True
-            )
+            for call, width in zip(calls, widths, strict=True)
         )
 
     @property
@@ -77,9 +73,8 @@ def _calls_for(
 
     def choose(packed: list[Tensor], fixed: list[Tensor], row: Tensor) -> Tensor:
         (config, block), t = fixed_layout.unpack(fixed), row[-1]
-        return online.choose(
-            agent, layout.unpack(packed), row[:-1].view(np.float32), at(block, t), t, config
-        )
+        state, observation = layout.unpack(packed), row[:-1].view(np.float32)
+        return online.choose(agent, state, observation, at(block, t), t, config)
 
     def absorb(
         packed: list[Tensor], fixed: list[Tensor], row: Tensor

@@ -28,9 +28,8 @@ def heteroskedastic_bandit(
 ) -> FiniteMDP:
     """Gaussian arms, each with its own mean and standard deviation."""
     if len(means) != len(stds) or not means:
-        raise InputError(
-            f"means has {len(means)} values and stds has {len(stds)}. Give one of each per arm."
-        )
+        sizes = f"means has {len(means)} values and stds has {len(stds)}"
+        raise InputError(f"{sizes}. Give one of each per arm.")
     return bandit(means, stds)
 
 

@@ -94,6 +94,5 @@ def windy_maze(
     cells, entered = grid.letters(drawn), grid.moves(drawn)
     entered[cells == "C"] = np.flatnonzero(cells == "S")
     pays = np.select([cells == "G", cells == "C"], [goal_reward, cliff_reward], step_reward)
-    return grid.grid_mdp(
-        drawn, entered, pays[entered], grid.slipping(success_probability), max_steps
-    )
+    moves = grid.slipping(success_probability)
+    return grid.grid_mdp(drawn, entered, pays[entered], moves, max_steps)

@@ -64,9 +64,9 @@ class Dynamics(NamedTuple):
 
 def check_size(n_states: int, n_actions: int) -> None:
     if n_states * n_actions > MAX_PAIRS:
+        size = f"{n_states:,} states × {n_actions:,} actions"
         raise InputError(
-            f"{n_states:,} states × {n_actions:,} actions is past the limit of {MAX_PAIRS:,} "
-            "pairs. Use a smaller environment."
+            f"{size} is past the limit of {MAX_PAIRS:,} pairs. Use a smaller environment."
         )
 
 
@@ -147,9 +147,9 @@ class FiniteMDP:
     def _check_probabilities(self) -> None:
         totals = self.expect(1.0)
         for state, action in np.argwhere(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
+            pair, total = f"state {state}, action {action}", totals[state, action]
             raise InputError(
-                f"The outcomes of state {state}, action {action} have probabilities that sum to "
-                f"{totals[state, action]:g}, not 1."
+                f"The outcomes of {pair} have probabilities that sum to {total:g}, not 1."
             )
 
 

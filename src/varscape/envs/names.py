@@ -27,9 +27,8 @@ NOISY_CONTROL = {
 
 def register_with(gymnasium: ModuleType) -> None:
     for name in FINITE:
-        gymnasium.register(
-            f"varscape/{name}-v0", "varscape.envs.finite_env:FiniteEnv", kwargs={"name": name}
-        )
+        entry_point = "varscape.envs.finite_env:FiniteEnv"
+        gymnasium.register(f"varscape/{name}-v0", entry_point, kwargs={"name": name})
     for name, plain in NOISY_CONTROL.items():
         gymnasium.register(
             f"varscape/{name}-v0",

@@ -44,10 +44,8 @@ def noisy_gridworld(
     for number, zone in enumerate(zones or []):
         for axis, (low, high) in {"rows": zone.rows, "cols": zone.cols}.items():
             if not low <= high <= grid_size or low == grid_size:
-                raise InputError(
-                    f"zones.{number}.{axis} is [{low}, {high}], but must be [first, last] "
-                    f"within 0 to {grid_size - 1}."
-                )
+                needs = f"[first, last] within 0 to {grid_size - 1}"
+                raise InputError(f"zones.{number}.{axis} is [{low}, {high}], but must be {needs}.")
     zones = DEFAULT_ZONES if zones is None else zones
     return _zoned(grid_size, zones, success_probability, max_steps)
 

@@ -46,9 +46,8 @@ class Numbering:
     def number(self, element: Any) -> int:
         if self._labels:
             if not isinstance(element, Hashable) or element not in self._positions:
-                raise InputError(
-                    f"Unknown {self._what} {element!r}. {suggest(element, self._labels)}"
-                )
+                hint = suggest(element, self._labels)
+                raise InputError(f"Unknown {self._what} {element!r}. {hint}")
             return self._positions[element]
         if self._is_single:
             return checked_index(element, self.size, self._what, self._parts[0][1])

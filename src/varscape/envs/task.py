@@ -42,9 +42,8 @@ class Task:
             own = {key: settings[key] for key in _OwnSettings.model_fields if key in settings}
             checked = {key: x for key, x in resolve(_OwnSettings, own, where).items() if key in own}
             spec, code = users_spec(name)
-            return cls(
-                name, json.dumps({**settings, **checked}, sort_keys=True, default=str), code, spec
-            )
+            settings_json = json.dumps({**settings, **checked}, sort_keys=True, default=str)
+            return cls(name, settings_json, code, spec)
         resolved = resolve(builder(name), settings, where)
         if name == "OBPBandit":
             resolved = with_counts(resolved)

@@ -45,9 +45,8 @@ class VarianceLandscapeMap:
         c: float | None = None,
     ) -> None:
         given = (n_states, n_actions, variance_window, stability_threshold, c)
-        self.settings = validate(
-            _Settings, dict(zip(_Settings.model_fields, given, strict=True)), "VarianceLandscapeMap"
-        )
+        named = dict(zip(_Settings.model_fields, given, strict=True))
+        self.settings = validate(_Settings, named, "VarianceLandscapeMap")
         self._cells: dict[_Key, dict[str, float]] = {}
         self._histories: dict[_Key, list[float]] = {}
         self._pooled_m2 = 0.0

@@ -44,9 +44,8 @@ class WelfordAccumulator:
         n = self.n + other.n
         share = other.n / n if n else 0.0
         delta = other.mean - self.mean
-        return WelfordAccumulator(
-            n, self.mean + delta * share, self.m2 + other.m2 + delta**2 * self.n * share
-        )
+        m2 = self.m2 + other.m2 + delta**2 * self.n * share
+        return WelfordAccumulator(n, self.mean + delta * share, m2)
 
     @property
     def count(self) -> int:

@@ -44,9 +44,8 @@ def diagnose(
         result.metrics["entropy"] = float(special.entr(chances).sum(-1).mean())
     elif "temperature" in learner.nets:
         noise = rng.normal(size=(len(rows), config.n_actions))
-        result.metrics["entropy"] = -float(
-            actors.squashed(learner.nets["actor"], states, noise)[1].mean()
-        )
+        _, log_chances = actors.squashed(learner.nets["actor"], states, noise)
+        result.metrics["entropy"] = -float(log_chances.mean())
     if algorithm.advantage_weights:
         actions, unused = encoding.inner_actions(data.actions[rows]), np.zeros(0)
         batch = Batch(states, actions, unused, unused, unused, unused, {})
@@ -72,23 +71,17 @@ def against_density(
         return
     rng = generator(seed, Stream.DENSITY_PROBES)
     rows = rng.permutation(len(data))[:MOST_NEIGHBOURS_SEARCHED]
-    states, actions = (
-        encoding.states(data.observations[rows]),
-        encoding.inner_actions(data.actions[rows]),
-    )
+    states = encoding.states(data.observations[rows])
+    actions = encoding.inner_actions(data.actions[rows])
     probes = _moved(states[rng.integers(len(rows), size=SAMPLED_ROWS)], rng)
-    tried = random_actions(
-        rng, (SAMPLED_ROWS, actions.shape[1]), config.n_actions, config.continuous
-    )
+    shape = SAMPLED_ROWS, actions.shape[1]
+    tried = random_actions(rng, shape, config.n_actions, config.continuous)
     apart = 1 if config.continuous else 1e3  # other discrete actions are no neighbours
     tree = spatial.KDTree(np.hstack([states, apart * actions]))
-    distance = tree.query(
-        np.hstack([probes, apart * tried]), [*range(1, min(NEIGHBOURS, len(rows)) + 1)]
-    )[0].mean(1)
-    spread = (
-        acting.values_of(learner.nets["critic"], probes, tried, config.continuous).std(0)
-        * encoding.reward_scale
-    )
+    nearest = [*range(1, min(NEIGHBOURS, len(rows)) + 1)]
+    distance = tree.query(np.hstack([probes, apart * tried]), nearest)[0].mean(1)
+    values = acting.values_of(learner.nets["critic"], probes, tried, config.continuous)
+    spread = values.std(0) * encoding.reward_scale
     result.metrics["spearman"] = float(rank_correlation(np.asarray(spread), distance))
     result.tables["density_probe"] = np.stack([distance, spread])[:, :DRAWN_POINTS]
 

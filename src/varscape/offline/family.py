@@ -70,9 +70,8 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
         started = time.perf_counter()
         learners = loop.run_to(stop)
         seconds += (time.perf_counter() - started) / len(members)
-        for learner, config, (_, seed), found in zip(
-            learners, configs, members, returns, strict=True
-        ):
+        runs = zip(learners, configs, members, returns, strict=True)
+        for learner, config, (_, seed), found in runs:
             act = _acting(Greedy.of(learner.nets, config), encoding, environment)
             # The same starts at every checkpoint, so that they differ by the policy alone.
             played = episode_returns(environment, act, episodes, generator(seed, Stream.EVALUATION))
@@ -95,11 +94,8 @@ def _acting(greedy: Greedy, encoding: Encoding, task: Task) -> Act:
 
 def _scored(scores: dict[int, float], budget: Budget) -> RunResult:
     curve, final = np.array([scores[at] for at in budget.marks]), scores[budget.total]
-    metrics = {
-        "steps": budget.total,
-        "score": final,
-        "best_minus_final": max(scores.values()) - final,
-    }
+    best = max(scores.values())
+    metrics = {"steps": budget.total, "score": final, "best_minus_final": best - final}
     listed = [scores[at] for at in budget.checkpoints]
     for key, values in {"checkpoint_std": curve, "listed_checkpoint_std": np.array(listed)}.items():
         metrics |= {key: float(np.std(values, ddof=1))} if len(values) > 1 else {}

@@ -36,19 +36,13 @@ class Evaluation:
 
     @property
     def finding(self) -> str:
-        own = (
-            ""
-            if self.behaviour_value is None
-            else f" The log's own is {number(self.behaviour_value)}"
-        )
+        behaviour = self.behaviour_value
+        own = "" if behaviour is None else f" The log's own is {number(behaviour)}"
         if self.value is None:
-            return (
-                f"The log cannot support an estimate of this policy's value: "
-                f"{self.reason}{own and own + '.'}"
-            )
-        found = (
-            f"The policy's value is {Estimate(self.value, self.low, self.high)}, by {self.method}."
-        )
+            why = f"{self.reason}{own and own + '.'}"
+            return f"The log cannot support an estimate of this policy's value: {why}"
+        estimate = Estimate(self.value, self.low, self.high)
+        found = f"The policy's value is {estimate}, by {self.method}."
         if self.behaviour_value is None or self.low is None or self.high is None:
             return found
         if self.low <= self.behaviour_value <= self.high:
@@ -56,9 +50,9 @@ class Evaluation:
         return f"{found}{own}, which is {'lower' if self.behaviour_value < self.low else 'higher'}."
 
     def __str__(self) -> str:
+        size = self.effective_sample_size
         details = {
-            "Effective sample size": self.effective_sample_size
-            and number(self.effective_sample_size),
+            "Effective sample size": size and number(size),
             "Self-normalised, on the whole log": self.self_normalised,
             "Doubly robust, on the whole log": self.doubly_robust,
         }
@@ -75,10 +69,8 @@ def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Eval
     returns = episode_returns(task, act, episodes, generator(seed, Stream.ALONE))
     with task.make() as env:
         cap = horizon_of(env)
-    notes = [
-        f"Returns are not discounted, and an episode stops after {cap or DEFAULT_STEP_CAP:,} steps."
-    ]
-    result = Evaluation(
-        f"the mean return of {episodes:,} episodes in {task.name}", episodes=episodes, notes=notes
-    )
+    most_steps = cap or DEFAULT_STEP_CAP
+    notes = [f"Returns are not discounted, and an episode stops after {most_steps:,} steps."]
+    method = f"the mean return of {episodes:,} episodes in {task.name}"
+    result = Evaluation(method, episodes=episodes, notes=notes)
     return result.estimated(mean_interval(returns))

@@ -1,6 +1,5 @@
 """Fitted Q evaluation, in cycles until the estimate stops moving."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -71,7 +70,6 @@ def fit_values(
     chosen: tuple[Floats, Floats],
     seed: int,
     points: tuple[Floats, Floats] | None = None,
-    advance: Callable[[int], None] = lambda _: None,
 ) -> Fitted:
     """`chosen` is the policy's inner action at each observation and each next observation.
 
@@ -80,14 +78,12 @@ def fit_values(
     starts, rng = episode_starts(data), generator(seed, Stream.CRITICS_HALVES)
     observations, actions = points or (data.observations[starts], chosen[0][starts])
     low, high = value_bounds(data, gamma)
-    lowest, highest, guess = encoding.inner_rewards(
-        np.array([low, high, data.returns(gamma).mean()])
-    )
+    mean_return = data.returns(gamma).mean()
+    lowest, highest, guess = encoding.inner_rewards(np.array([low, high, mean_return]))
     own = {"n_critics": CRITICS, "lowest": lowest, "highest": highest, "first_guess": guess}
     config = config_for(value_model.Settings.model_validate(MODEL_SETTINGS | own), encoding)
-    on_policy = np.asarray(
-        (abs(encoding.inner_actions(data.actions) - chosen[0]) < SAME_ACTION).all(axis=1)
-    )
+    gaps = abs(encoding.inner_actions(data.actions) - chosen[0])
+    on_policy = np.asarray((gaps < SAME_ACTION).all(axis=1))
     block = 1 if data.is_one_step else BLOCK_ROWS
     members = rng.choice(_HALVES, len(data) // block + 1).repeat(block)
 
@@ -96,16 +92,14 @@ def fit_values(
 
     weights = row_weights(data)
     table = transition_table.packed(data, encoding, gamma, LOOKAHEAD, weights, on_policy, followed)
-    updates = (
-        updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES) if data.is_one_step else CYCLE_UPDATES
-    )
+    updates = CYCLE_UPDATES
+    if data.is_one_step:
+        updates = updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES)
     history: list[float] = []
     nets = None
     for cycle in range(MOST_CYCLES):
-        loop = BatchLoop(
-            value_model.MODEL, [(config, seed * MOST_CYCLES + cycle)], table, updates, nets
-        )
-        nets = loop.run_to(updates, advance)[0].nets
+        member = config, seed * MOST_CYCLES + cycle
+        nets = BatchLoop(value_model.MODEL, [member], table, updates, nets).run_to(updates)[0].nets
         values = _values(nets["critic"], encoding, observations, actions).clip(low, high)
         history.append(float(values.mean()))
         if data.is_one_step or _has_settled(history, values, gamma, encoding.reward_scale):
@@ -116,9 +110,8 @@ def fit_values(
 
 def _values(critics: Net, encoding: Encoding, observations: Floats, actions: Floats) -> Floats:
     def of(rows: Floats, taken: Floats) -> Floats:
-        return np.asarray(
-            values_of(critics, encoding.states(rows), taken, encoding.continuous).T, float
-        )
+        values = values_of(critics, encoding.states(rows), taken, encoding.continuous)
+        return np.asarray(values.T, float)
 
     return encoding.outer_rewards(in_chunks(of, observations, actions).T)
 

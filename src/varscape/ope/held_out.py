@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Bools
 from varscape.data.dataset import Dataset
 from varscape.ope.log_sketch import mixed, recognises, row_hashes, sketch_of
 from varscape.policy.observations import translated
@@ -15,7 +15,7 @@ FEWEST_TO_SPLIT = 100
 DISTINCT_SHARE = 0.99
 
 
-def split(data: Dataset, seed: int) -> tuple[Array, Sketch]:
+def split(data: Dataset, seed: int) -> tuple[Bools, Sketch]:
     """The rows to hold out, and a sketch by which to recognise the log."""
     hashes = row_hashes(data.observations, data)
     copies = _copy_numbers(hashes)
@@ -24,7 +24,7 @@ def split(data: Dataset, seed: int) -> tuple[Array, Sketch]:
     return _held(hashes, copies, seed), sketch
 
 
-def unseen_rows(policy: Policy, data: Dataset) -> Array | None:
+def unseen_rows(policy: Policy, data: Dataset) -> Bools | None:
     """None if the policy held no rows out, or the log shares none with the one it was fitted on."""
     record = policy.record
     if not (record.is_split and data.is_one_step):
@@ -41,10 +41,9 @@ def unseen_rows(policy: Policy, data: Dataset) -> Array | None:
     return held & (copies == 0) if sketch["is_distinct"] else held
 
 
-def _held(hashes: Array, copies: Array, seed: int) -> Array:
+def _held(hashes: Array, copies: Array, seed: int) -> Bools:
     """By content, not position. Equal rows differ by their number, so they fall on both sides."""
-    held: Array = mixed(mixed(hashes + np.uint64(seed)) + copies) < SHARE * 2**64
-    return held
+    return np.asarray(mixed(mixed(hashes + np.uint64(seed)) + copies) < SHARE * 2**64)
 
 
 def _copy_numbers(hashes: Array) -> Array:

@@ -23,12 +23,8 @@ MOST_WEIGHT = 1_000  # times the least, so that a few rare rows cannot fill ever
 
 
 def config_for(settings: Config, encoding: Encoding) -> Config:
-    return configured(
-        settings,
-        n_inputs=encoding.n_inputs,
-        n_actions=encoding.n_actions,
-        continuous=encoding.continuous,
-    )
+    sizes = {"n_inputs": encoding.n_inputs, "n_actions": encoding.n_actions}
+    return configured(settings, **sizes, continuous=encoding.continuous)
 
 
 def fit_model(

@@ -24,6 +24,7 @@ FEWEST_EFFECTIVE_ROWS = 10
 FEWEST_TRANSITIONS = 20
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 LEAST_COVERAGE, FULL_COVERAGE = 0.8, 0.97  # shares of cases in which the action had a chance
+COVERAGE_ERRORS = 3  # standard errors, so that chance alone seldom refuses an estimate
 RISK_SCALE = 0.3  # chances, in units that make them of order 1
 APPROXIMATION = 0.02  # of the value: the networks' smoothing, which no resampling shows
 NEGLIGIBLE_TAIL = 0.01
@@ -37,13 +38,9 @@ def from_log(
     policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None = None
 ) -> Evaluation:
     """`known` is the policy's fitted values on this very log, if they are at hand."""
-    if bool(data.action_space.labels) == policy.encoding.continuous or (
-        len(data.action_space.low) != len(policy.encoding.actions.low)
-    ):
-        raise InputError(
-            f"{data.title}'s actions are {data.action_space}, but the policy's are "
-            f"{policy.encoding.actions}."
-        )
+    logged, own = data.action_space, policy.encoding.actions
+    if bool(logged.labels) == policy.encoding.continuous or len(logged.low) != len(own.low):
+        raise InputError(f"{data.title}'s actions are {logged}, but the policy's are {own}.")
     data = with_own_actions(data, policy.encoding)
     unseen = unseen_rows(policy, data)
     is_split = unseen is not None
@@ -53,9 +50,8 @@ def from_log(
     if data.is_one_step and not policy.encoding.continuous:
         result = _by_weighting(policy, data, fair, seed)
     else:
-        result = _by_fitting(
-            policy, data.subset(fair) if is_split else data, seed, None if is_split else known
-        )
+        judged, reused = (data.subset(fair), None) if is_split else (data, known)
+        result = _by_fitting(policy, judged, seed, reused)
     if is_split:
         result.notes.append(
             f"The policy was fitted on rows of this log, so its value comes from {fair.sum():,} "
@@ -82,11 +78,8 @@ def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Arr
 
 def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Evaluation:
     encoding = Encoding.of(data, policy.gamma)
-    chosen, chances, notes = (
-        _chosen(policy, data, encoding, data.observations),
-        data.propensities,
-        [],
-    )
+    chosen = _chosen(policy, data, encoding, data.observations)
+    chances, notes = data.propensities, []
     if chances is None:
         nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
         chances = in_chunks(
@@ -94,36 +87,23 @@ def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Eval
             data.observations,
             chosen,
         )
-        chances = np.maximum(chances, behaviour_model.RAREST_SHARE / encoding.n_actions).astype(
-            float
-        )
+        rarest = behaviour_model.RAREST_SHARE / encoding.n_actions
+        chances = np.maximum(chances, rarest).astype(float)
         notes.append(f"The log has no propensities, so they were estimated. {UNCONFOUNDED}")
     weights, rewards = (chosen[:, 0] == data.actions) / chances, data.rewards
-    result = Evaluation(
-        "self-normalised importance weighting",
-        behaviour_value=float(rewards.mean()),
-        episodes=len(data),
-        notes=notes,
-    )
+    method, own = "self-normalised importance weighting", float(rewards.mean())
+    result = Evaluation(method, behaviour_value=own, episodes=len(data), notes=notes)
     effective = float(weights[fair].sum() ** 2 / max((weights[fair] ** 2).sum(), 1e-300))
     result = replace(result, effective_sample_size=effective)
     if effective < FEWEST_EFFECTIVE_ROWS:
-        return replace(
-            result,
-            reason=f"the rows where it took the policy's action count as only {effective:.1f}.",
-        )
+        reason = f"the rows where it took the policy's action count as only {effective:.1f}."
+        return replace(result, reason=reason)
     # The weights average 1, less the share of cases in which the action had no chance.
-    if (
-        weights.mean() + 3 * weights.std() / len(data) ** 0.5 < FULL_COVERAGE
-        and weights.mean() < LEAST_COVERAGE
-    ):
-        return replace(
-            result,
-            reason=(
-                f"in about {1 - weights.mean():.0%} of its cases, the policy's action had "
-                f"no chance of being taken."
-            ),
-        )
+    coverage = weights.mean()
+    at_most = coverage + COVERAGE_ERRORS * weights.std() / len(data) ** 0.5
+    if at_most < FULL_COVERAGE and coverage < LEAST_COVERAGE:
+        cases = f"in about {1 - coverage:.0%} of its cases"
+        return replace(result, reason=f"{cases}, the policy's action had no chance of being taken.")
 
     def predicted(rows: Array) -> Array:
         own = translated(rows, data, policy.encoding)
@@ -139,32 +119,21 @@ def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | No
     gamma, encoding = policy.gamma, Encoding.of(data, policy.gamma)
     choose = partial(_chosen, policy, data, encoding)
     chosen = choose(data.observations), choose(data.next_observations)
-    result = Evaluation(
-        "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}"),
-        gamma=gamma,
-        episodes=data.n_episodes,
-        notes=[UNCONFOUNDED],
-    )
+    method = "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}")
+    result = Evaluation(method, gamma=gamma, episodes=data.n_episodes, notes=[UNCONFOUNDED])
     result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))
     if len(data) < FEWEST_TRANSITIONS:
-        return replace(
-            result, reason=f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
-        )
+        reason = f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
+        return replace(result, reason=reason)
     risk = _risk(data, encoding, gamma, chosen, seed)
     if risk > MOST_RISK:
-        return replace(
-            result,
-            reason=(
-                f"with a chance of {risk:.0%}, the policy comes to take an action that the "
-                f"log has not tried in such a state."
-            ),
-        )
+        strays = "the policy comes to take an action that the log has not tried in such a state"
+        return replace(result, reason=f"with a chance of {risk:.0%}, {strays}.")
     fitted = known or fqe.fit_values(data, encoding, gamma, chosen, seed)
     if not fitted.converged:
         return replace(result, reason="fitted Q evaluation did not converge.")
-    return result.estimated(
-        _interval(fitted, risk, fqe.value_bounds(data, gamma), data.returns(gamma))
-    )
+    bounds = fqe.value_bounds(data, gamma)
+    return result.estimated(_interval(fitted, risk, bounds, data.returns(gamma)))
 
 
 def _interval(
@@ -180,9 +149,8 @@ def _interval(
         risk * returns.std() / 2,
     ]
     found = Difference(fitted.value, float(np.linalg.norm(errors)), critics - 1).estimate
-    return Estimate(
-        *(float(np.clip(x or 0, *bounds)) for x in (found.value, found.low, found.high))
-    )
+    clipped = (float(np.clip(x or 0, *bounds)) for x in (found.value, found.low, found.high))
+    return Estimate(*clipped)
 
 
 def _risk(
@@ -192,9 +160,8 @@ def _risk(
     nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
 
     def untried(observations: Array, actions: Array) -> Array:
-        return behaviour_model.is_untried(
-            nets["actor"], encoding.states(observations), actions, encoding
-        )
+        states = encoding.states(observations)
+        return behaviour_model.is_untried(nets["actor"], states, actions, encoding)
 
     starts = fqe.episode_starts(data)
     at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])
@@ -209,14 +176,8 @@ def _risk(
         propensities=None,
     )
     points = data.observations[starts], chosen[0][starts]
-    later = fqe.fit_values(
-        task,
-        replace(encoding, reward_centre=0.0, reward_scale=RISK_SCALE),
-        gamma,
-        chosen,
-        seed,
-        points,
-    )
+    in_risk_units = replace(encoding, reward_centre=0.0, reward_scale=RISK_SCALE)
+    later = fqe.fit_values(task, in_risk_units, gamma, chosen, seed, points)
     return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
 
 

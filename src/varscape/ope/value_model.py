@@ -37,9 +37,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     ahead = values_of(inputs.targets["critic"], batch.next_state, next_action, config.continuous)
     target = batch.n_step_return + batch.discount * jnp.clip(ahead, config.lowest, config.highest)
     error = values_of(inputs.nets["critic"], batch.state, batch.action, config.continuous) - target
-    seen = (
-        members.astype(int) >> jnp.arange(config.n_critics)[:, None] & 1
-    )  # bit k: critic k sees the row
+    # Bit k says whether critic k sees the row.
+    seen = members.astype(int) >> jnp.arange(config.n_critics)[:, None] & 1
     return {"bellman": ((seen + LEAST_WEIGHT) * error**2).mean()}
 
 

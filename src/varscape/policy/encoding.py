@@ -143,9 +143,8 @@ class Encoding:
         if self.actions.labels:
             return actions.reshape(-1, 1).astype(np.float32)
         low, high = np.array([self.actions.low, self.actions.high])
-        share = (2 * actions - low - high) / np.where(
-            high > low, high - low, 1e-6 * abs(high) + 1e-6
-        )
+        span = np.where(high > low, high - low, 1e-6 * abs(high) + 1e-6)
+        share = (2 * actions - low - high) / span
         return share.clip(*(-1, 1) if clipped else (-FARTHEST, FARTHEST)).astype(np.float32)  # type: ignore[no-any-return]
 
     def outer_actions(self, actions: Array) -> Array:

@@ -65,9 +65,8 @@ class NeuralPolicy(Policy):
         if measured := self.record.optimism:
             value, spread = winners_curse.corrected(self.values, states, actions, *measured)
         else:
-            members = np.asarray(
-                values_of(self.values, states, actions, self.encoding.continuous), float
-            )
+            values = values_of(self.values, states, actions, self.encoding.continuous)
+            members = np.asarray(values, float)
             value, spread = members.mean(0), members.std(0, ddof=1)
         value = self.encoding.outer_rewards(value).clip(low, high)
         novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)

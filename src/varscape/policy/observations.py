@@ -50,15 +50,13 @@ def read_observations(
     wanted = columns | copied or {"any": Column(table.columns[0], "text")}
     frame = table.read(wanted, keep_blank=is_bare)
     cells, positions = [frame[alias] for alias in columns], encoding.positions
-    rows = as_rows(
-        [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)], len(frame)
-    )
+    coded = [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)]
+    rows = as_rows(coded, len(frame))
     if isinstance(source, pd.DataFrame):
         kept = source.iloc[:, [table.position(name) for name in keep]]
     else:
-        kept = pd.DataFrame(
-            dict(zip(keep, map(_copy, frame.select(*copied)), strict=True)), range(len(frame))
-        )
+        copies = map(_copy, frame.select(*copied))
+        kept = pd.DataFrame(dict(zip(keep, copies, strict=True)), range(len(frame)))
     return Observations(rows, frame[VALID].to_numpy(), kept)
 
 
@@ -94,9 +92,8 @@ def _framed(source: object, names: list[str]) -> pd.DataFrame:
             }
             flat = {place: part.reshape(len(part), -1) for place, part in parts.items()}
             found = cell_names((place, part.shape[1]) for place, part in flat.items())
-            return pd.DataFrame(
-                dict(zip(found, (x for part in flat.values() for x in part.T), strict=True))
-            )
+            columns = (x for part in flat.values() for x in part.T)
+            return pd.DataFrame(dict(zip(found, columns, strict=True)))
         source = [source]
     if isinstance(source, list | tuple) and source:
         if isinstance(source[0], Mapping):
@@ -118,18 +115,15 @@ def _coded(cells: pl.Series, position: Positions) -> pl.Series:
 
 def _copy(cells: pl.Series) -> pd.Series:
     is_plain = cells.dtype.is_numeric() and not cells.has_nulls() and not cells.dtype.is_decimal()
-    return pd.Series(
-        cells.to_numpy() if is_plain else cells.to_list(), dtype=None if is_plain else object
-    )
+    return pd.Series(cells.to_numpy()) if is_plain else pd.Series(cells.to_list(), dtype=object)
 
 
 def with_own_actions(data: Dataset, encoding: Encoding) -> Dataset:
     """Each action that the policy knows, spelled as the policy does."""
     known = encoding.actions.labels
     places = map(Positions(known), data.action_space.labels)
-    labels = [
-        known[i] if i >= 0 else x for i, x in zip(places, data.action_space.labels, strict=True)
-    ]
+    placed = zip(places, data.action_space.labels, strict=True)
+    labels = [known[i] if i >= 0 else x for i, x in placed]
     return replace(data, action_space=data.action_space._replace(labels=tuple(labels)))
 
 
@@ -149,9 +143,8 @@ def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
         given = data.features[at].categories
         if given == own.categories:
             continue
-        cells, which = (
-            (given, rows[:, i].astype(int)) if given else np.unique(rows[:, i], return_inverse=True)
-        )
+        raw = rows[:, i]
+        cells, which = (given, raw.astype(int)) if given else np.unique(raw, return_inverse=True)
         values = [encoding.coded_cell(cell, i) for cell in cells]
         if None in values:
             raise InputError(

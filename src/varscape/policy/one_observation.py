@@ -22,8 +22,9 @@ def cells_of(observation: object, names: Sequence[str]) -> Sequence[object]:
             flat = {comparable(name): cell for name, cell in named_cells(_text_keys(named)).items()}
             if all(comparable(name) in flat for name in names):
                 return [flat[comparable(name)] for name in names]
+    listed = ", ".join(names)
     raise InputError(
-        f"An observation needs one value for each of {', '.join(names)}, not {observation!r:.200}."
+        f"An observation needs one value for each of {listed}, not {observation!r:.200}."
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from varscape.core.errors import InputError
+from varscape.core.errors import not_ours
 from varscape.core.files import write_atomically
 from varscape.deep.networks import NORM_FLOOR, Net
 from varscape.policy.encoding import FARTHEST, Encoding
@@ -35,9 +35,8 @@ class _Graph:
         return f"n{len(self.nodes) - 1}"
 
     def input(self, name: str, kind: int, columns: list[str]) -> str:
-        self.inputs.append(
-            helper.make_tensor_value_info(name, kind, ["rows", len(columns)], ", ".join(columns))
-        )
+        shape, about = ("rows", len(columns)), ", ".join(columns)
+        self.inputs.append(helper.make_tensor_value_info(name, kind, shape, about))
         return name
 
     def _constant(self, array: object) -> str:
@@ -47,9 +46,7 @@ class _Graph:
 
 def export_onnx(policy: NeuralPolicy, path: Path) -> None:
     if path.exists() and PRODUCER.encode() not in path.read_bytes()[:16]:
-        raise InputError(
-            f"{path} was not written by varscape, so it will not be replaced. Choose another name."
-        )
+        raise not_ours(path, "Choose another name.")
     op, actions = _Graph(), policy.encoding.actions
     scores = _scores(op, policy, _states(op, policy.encoding))
     if actions.labels:
@@ -60,11 +57,8 @@ def export_onnx(policy: NeuralPolicy, path: Path) -> None:
     else:
         low, high = np.array([actions.low, actions.high], np.float32)
         squashed = op("Tanh", op("Gather", scores, np.arange(len(low)), axis=1))
-        action = op(
-            "Max",
-            op("Min", op("Add", op("Mul", squashed, (high - low) / 2), (high + low) / 2), high),
-            low,
-        )
+        scaled = op("Add", op("Mul", squashed, (high - low) / 2), (high + low) / 2)
+        action = op("Max", op("Min", scaled, high), low)
         kind, shape = TensorProto.FLOAT, ["rows", len(low)]  # type: ignore[list-item]
     op.nodes.append(helper.make_node("Identity", [action], ["action"]))
     output = helper.make_tensor_value_info("action", kind, shape)
@@ -135,24 +129,16 @@ def _one_hot(op: _Graph, labels: str, encoding: Encoding, column: int) -> str:
     tried = {*categories, *same, *(f"{x}.0" for x in same), *EMPTY, "None", "NA", "NULL"}
     tried |= {case(x) for x in ("true", "false") for case in (str.title, str.upper)}
     spellings = sorted(text for text in tried if position(text) >= 0)
-    found = op(
-        "LabelEncoder",
-        labels,
-        domain=ML_DOMAIN,
-        keys_strings=spellings,
-        values_int64s=list(map(position, spellings)),
-        default_int64=-1,
-    )
+    table = {"keys_strings": spellings, "values_int64s": list(map(position, spellings))}
+    found = op("LabelEncoder", labels, domain=ML_DOMAIN, default_int64=-1, **table)
     return op("Cast", op("Equal", found, np.arange(len(categories))), to=TensorProto.FLOAT)
 
 
 def _scores(op: _Graph, policy: NeuralPolicy, states: str) -> str:
     if "actor" in policy.greedy.nets:
         return _forward(op, policy.greedy.nets["actor"], states)
-    values, pessimism = (
-        _forward(op, policy.greedy.nets["critic"], states),
-        policy.greedy.pessimism,
-    )
+    values = _forward(op, policy.greedy.nets["critic"], states)
+    pessimism = policy.greedy.pessimism
     if pessimism is None:
         return op("ReduceMin", values, [0], keepdims=0)
     mean = op("ReduceMean", values, [0], keepdims=0)
@@ -165,12 +151,7 @@ def _forward(op: _Graph, net: Net, x: str) -> str:
     for i in range(layers := sum(name[0] == "w" for name in net)):
         x = op("Add", op("MatMul", x, net[f"w{i}"]), net[f"b{i}"])
         if (gain := net.get(f"gain{i}")) is not None:
-            x = op(
-                "Mul",
-                op(
-                    "LayerNormalization", x, np.ones(gain.shape[-1], np.float32), epsilon=NORM_FLOOR
-                ),
-                gain,
-            )
+            ones = np.ones(gain.shape[-1], np.float32)
+            x = op("Mul", op("LayerNormalization", x, ones, epsilon=NORM_FLOOR), gain)
         x = op("Relu", x) if i < layers - 1 else x
     return x

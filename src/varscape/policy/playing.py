@@ -49,17 +49,14 @@ def _column_order(features: Sequence[Feature], task: Task) -> list[int] | slice:
     """Where each feature is in the environment's rows: by name, or by position if that is safe."""
     layout, names = ObservationColumns(spaces_of(task)[0]), [feature.name for feature in features]
     if len(names) != len(layout.names):
-        raise InputError(
-            f"the data's observations have {len(names)} columns, "
-            f"but {task.name}'s have {len(layout.names)}."
-        )
+        ours = f"{task.name}'s have {len(layout.names)}"
+        raise InputError(f"the data's observations have {len(names)} columns, but {ours}.")
     if names != layout.names and set(names) == set(layout.names):
         positions = {name: position for position, name in enumerate(layout.names)}
         return [positions[name] for name in names]
     # Numbered columns may follow a Dict's own order or its keys', so the two must agree.
-    is_flattened = (
-        tuple(names) == numbered("obs", len(names)) and layout.names == layout.names_by_key
-    )
+    is_numbered = tuple(names) == numbered("obs", len(names))
+    is_flattened = is_numbered and layout.names == layout.names_by_key
     if names == layout.names or not layout.has_keys or is_flattened:
         return slice(None)
     raise InputError(

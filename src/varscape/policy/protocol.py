@@ -94,9 +94,8 @@ class Policy(Protocol):
 
         from varscape.policy.observations import read_observations
 
-        observations, is_valid, kept = read_observations(
-            table, self.encoding, split_names(keep), Reading.of(reading)
-        )
+        copied, how = split_names(keep), Reading.of(reading)
+        observations, is_valid, kept = read_observations(table, self.encoding, copied, how)
         rows = in_chunks(self.assess, observations)
         actions = self.encoding.outer_actions(rows["action"]).reshape(len(rows), -1)
         columns = dict(zip(self.encoding.actions.names, actions.T, strict=True))

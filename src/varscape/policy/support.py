@@ -38,18 +38,16 @@ class Support(NamedTuple):
         if len(chosen) > min(MOST_DISTINCT_STATES, max(LANDMARKS, len(states) / 2)):
             chosen = np.arange(LANDMARKS)
         points = np.dot(states[chosen] - centre, whitening)
-        support = cls(
-            centre, whitening, np.vstack([-2 * points.T, (points**2).sum(axis=1)]), np.zeros(())
-        )
+        distance_terms = np.vstack([-2 * points.T, (points**2).sum(axis=1)])
+        support = cls(centre, whitening, distance_terms, np.zeros(()))
         owners = np.where(is_shared, -1, episodes)[chosen]
         distances = in_chunks(
             lambda rows, own: support.distance(rows, own[:, None] == owners),
             states[-TRIALS:],
             episodes[-TRIALS:],
         )
-        threshold = max(
-            float(np.quantile(distances, SUPPORTED_SHARE)), SAME * states.shape[1] ** 0.25
-        )
+        least = SAME * states.shape[1] ** 0.25
+        threshold = max(float(np.quantile(distances, SUPPORTED_SHARE)), least)
         return support._replace(threshold=np.array(threshold)), distances
 
     def distance(self, states: Floats, barred: Bools | None = None) -> Floats:

@@ -35,16 +35,14 @@ def summary_grid(comparison: Comparison) -> Grid:
 
 
 def pair_grid(comparison: Comparison) -> Grid:
+    rows = []
+    for p in comparison.pairs:
+        tests = p_value(p.holm_p_value), p.cohens_d, p.probability_of_improvement
+        rows.append((p.first, p.second, p.differs, p.difference, *tests))
     return Grid(
         "Pairs of agents",
         ["Better mean", "Against", "Differs", "Difference", "Holm p", "Cohen's d", "P(improves)"],
-        [
-            [
-                *(pair.first, pair.second, pair.differs, pair.difference),
-                *(p_value(pair.holm_p_value), pair.cohens_d, pair.probability_of_improvement),
-            ]
-            for pair in comparison.pairs
-        ],
+        rows,
         "“Differs” is Welch's test at 5%, with Holm's correction over these pairs. P(improves) is "
         "the chance that a run of the first agent beats a run of the second.",
         text_columns=3,
@@ -86,12 +84,9 @@ def metric_grid(groups: Sequence[Group], title: str, folded: bool = False) -> Gr
     found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
     metrics = [name for name in found if name not in _BOOKKEEPING]
     titles = [vocabulary.metric(name).title for name in metrics]
-    return Grid(
-        title,
-        ["Agent", *(text[0].upper() + text[1:] for text in titles)],
-        [[described(g.agent, g.point), *(estimate(g, name) for name in metrics)] for g in groups],
-        folded=folded,
-    )
+    header = ["Agent", *(text[0].upper() + text[1:] for text in titles)]
+    rows = [[described(g.agent, g.point), *(estimate(g, name) for name in metrics)] for g in groups]
+    return Grid(title, header, rows, folded=folded)
 
 
 def estimate(group: Group, metric: str) -> Estimate | None:
@@ -100,13 +95,9 @@ def estimate(group: Group, metric: str) -> Estimate | None:
 
 
 def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
-    return Grid(
-        "Tuning, on other seeds",
-        ["Setting", "Chosen", f"Mean {vocabulary.metric(metric).title}"],
-        [[described(t.agent, t.point), t.chosen, t.mean] for t in condition.tuning],
-        text_columns=2,
-        folded=True,
-    )
+    header = ["Setting", "Chosen", f"Mean {vocabulary.metric(metric).title}"]
+    rows = [(described(t.agent, t.point), t.chosen, t.mean) for t in condition.tuning]
+    return Grid("Tuning, on other seeds", header, rows, text_columns=2, folded=True)
 
 
 def as_text(statistics: Statistics) -> str:

@@ -32,10 +32,9 @@ def variance_maps(scene: Scene) -> Iterator[Picture]:
     if facts.is_bandit:
         yield _arm_variances(scene, facts)
         return
-    panels = {"True": truth} | {
-        f"{group.agent} ": np.where(np.isnan(truth), np.nan, group.table("variance"))
-        for group in groups[: MOST_PANELS - 1]
-    }
+    panels = {"True": truth}
+    for group in groups[: MOST_PANELS - 1]:
+        panels[f"{group.agent} "] = np.where(np.isnan(truth), np.nan, group.table("variance"))
     caption = (
         f"Reward variance of each state and action: the truth, and each agent's estimate on seed "
         f"{facts.seed}. {TRIANGLES if facts.layout else ''}"

@@ -14,9 +14,8 @@ MOST_SCATTERS = 3
 def noise_probe(scene: Scene) -> Iterator[Picture]:
     for group in scene.having("noise_probe")[:1]:
         place, truth, learned = group.table("noise_probe")
-        figure, axes = style.plot_area(
-            "the observation that the noise depends on", "reward noise σ"
-        )
+        x_title = "the observation that the noise depends on"
+        figure, axes = style.plot_area(x_title, "reward noise σ")
         (dots,) = axes.plot(place, learned, ".", ms=4, alpha=0.4, color=scene.colours[group.agent])
         (line,) = axes.plot(np.sort(place), truth[np.argsort(place)], color="#555", ls="--", lw=1.2)
         style.legend(figure, [(line, "true"), (dots, group.agent)])

@@ -38,9 +38,8 @@ def study_page(results: Results, statistics: Statistics) -> Page:
     page = Page(title, finding(statistics), results.study.get("description", ""))
     if results.quick:
         page.title += " (quick run)"
-        page.warnings.append(
-            "This quick run only checks that the study works. Draw no conclusions from it."
-        )
+        warning = "This quick run only checks that the study works. Draw no conclusions from it."
+        page.warnings.append(warning)
     if failures := results.failures():
         page.warnings.append(f"{len(failures):,} runs failed, and are missing from all below.")
         columns, rows = tabulated(failures)
@@ -50,10 +49,8 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         page.sections.append(Section("Ratios", grids=[grids.ratio_grid(statistics.ratios)]))
     if statistics.verdicts:
         page.sections.append(Section("Claims", grids=[grids.verdict_grid(statistics.verdicts)]))
-    colours = style.Colours(
-        {label: entry.get("agent") or label for label, entry in results.study["agents"].items()},
-        [{g.agent for g in c.groups} for c in results.conditions],
-    )
+    agents = {label: own.get("agent") or label for label, own in results.study["agents"].items()}
+    colours = style.Colours(agents, [{g.agent for g in c.groups} for c in results.conditions])
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
     with style.house_style():
         for position, condition in enumerate(results.conditions):

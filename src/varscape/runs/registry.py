@@ -56,10 +56,8 @@ def entry(name: str) -> Entry:
         agent = getattr(load_plugin(name), "AGENT", None)
         return Entry(agent.family if agent else "tabular")
     if name not in AGENTS:
-        raise InputError(
-            f"unknown agent '{name}'. {suggest(name, AGENTS)} "
-            "A label of your own needs `agent: NAME`."
-        )
+        hint = f"{suggest(name, AGENTS)} A label of your own needs `agent: NAME`."
+        raise InputError(f"unknown agent '{name}'. {hint}")
     return AGENTS[name]
 
 

@@ -36,10 +36,8 @@ def check_keys(given: Settings, own: list[str] | None, entry: type[Entry], where
 def check_sweep_keys(study: Study) -> None:
     known = all_agent_settings(study)
     for key in set(study.sweep) - set(known):
-        raise InputError(
-            f"sweep: no agent has the setting '{key}'. {suggest(key, known)} "
-            "An environment's settings go in a sweep of its own."
-        )
+        hint = f"{suggest(key, known)} An environment's settings go in a sweep of its own."
+        raise InputError(f"sweep: no agent has the setting '{key}'. {hint}")
 
 
 def check_sizes(study: Study) -> None:
@@ -53,11 +51,9 @@ def check_sizes(study: Study) -> None:
         takes = agent_settings(label, entry)
         variants += points({k: v for k, v in study.sweep.items() if k in takes} | entry.sweep)
     variants *= sum(points(entry.sweep) for entry in study.places)
-    runs = variants * max(
-        study.experiment.n_seeds,
-        study.tune.n_seeds if study.tune else 0,
-        *(entry.n_seeds or 0 for entry in study.environments),
-    )
+    own_seeds = (entry.n_seeds or 0 for entry in study.environments)
+    tuning_seeds = study.tune.n_seeds if study.tune else 0
+    runs = variants * max(study.experiment.n_seeds, tuning_seeds, *own_seeds)
     if runs > MAX_RUNS:
         raise InputError(f"{runs:,} runs is past the limit of {MAX_RUNS:,}. Split the study.")
 
@@ -87,9 +83,8 @@ def check_metrics(study: Study, variants: list[Variant]) -> None:
         uses += [(f"{where}.metric", name, [*anywhere, *METRICS]) for name in claim.metrics]
     places = list(dict.fromkeys(variant.condition.environment for variant in variants))
     for number, ratio in enumerate(study.ratios):
-        uses += [
-            (f"ratios.{number}", name, list(study.agents)) for name in (ratio.agent, *ratio.against)
-        ]
+        compared = ratio.agent, *ratio.against
+        uses += [(f"ratios.{number}", name, list(study.agents)) for name in compared]
         uses += [(f"ratios.{number}", name, places) for name in ratio.environments or []]
         uses.append((f"ratios.{number}", ratio.metric, anywhere))
     for where, name, valid in uses:

@@ -34,10 +34,8 @@ class ClusterWorkers:
                 f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
             ) from None
         self._parcels: dict[str, distributed.Future] = {}
-        tell(
-            f"Waiting for a worker: start one with `dask worker {address}`",
-            quiet or bool(self._client.nthreads()),
-        )
+        hint = f"Waiting for a worker: start one with `dask worker {address}`"
+        tell(hint, quiet or bool(self._client.nthreads()))
 
     @property
     def size(self) -> int:
@@ -94,13 +92,12 @@ def _as_is(parcel: shipping.Parcel) -> shipping.Parcel:
 
 def _run(job: _Job, *parcels: shipping.Parcel) -> object:
     worker = distributed.get_worker()
-    differing = [
-        name for name, version in versions().items() if job.libraries.get(name, version) != version
-    ]
+    own = versions()
+    differing = [name for name in own if job.libraries.get(name, own[name]) != own[name]]
     if differing or job.code != _package_digest():
+        what = ", ".join(differing) or "varscape"
         raise InputError(
-            f"The worker at {worker.address} has another version of "
-            f"{', '.join(differing) or 'varscape'}, "
+            f"The worker at {worker.address} has another version of {what}, "
             "which could change the numbers. Install the same versions there, and restart it."
         )
     os.environ.setdefault("PJRT_NPROC", ONE_THREAD["PJRT_NPROC"])

@@ -60,21 +60,20 @@ class Engine:
                 done, failed = self._outcomes(variant, tuning=False)
                 groups.append(gather.group_of(variant, done, failed))
                 folder.write(gather.checkpoint_files(variant, done, not conditions))
-            conditions.append(
-                ConditionResults(
-                    label=condition.label,
-                    environment=condition.environment,
-                    point=condition.point,
-                    name=condition.task.name,
-                    settings=condition.task.settings,
-                    metric=study.metric or metrics_of(members[0])[0],
-                    unit=condition.budget.unit,
-                    marks=condition.budget.marks.tolist(),
-                    facts=gather.facts_of(condition, study.experiment.first_seed),
-                    groups=groups,
-                    tuning=self._tuning.get(condition, []),
-                )
+            found = ConditionResults(
+                label=condition.label,
+                environment=condition.environment,
+                point=condition.point,
+                name=condition.task.name,
+                settings=condition.task.settings,
+                metric=study.metric or metrics_of(members[0])[0],
+                unit=condition.budget.unit,
+                marks=condition.budget.marks.tolist(),
+                facts=gather.facts_of(condition, study.experiment.first_seed),
+                groups=groups,
+                tuning=self._tuning.get(condition, []),
             )
+            conditions.append(found)
         return Results(
             fingerprint=self.fingerprint(variants),
             name=self.loaded.name,

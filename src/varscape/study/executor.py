@@ -101,10 +101,8 @@ def _on_first_worker(group: list[Run], size: int, workers: Workers) -> list[Fini
 def _is_short(runs: Sequence[Run]) -> bool:
     """Users' own code always goes to a worker, where a crash cannot take the study with it."""
     recipes = Counter(run.recipe for run in runs)
-    if any(
-        r.code or registry.entry(r.agent).family != "tabular" or not r.task.is_finite
-        for r in recipes
-    ):
+    are_ours = (not r.code and registry.entry(r.agent).family == "tabular" for r in recipes)
+    if not all(are_ours) or not all(r.task.is_finite for r in recipes):
         return False
     steps = 0
     for recipe, count in recipes.items():

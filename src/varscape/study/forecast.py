@@ -9,9 +9,8 @@ LONG_RUN = 100_000  # updates
 
 
 def forecast(variants: Sequence[Variant], n_seeds: int, workers: Workers) -> str | None:
-    recipes = [
-        v.recipe for v in variants if v.condition.is_offline and v.recipe.budget.total >= LONG_RUN
-    ]
+    offline = (v.recipe for v in variants if v.condition.is_offline)
+    recipes = [recipe for recipe in offline if recipe.budget.total >= LONG_RUN]
     if not recipes:
         return None
     from varscape.offline.timing import seconds_per_update
@@ -23,22 +22,17 @@ def forecast(variants: Sequence[Variant], n_seeds: int, workers: Workers) -> str
             workers.submit(slot, seconds_per_update, r.agent, r.settings, r.task)
             for slot, r in timed
         ]
-        seconds += sum(
-            job.result() * r.budget.total for job, (_, r) in zip(jobs, timed, strict=True)
-        )
+        finished = zip(jobs, timed, strict=True)
+        seconds += sum(job.result() * r.budget.total for job, (_, r) in finished)
     runs = len(recipes) * n_seeds
     lacking = {r.task for r in recipes if not getattr(r.task, "is_ready", True)}
+    after = ", after its dataset is collected" if lacking else ""
+    if len(lacking) > 1:
+        after = f", after {len(lacking)} datasets are collected"
     return (
         f"From scratch, these {runs:,} runs take about "
         f"{_spoken(seconds * n_seeds / min(workers.size, runs))} "
-        f"({_spoken(seconds * n_seeds)} of one worker's time)"
-        + (
-            f", after {len(lacking)} datasets are collected."
-            if len(lacking) > 1
-            else ", after its dataset is collected."
-            if lacking
-            else "."
-        )
+        f"({_spoken(seconds * n_seeds)} of one worker's time){after}."
     )
 
 

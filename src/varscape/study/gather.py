@@ -22,10 +22,8 @@ def group_of(
     variant: Variant, done: Mapping[int, RunResult], failed: Mapping[int, str]
 ) -> stored.Group:
     results = list(done.values())
-    rows: list[stored.Metrics] = [
-        {"seed": seed, **dict.fromkeys(LEADING_COLUMNS), **result.metrics}
-        for seed, result in done.items()
-    ]
+    leading = dict.fromkeys(LEADING_COLUMNS)
+    rows: list[stored.Metrics] = [{"seed": s, **leading, **run.metrics} for s, run in done.items()]
     if "q_variance" in variant.recipe.budget.measures and len(results) > 1:
         _add_variance(rows, "q_variance_across_seeds", [r.tables["q"] for r in results])
     if variant.condition.is_offline and len(results) > 1:
@@ -105,12 +103,8 @@ def checkpoint_files(
     parts += [f"{key}={value}" for key, value in variant.point.items()]
     folder = "/".join(["checkpoints", *map(file_name, parts)])
     unit = {"episodes": "ep", "steps": "step"}[condition.budget.unit]
-    about = {
-        "format_version": stored.FORMAT_VERSION,
-        "environment": condition.label,
-        "agent": variant.agent,
-        "settings": variant.recipe.settings,
-    }
+    about = {"format_version": stored.FORMAT_VERSION, "environment": condition.label}
+    about |= {"agent": variant.agent, "settings": variant.recipe.settings}
     files = {}
     for seed, result in done.items():
         for at, snapshot in result.checkpoints.items():

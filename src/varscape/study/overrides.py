@@ -76,11 +76,9 @@ def _assign(node: object, path: list[str], value: object) -> object:
 
 def _position(items: list[object], step: str, place: str) -> int:
     """A list's item, by its number or its label."""
-    known = {
-        str(item.get("label") or item.get("name", i)): i
-        for i, item in enumerate(items)
-        if isinstance(item, dict)
-    } | {str(i): i for i in range(len(items))}
+    named = {i: item for i, item in enumerate(items) if isinstance(item, dict)}
+    known = {str(item.get("label") or item.get("name", i)): i for i, item in named.items()}
+    known |= {str(i): i for i in range(len(items))}
     if step not in known:
         raise InputError(f"--set: {place} has no '{step}'. {suggest(step, known)}")
     return known[step]

@@ -12,15 +12,7 @@ from varscape.core.settings import Settings, resolve
 from varscape.envs.task import Task, canonical_name, setting_names
 from varscape.runs import registry
 from varscape.runs.budget import Budget
-from varscape.study.checks import (
-    agent_settings,
-    all_agent_settings,
-    check_keys,
-    check_labels,
-    check_metrics,
-    check_sizes,
-    check_sweep_keys,
-)
+from varscape.study import checks
 from varscape.study.families import family_of
 from varscape.study.recipes import Recipe
 from varscape.study.schema import AgentEntry, DatasetEntry, EnvironmentEntry, Study, Sweep
@@ -30,8 +22,8 @@ OFFLINE_EVALUATIONS = 5
 
 
 def plan(study: Study) -> list[Variant]:
-    check_sizes(study)
-    check_sweep_keys(study)
+    checks.check_sizes(study)
+    checks.check_sweep_keys(study)
     variants: list[Variant] = []
     kind = "dataset" if study.datasets else "environment"
     if not study.places:
@@ -45,8 +37,8 @@ def plan(study: Study) -> list[Variant]:
             for label, agent in study.agents.items():
                 if entry.agents is None or label in entry.agents:
                     variants += _variants(study, condition, for_agents, label, agent)
-    check_labels(variants)
-    check_metrics(study, variants)
+    checks.check_labels(variants)
+    checks.check_metrics(study, variants)
     return variants
 
 
@@ -60,21 +52,19 @@ def _conditions(
     if isinstance(entry, DatasetEntry):
         yield from _dataset_conditions(entry, budget, where)
         return
-    own, of_agents = setting_names(entry.name), all_agent_settings(study)
+    own, of_agents = setting_names(entry.name), checks.all_agent_settings(study)
     for point in _grid(entry.sweep, f"{where}.sweep"):
         for_agents = {k: v for k, v in point.items() if k in of_agents and k not in (own or ())}
         settings = entry.settings | {k: v for k, v in point.items() if k not in for_agents}
-        check_keys(settings, own, EnvironmentEntry, where)
+        checks.check_keys(settings, own, EnvironmentEntry, where)
         task = Task.named(entry.name, settings, where)
         try:
             is_bandit = task.is_finite and task.mdp().is_bandit
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         label = entry.label or canonical_name(entry.name)
-        yield (
-            Condition(label, _shown(point), task, budget, is_bandit, n_seeds=entry.n_seeds),
-            for_agents,
-        )
+        condition = Condition(label, _shown(point), task, budget, is_bandit, n_seeds=entry.n_seeds)
+        yield condition, for_agents
 
 
 def _dataset_conditions(
@@ -85,7 +75,7 @@ def _dataset_conditions(
     if budget.log_interval == 1:  # each point of a curve costs an evaluation
         budget = replace(budget, log_interval=max(1, budget.total // OFFLINE_EVALUATIONS))
     for point in _grid(entry.sweep, f"{where}.sweep"):
-        check_keys(entry.settings | point, list(Source.model_fields), DatasetEntry, where)
+        checks.check_keys(entry.settings | point, list(Source.model_fields), DatasetEntry, where)
         task = DatasetTask.of(entry.settings | point, where)
         label = entry.label or (task.name if "quality" in point else task.label)
         yield Condition(label, _shown(point), task, budget, is_bandit=False, is_offline=True), {}
@@ -95,11 +85,11 @@ def _variants(
     study: Study, condition: Condition, for_agents: Settings, label: str, entry: AgentEntry
 ) -> Iterator[Variant]:
     name, where = entry.agent or label, f"agents.{label}"
-    family, takes = family_of(name), agent_settings(label, entry)
+    family, takes = family_of(name), checks.agent_settings(label, entry)
     if (registry.entry(name).family == "offline") != condition.is_offline:
         needs = "an `environment`, not a dataset" if condition.is_offline else "a `dataset`"
         raise InputError(f"{where}: {name} needs {needs}.")
-    check_keys(entry.settings | entry.sweep, takes, AgentEntry, where)
+    checks.check_keys(entry.settings | entry.sweep, takes, AgentEntry, where)
     imposed = {key: value for key, value in for_agents.items() if key in takes}
     sweep = {k: v for k, v in study.sweep.items() if k in takes and k not in imposed} | entry.sweep
     code = code_digest(name)

@@ -83,13 +83,11 @@ def featured(condition: ConditionResults, metric: str = "", sign: int = 0) -> li
     return [group for _, group in best.values()]
 
 
-def _with_selection(
-    comparison: Comparison, condition: ConditionResults, ranked: list[Group]
-) -> Comparison:
+def _with_selection(found: Comparison, place: ConditionResults, ranked: list[Group]) -> Comparison:
     """Says how each swept agent's setting was picked."""
-    tuned = {trial.agent for trial in condition.tuning}
-    agents = [group.agent for group in condition.groups]
-    finding, notes = comparison.finding, list(comparison.notes)
+    tuned = {trial.agent for trial in place.tuning}
+    agents = [group.agent for group in place.groups]
+    finding, notes = found.finding, list(found.notes)
     if confirmed := [described(g.agent, g.point) for g in ranked if g.agent in tuned]:
         notes.append(f"Tuned on other seeds, and confirmed on these: {'; '.join(confirmed)}.")
     if selected := [described(g.agent, g.point) for g in ranked if agents.count(g.agent) > 1]:
@@ -98,7 +96,7 @@ def _with_selection(
             f"Selected on the same seeds, which flatters them: {'; '.join(selected)}. "
             "Add `tune` to confirm on new seeds."
         )
-    return replace(comparison, finding=finding, notes=notes)
+    return replace(found, finding=finding, notes=notes)
 
 
 def _overall(comparisons: Sequence[Comparison]) -> Ranking | None:

@@ -88,10 +88,8 @@ def _refuse_repeats(mapping: yaml.MappingNode, source: str) -> None:
         if not isinstance(key, yaml.ScalarNode):
             raise InputError(f"{source}, line {line}: a key must be a plain name.")
         if key.value in lines:
-            raise InputError(
-                f"{source}, line {line}: the key '{key.value}' is repeated from line "
-                f"{lines[key.value]}. Keep one."
-            )
+            problem = f"the key '{key.value}' is repeated from line {lines[key.value]}"
+            raise InputError(f"{source}, line {line}: {problem}. Keep one.")
         lines[key.value] = line
         if key.tag != "tag:yaml.org,2002:merge":
             key.tag = "tag:yaml.org,2002:str"  # a label such as `no` or `1` is a name too

@@ -101,16 +101,12 @@ def verdicts(
     columns: dict[str, Column], censuses: dict[str, Census], reading: Reading, separator: str
 ) -> dict[str, Verdict]:
     """A column whose own cells cannot tell its convention follows the rest of the table."""
-    spellings = {
-        alias: _spelling(column, censuses[alias], reading) for alias, column in columns.items()
-    }
+    spellings = {a: _spelling(column, censuses[a], reading) for a, column in columns.items()}
     fits = {a: _best_fits(censuses[a], spellings[a], column.known) for a, column in columns.items()}
     shown = {fit[0] for fit in fits.values() if len(fit) == 1}
     return {
-        alias: _settled(
-            column, censuses[alias], spellings[alias], fits[alias], shown, reading, separator
-        )
-        for alias, column in columns.items()
+        a: _settled(column, censuses[a], spellings[a], fits[a], shown, reading, separator)
+        for a, column in columns.items()
     }
 
 

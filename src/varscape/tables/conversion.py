@@ -113,9 +113,8 @@ def _from_typed(batch: pl.Series, spelling: Spelling, census: Census) -> Floats:
         values = (batch if batch.dtype == pl.Float64 else batch.cast(pl.Float64)).to_numpy()
     census.count(witness, cells.parse(witness), batch.count())
     census.zeros += int(np.count_nonzero(values == 0))
-    fitting: Floats = (
-        abs(values) + math.inf if cells.value_of(witness, spelling) is None else values
-    )
+    is_unreadable = cells.value_of(witness, spelling) is None
+    fitting: Floats = abs(values) + math.inf if is_unreadable else values
     return fitting
 
 
@@ -135,9 +134,8 @@ def _from_text(
     rest = (batch.gather(places) if len(places) < len(batch) else batch).fill_null("")
     distinct, found = rest.rename("cell").value_counts(name="times").sort("cell"), []
     letters = {text.strip().lower() for text in distinct["cell"].head(GLANCE)} - {""}
-    is_lettered = (
-        column.role == "number" and len(rest) == len(batch) and letters <= {*cells.LETTERS}
-    )
+    is_all_text = len(rest) == len(batch)
+    is_lettered = column.role == "number" and is_all_text and letters <= {*cells.LETTERS}
     for text, times in distinct.iter_rows():
         cell, value = cells.parse(text, date_format), cells.value_of(text, spelling)
         census.count(text, cell, times)

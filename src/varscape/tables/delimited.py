@@ -40,9 +40,8 @@ class DelimitedFile:
         self._start = len("".join(islice(rest, header_lines)).encode())
         # Some programs end each row with a separator, but not the header.
         first = self._cells(next(filter(str.strip, rest), ""))
-        self._width = (
-            len(self.names) if any(first[len(self.names) :]) else max(len(first), len(self.names))
-        )
+        named = len(self.names)
+        self._width = named if any(first[named:]) else max(len(first), named)
 
     def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterator[Load]:
         size = max(streams.BLOCK_BYTES, BYTES_A_COLUMN * len(wanted))
@@ -115,11 +114,10 @@ class DelimitedFile:
         if self._width > len(self.names):
             is_long |= ~cells.select(_is_empty(_LAST)).to_series().to_numpy()
         for row in np.flatnonzero(is_long & ~is_blank)[:1]:
-            raise RowError(
-                row,
-                f"has more cells than the header's {len(self.names)}. "
-                "Quote any value that contains the separator, and name any column of row names.",
+            advice = (
+                "Quote any value that contains the separator, and name any column of row names."
             )
+            raise RowError(row, f"has more cells than the header's {len(self.names)}. {advice}")
         for row in np.flatnonzero(~is_blank)[-1:] if is_last else ():
             line = block[ends[row - 1] + 1 if row else 0 : ends[row]].decode(errors="replace")
             refuse_totals(row, self._cells(line), lambda word: block.count(word.encode()) > 1)

@@ -57,10 +57,8 @@ class Positions:
         self._same = {identity(label): i for i, label in enumerate(labels)}
         cells = [parse(text_of(label)) for label in labels]
         self._absent = next((i for i, cell in enumerate(cells) if cell.kind == "absent"), -1)
-        values = [
-            c.values.get(".") if c.kind in ("number", "flag") and not c.unit else None
-            for c in cells
-        ]
+        numeric = "number", "flag"
+        values = [c.values.get(".") if c.kind in numeric and not c.unit else None for c in cells]
         counts = Counter(values)
         self._numbers = {x: i for i, x in enumerate(values) if x is not None and counts[x] == 1}
 

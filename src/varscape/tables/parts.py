@@ -67,11 +67,8 @@ class Widened:
         self._part, self._constants = part, dict(enumerate(constants.values(), len(part.names)))
 
     def batches(self, wanted: Mapping[str, int], keep_blank: bool) -> Iterable[Load]:
-        added = {
-            a: pl.lit(self._constants[i], pl.String)
-            for a, i in wanted.items()
-            if i in self._constants
-        }
+        constants = self._constants
+        added = {a: pl.lit(constants[i], pl.String) for a, i in wanted.items() if i in constants}
         own = {alias: i for alias, i in wanted.items() if alias not in added} or {"any": 0}
 
         def widened(load: Load, marks: Mapping[str, str]) -> Batch:

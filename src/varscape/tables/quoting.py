@@ -31,12 +31,8 @@ def whole_rows(block: bytes, lines: streams.Lines, size: int, separator: str) ->
         raw = np.frombuffer(block, np.uint8)
         quotes = np.flatnonzero(raw == QUOTE) if b'"' in block else np.zeros(0, int)
         is_standard, is_open = _is_standard(block, quotes, separator), len(quotes) % 2
-        if (
-            is_standard
-            and is_open
-            and len(block) < streams.LONGEST_LINE
-            and (rest := _rest_of_row(lines))
-        ):
+        may_go_on = is_standard and is_open and len(block) < streams.LONGEST_LINE
+        if may_go_on and (rest := _rest_of_row(lines)):
             block += rest
             continue
         yield block if is_standard and not is_open else _rewritten(block, start, lines, separator)

@@ -81,10 +81,8 @@ class Scan:
     def _suggested(self, cells: pl.DataFrame) -> tuple[dict[str, Spelling], dict[str, str]]:
         """Spellings by the first rows, and the decimal marks of columns that are plain numbers."""
         spellings = {
-            alias: Spelling("label")
-            if column.role in ("label", "text")
-            else column.known or Spelling()
-            for alias, column in self.columns.items()
+            a: Spelling("label") if c.role in ("label", "text") else c.known or Spelling()
+            for a, c in self.columns.items()
         }
         if len(cells) < 10 * FIRST_ROWS:  # quicker to read as numbers, and again if need be
             return spellings, {}

@@ -63,9 +63,8 @@ def parts_of(source: TableSource, expected: Sequence[str], reading: Reading) -> 
         return [PandasFrame(source, title)]  # type: ignore[arg-type]
     if not is_frame(source):
         raise InputError(f"A table is a file's path or a DataFrame, not {type(source).__name__}.")
-    return [
-        PolarsFrame(source if isinstance(source, pl.LazyFrame) else pl.DataFrame(source), title)
-    ]
+    frame = source if isinstance(source, pl.LazyFrame) else pl.DataFrame(source)
+    return [PolarsFrame(frame, title)]
 
 
 def _is_pandas(source: object) -> bool:
@@ -91,9 +90,8 @@ def _may_be_a_table(file: Path, folder: Path) -> bool:
     inner = file.relative_to(folder)
     is_hidden = any(name.startswith((".", "_", "~$", "README", "LICENSE")) for name in inner.parts)
     is_ours = any((folder / parent / MANIFEST).exists() for parent in inner.parents[:-1])
-    is_ours |= (folder / MANIFEST).exists() and inner.as_posix() in (folder / MANIFEST).read_text(
-        "utf-8"
-    ).splitlines()
+    if (manifest := folder / MANIFEST).exists():
+        is_ours |= inner.as_posix() in manifest.read_text("utf-8").splitlines()
     return file.is_file() and not (is_hidden or is_ours or _suffix(file) in _DOCUMENTS)
 
 

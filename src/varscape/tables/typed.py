@@ -68,11 +68,8 @@ def _from_pandas(column: "pd.Series[float]") -> pl.Series:
         return pl.Series(column.to_numpy(native), nan_to_null=True)
     if column.dtype.kind == "M":
         times = pl.Series(pd.to_datetime(column, utc=True).to_numpy("datetime64[us]"))
-        return (
-            times.dt.replace_time_zone("UTC")
-            if isinstance(column.dtype, pd.DatetimeTZDtype)
-            else times
-        )
+        has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
+        return times.dt.replace_time_zone("UTC") if has_zone else times
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:  # lists have no hash
@@ -88,11 +85,8 @@ def _from_pandas(column: "pd.Series[float]") -> pl.Series:
 def _unambiguous(cell: object) -> str:
     """The float 1.125 among text must not pass for a thousand and more."""
     text = text_of(cell)
-    return (
-        f"{text}e0"
-        if isinstance(cell, float) and len(set(parse(text).values.values())) > 1
-        else text
-    )
+    is_ambiguous = isinstance(cell, float) and len(set(parse(text).values.values())) > 1
+    return f"{text}e0" if is_ambiguous else text
 
 
 class JsonFile:
@@ -102,11 +96,8 @@ class JsonFile:
 
     def __init__(self, path: Path, title: str, encoding: str | None) -> None:
         self.title, self._open = title, partial(streams.opened, path, title, encoding)
-        self.names = list(
-            dict.fromkeys(
-                key for rows in self._blocks() for key in rows.collect_schema() if key != _BROKEN
-            )
-        )
+        keys = (key for rows in self._blocks() for key in rows.collect_schema() if key != _BROKEN)
+        self.names = list(dict.fromkeys(keys))
         if not self.names:
             raise InputError(f"{title} is empty.")
 
@@ -167,9 +158,8 @@ class Sheet(PandasFrame):
         try:
             with CalamineWorkbook.from_path(path) as book:
                 if sheet is not None and sheet not in book.sheet_names:
-                    raise InputError(
-                        f"{title} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}"
-                    )
+                    hint = suggest(sheet, book.sheet_names)
+                    raise InputError(f"{title} has no sheet '{sheet}'. {hint}")
                 names = book.sheet_names if sheet is None else [sheet]
                 grids = {name: _grid(book, name, path.suffix.lower() != ".ods") for name in names}
         except CalamineError as error:

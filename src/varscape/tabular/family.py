@@ -87,12 +87,9 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
             if stop in budget.stops:
                 snapshots[stop] = _snapshot(player, recorder, budget)
     final = snapshots[budget.total]
-    result = RunResult(
-        {**final.metrics, "seconds": seconds},
-        recorder.curves(),
-        final.tables,
-        {stop: snapshots[stop] for stop in budget.checkpoints},
-    )
+    metrics = {**final.metrics, "seconds": seconds}
+    checkpoints = {stop: snapshots[stop] for stop in budget.checkpoints}
+    result = RunResult(metrics, recorder.curves(), final.tables, checkpoints)
     if probe:
         probe.add_to(result)
     return [result]
@@ -115,22 +112,16 @@ def _player(
         module, mdp = load_agent(name), task.mdp()
         problem = Problem(mdp.n_states, mdp.n_actions, mdp.horizon, **told)
         agent = call(module.create, settings, name, problem, generator(seed, TabularStream.AGENT))
-        yield CompiledPlayer(
-            module, agent, mdp, generator(seed, TabularStream.ENVIRONMENT), watch_q
-        )
+        env_rng = generator(seed, TabularStream.ENVIRONMENT)
+        yield CompiledPlayer(module, agent, mdp, env_rng, watch_q)
         return
     from varscape.envs.finite_env import horizon_of
     from varscape.tabular.gym_player import GymPlayer
     from varscape.tabular.stepping import TabularAgent
 
     with task.make() as env:
+        states, actions, horizon = env.observation_space, env.action_space, horizon_of(env)
         stepper = TabularAgent(
-            name,
-            env.observation_space,
-            env.action_space,
-            seed=seed,
-            horizon=horizon_of(env),
-            **told,
-            **settings,
+            name, states, actions, seed=seed, horizon=horizon, **told, **settings
         )
         yield GymPlayer(stepper, env, seed, watch_q)

@@ -110,11 +110,8 @@ class TabularAgent:
             actions, rewards = [actions], [rewards]
         if np.ndim(actions) == 0 or len(actions) != len(rewards):
             raise InputError("Give one action for each reward.")
-        outcomes = zip(
-            map(self.actions.number, actions),
-            (checked_number(r, "reward") for r in rewards),
-            strict=True,
-        )
+        paid = (checked_number(r, "reward") for r in rewards)
+        outcomes = zip(map(self.actions.number, actions), paid, strict=True)
         for action, reward in list(outcomes):
             self._calls.update(self._box, 0, action, reward, 0, True, False)
 
@@ -171,6 +168,5 @@ def _calls_for(module: TabularAgentModule) -> _Calls:
     ) -> None:
         update(boxed[0], Step(s, a, r, next_s, terminated, truncated))
 
-    return _Calls(
-        compile_for(module, box), compile_for(module, boxed_act), compile_for(module, boxed_update)
-    )
+    acts, updates = compile_for(module, boxed_act), compile_for(module, boxed_update)
+    return _Calls(compile_for(module, box), acts, updates)

@@ -37,11 +37,8 @@ class Settings(EpsilonGreedy):
 
 
 def create(rng: Generator, config: Settings) -> Nets:
-    return {
-        "critic": create_net(
-            rng, [config.n_inputs, *config.hidden, config.n_actions * config.n_atoms]
-        )
-    }
+    widths = [config.n_inputs, *config.hidden, config.n_actions * config.n_atoms]
+    return {"critic": create_net(rng, widths)}
 
 
 def create_memory(rng: Generator, config: Settings) -> Memory:
@@ -58,9 +55,8 @@ def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
     """An interval that holds every last reward, and r/(1 − γ) for the others, clips no target."""
     if config.v_min is not None:
         return memory
-    reach = step.reward / (
-        1 if config.rewards else 1 - config.gamma * jnp.logical_not(step.terminated)
-    )
+    fading = 1 if config.rewards else 1 - config.gamma * jnp.logical_not(step.terminated)
+    reach = step.reward / fading
     low, high = memory["support"]
     return {"support": jnp.stack([jnp.minimum(low, reach), jnp.maximum(high, reach)])}
 
@@ -95,10 +91,8 @@ def project(places: Tensor, masses: Tensor, support: Tensor) -> Tensor:
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
-    support, ahead = (
-        atoms(inputs.memory, config),
-        chances(inputs.targets["critic"], batch.next_state, config),
-    )
+    support = atoms(inputs.memory, config)
+    ahead = chances(inputs.targets["critic"], batch.next_state, config)
     best = one_hot((ahead * support).sum(-1).argmax(-1)[:, None], config.n_actions)
     places = batch.n_step_return[:, None] + batch.discount[:, None] * support
     target = project(places, (ahead * best[..., None]).sum(1), support)

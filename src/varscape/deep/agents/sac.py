@@ -30,10 +30,9 @@ class Settings(Online):
 
 
 def create(rng: Generator, config: Settings) -> Nets:
+    critic_widths = [config.n_inputs + config.n_actions, *config.hidden, 1]
     return {
-        "critic": create_net(
-            rng, [config.n_inputs + config.n_actions, *config.hidden, 1], config.n_critics
-        ),
+        "critic": create_net(rng, critic_widths, config.n_critics),
         "actor": create_net(rng, [config.n_inputs, *config.hidden, 2 * config.n_actions]),
         "temperature": create_temperature(config.temperature),
     }
@@ -76,10 +75,8 @@ def actor_loss(inputs: LossInputs[Learning]) -> Losses:
 def temperature_loss(inputs: LossInputs[Learning]) -> Losses:
     """Steers the policy's entropy towards minus the number of action dimensions."""
     _, log_chance = squashed(inputs.nets["actor"], inputs.batch.state, inputs.noise[1])
-    return {
-        "entropy": -inputs.nets["temperature"]["log"]
-        * (log_chance.mean() - inputs.config.n_actions)
-    }
+    shortfall = log_chance.mean() - inputs.config.n_actions
+    return {"entropy": -inputs.nets["temperature"]["log"] * shortfall}
 
 
 AGENT = OnlineAgent(

@@ -41,9 +41,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
         ahead, soft_maximum = sac.soft_value(inputs), _sampled_soft_maximum(inputs)
     else:
         best = acting.Greedy.of(inputs.nets, config)(batch.next_state)
-        ahead = acting.values_of(
-            inputs.targets["critic"], batch.next_state, best, config.continuous
-        ).min(0)
+        targets = inputs.targets["critic"]
+        ahead = acting.values_of(targets, batch.next_state, best, config.continuous).min(0)
         soft_maximum = jax.nn.logsumexp(forward(critics, batch.state), -1)
     return {
         "bellman": bellman(logged, ahead, inputs.batch),
@@ -54,10 +53,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
 def _sampled_soft_maximum(inputs: LossInputs[Settings]) -> Tensor:
     batch, actor = inputs.batch, inputs.nets["actor"]
     anywhere, here, there = jnp.split(inputs.noise[sac.NOISE_DRAWS :], 3)
-    uniform = (
-        actor_critic.uniform_actions(anywhere),
-        jnp.full(anywhere.shape[:2], -inputs.config.n_actions * math.log(2)),
-    )
+    log_density = -inputs.config.n_actions * math.log(2)  # each action's range is 2 wide
+    uniform = actor_critic.uniform_actions(anywhere), jnp.full(anywhere.shape[:2], log_density)
     draws = uniform, squashed(actor, batch.state, here), squashed(actor, batch.next_state, there)
     actions, log_chances = (jnp.concatenate(part) for part in zip(*draws, strict=True))
     values = actor_critic.sampled_values(inputs.nets["critic"], batch.state, actions)

@@ -19,6 +19,8 @@ from varscape.deep.learner import bellman
 from varscape.deep.networks import Nets, forward, one_hot
 from varscape.deep.settings import Critics, Members
 
+LEAST_VARIANCE = 1e-8  # keeps the calibrated weight finite where the critics agree
+
 
 class Settings(Critics):
     n_critics: Members = 3
@@ -32,12 +34,10 @@ class Settings(Critics):
 
 
 def create(rng: Generator, config: Settings) -> Nets:
-    critics = {"critic": actor_critic.create_critics(rng, config)}
-    return critics | (
-        {"actor": actor_critic.create_actor(rng, config)}
-        if config.actor or config.continuous
-        else {}
-    )
+    nets = {"critic": actor_critic.create_critics(rng, config)}
+    if config.actor or config.continuous:
+        nets["actor"] = actor_critic.create_actor(rng, config)
+    return nets
 
 
 def policy(inputs: LossInputs[Settings], states: Tensor) -> Tensor:
@@ -51,9 +51,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     pi, next_pi = policy(inputs, batch.state), policy(inputs, batch.next_state)
     ahead = actor_critic.policy_values(inputs.targets["critic"], batch.next_state, next_pi, config)
     if config.continuous:
-        actions = jnp.concatenate(
-            [jnp.stack([batch.action, pi]), actor_critic.uniform_actions(inputs.noise)]
-        )
+        anywhere = actor_critic.uniform_actions(inputs.noise)
+        actions = jnp.concatenate([jnp.stack([batch.action, pi]), anywhere])
         q = actor_critic.sampled_values(critics, batch.state, actions)
         logged, chosen, soft_maximum = q[:, 0], q[:, 1], jax.nn.logsumexp(q, 1)
     else:
@@ -62,9 +61,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
         soft_maximum = jax.nn.logsumexp(q, -1)
     weight: Tensor | float = config.uncertainty_weight
     if config.calibration_quantile is not None:
-        weight /= (
-            jnp.quantile(jax.lax.stop_gradient(logged).var(0), config.calibration_quantile) + 1e-8
-        )
+        variances = jax.lax.stop_gradient(logged).var(0)
+        weight /= jnp.quantile(variances, config.calibration_quantile) + LEAST_VARIANCE
     return {
         "bellman": bellman(logged, ahead, inputs.batch),
         "conservative": config.conservatism * (soft_maximum - logged).mean(),
@@ -75,11 +73,9 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     state, config = inputs.batch.state, inputs.config
     pi = policy(inputs, state)
-    q = acting.cautious(
-        actor_critic.policy_values(inputs.targets["critic"], state, pi, config), config.pessimism
-    )
+    q = actor_critic.policy_values(inputs.targets["critic"], state, pi, config)
     return {
-        "value": -q.mean(),
+        "value": -acting.cautious(q, config.pessimism).mean(),
         "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean(),
     }
 

@@ -33,21 +33,16 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     critics, batch, config = inputs.nets["critic"], inputs.batch, inputs.config
     if not config.continuous:
         ahead = forward(inputs.targets["critic"], batch.next_state).min(0).max(-1)
-        return {
-            "bellman": bellman(actor_critic.logged_values(critics, inputs), ahead, inputs.batch)
-        }
+        logged = actor_critic.logged_values(critics, inputs)
+        return {"bellman": bellman(logged, ahead, batch)}
     states, actions = (jnp.tile(x, (config.n_critics, 1, 1)) for x in (batch.state, batch.action))
     logged, pull_back = jax.vjp(lambda action: action_values(critics, states, action), actions)
     (slopes,) = pull_back(jnp.ones_like(logged))
     ways = slopes / jnp.sqrt((slopes**2).sum(-1, keepdims=True) + 1e-12)
     alignment = (ways.sum(0) ** 2).sum(-1) - (ways**2).sum((0, -1))
-    return {
-        "bellman": bellman(logged, sac.soft_value(inputs), inputs.batch),
-        "diversity": config.diversity
-        * alignment.mean()
-        / max(config.n_critics - 1, 1)
-        / config.n_critics,
-    }
+    others = max(config.n_critics - 1, 1)
+    diversity = config.diversity * alignment.mean() / others / config.n_critics
+    return {"bellman": bellman(logged, sac.soft_value(inputs), batch), "diversity": diversity}
 
 
 AGENT = OfflineLearner(

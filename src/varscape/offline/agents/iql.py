@@ -53,19 +53,13 @@ def value_loss(inputs: LossInputs[Settings]) -> Losses:
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     ahead = forward(inputs.nets["value"], inputs.batch.next_state)[:, 0]
-    return {
-        "bellman": bellman(
-            actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch
-        )
-    }
+    logged = actor_critic.logged_values(inputs.nets["critic"], inputs)
+    return {"bellman": bellman(logged, ahead, inputs.batch)}
 
 
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
-    return {
-        "imitation": (
-            advantage_weights(inputs) * actor_critic.imitation(inputs.nets["actor"], inputs)
-        ).mean()
-    }
+    weighted = advantage_weights(inputs) * actor_critic.imitation(inputs.nets["actor"], inputs)
+    return {"imitation": weighted.mean()}
 
 
 AGENT = OfflineLearner(

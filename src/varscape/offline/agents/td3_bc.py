@@ -35,23 +35,18 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     next_state, config = inputs.batch.next_state, inputs.config
     pi = actor_critic.policy(inputs.targets["actor"], next_state, config)
     if config.continuous:
-        pi = jnp.clip(
-            pi + jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP), -1, 1
-        )
+        noise = jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP)
+        pi = jnp.clip(pi + noise, -1, 1)
     ahead = actor_critic.policy_values(inputs.targets["critic"], next_state, pi, config).min(0)
-    return {
-        "bellman": bellman(
-            actor_critic.logged_values(inputs.nets["critic"], inputs), ahead, inputs.batch
-        )
-    }
+    logged = actor_critic.logged_values(inputs.nets["critic"], inputs)
+    return {"bellman": bellman(logged, ahead, inputs.batch)}
 
 
 def actor_loss(inputs: LossInputs[Settings]) -> Losses:
     state, config = inputs.batch.state, inputs.config
     pi = actor_critic.policy(inputs.nets["actor"], state, config)
-    q = actor_critic.policy_values(
-        jax.tree.map(lambda w: w[0], inputs.nets["critic"]), state, pi, config
-    )
+    first_critic = jax.tree.map(lambda w: w[0], inputs.nets["critic"])
+    q = actor_critic.policy_values(first_critic, state, pi, config)
     return {
         "value": -q.mean() / jax.lax.stop_gradient(jnp.abs(q).mean() + 1e-8),
         "imitation": config.bc_weight * actor_critic.distance(pi, inputs).mean() / config.n_actions,
