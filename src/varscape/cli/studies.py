@@ -14,6 +14,8 @@ from varscape.core.flags import TableFlags
 from varscape.core.progress import tell
 
 MOST_FAILURES_TOLD = 5
+DIRECTIONS = "--lower-is-better/--higher-is-better"
+DIRECTION_HELP = "By default the metric's name decides."
 
 
 @app.command()
@@ -86,12 +88,7 @@ def stats(
         Argument(help="A study's folder or results JSON, or a table of agent, seed and score."),
     ],
     metric: Annotated[str | None, Option(help="The metric, or column, to compare.")] = None,
-    lower_is_better: Annotated[
-        bool | None,
-        Option(
-            "--lower-is-better/--higher-is-better", help="By default the metric's name decides."
-        ),
-    ] = None,
+    lower_is_better: Annotated[bool | None, Option(DIRECTIONS, help=DIRECTION_HELP)] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     **flags: Unpack[TableFlags],
 ) -> None:

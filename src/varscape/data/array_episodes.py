@@ -74,8 +74,7 @@ def _refuse_unclear(
         raise InputError(
             f"{title}: '{name}' does not say for sure whether an episode ended or was cut short. "
             "Give 'terminals' for each step that ends one, and 'timeouts' for time limits."
-            + or_else
-            * (name == "dones")
+            + (or_else if name == "dones" else "")
         )
 
 

@@ -91,8 +91,7 @@ def follows(next_observations: Array, observations: Array) -> Array:
     narrow = np.float16 if np.float16 in (a.dtype, b.dtype) else np.float32
     with np.errstate(over="ignore"):
         same = (a == b) | (a.astype(narrow) == b) | (a == b.astype(narrow))
-    rows: Array = (same | (np.isnan(a) & np.isnan(b))).all(axis=-1)
-    return rows
+    return np.asarray((same | (np.isnan(a) & np.isnan(b))).all(axis=-1))
 
 
 def _keys(title: str, source: Mapping[str, object]) -> dict[str, str]:

@@ -64,10 +64,8 @@ class Dynamics(NamedTuple):
 
 def check_size(n_states: int, n_actions: int) -> None:
     if n_states * n_actions > MAX_PAIRS:
-        size = f"{n_states:,} states × {n_actions:,} actions"
-        raise InputError(
-            f"{size} is past the limit of {MAX_PAIRS:,} pairs. Use a smaller environment."
-        )
+        problem = f"{n_states:,} states × {n_actions:,} actions is past the limit of {MAX_PAIRS:,}"
+        raise InputError(f"{problem} pairs. Use a smaller environment.")
 
 
 class FiniteMDP:
@@ -147,10 +145,9 @@ class FiniteMDP:
     def _check_probabilities(self) -> None:
         totals = self.expect(1.0)
         for state, action in np.argwhere(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
-            pair, total = f"state {state}, action {action}", totals[state, action]
-            raise InputError(
-                f"The outcomes of {pair} have probabilities that sum to {total:g}, not 1."
-            )
+            outcomes_of = f"The outcomes of state {state}, action {action}"
+            total = f"{totals[state, action]:g}"
+            raise InputError(f"{outcomes_of} have probabilities that sum to {total}, not 1.")
 
 
 def _start_distribution(start: int | ArrayLike, n_states: int) -> Floats:

@@ -39,9 +39,8 @@ def task_defaults(name: str, task: Task) -> Settings:
 
 def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
     if budget.unit != "steps" or budget.total > MAX_UPDATES:
-        raise InputError(
-            f"an offline learner needs n_steps, which counts up to {MAX_UPDATES:,} updates."
-        )
+        most = f"{MAX_UPDATES:,} updates"
+        raise InputError(f"an offline learner needs n_steps, which counts up to {most}.")
     if unknown := set(budget.measures) - {"density"}:
         raise InputError(f"the measure `{min(unknown)}` is not for offline learners.")
 

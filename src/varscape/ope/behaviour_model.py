@@ -41,8 +41,7 @@ def is_untried(actor: Net, states: Floats, actions: Floats, encoding: Encoding) 
         return chances(actor, states, actions) < RAREST_SHARE / encoding.n_actions
     mean, log_std = gaussian(actor, states)
     deviations = (actions - mean) / np.hypot(np.exp(log_std), LEAST_DEVIATION)
-    untried: Bools = (deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2
-    return untried
+    return np.asarray((deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2)
 
 
 MODEL = Algorithm(settings=Learning, create=create, losses={"actor": actor_loss})

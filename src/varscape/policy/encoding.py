@@ -17,6 +17,7 @@ from varscape.tables.cells import Spelling, number_of
 from varscape.tables.labels import Positions
 
 FARTHEST = 50.0  # standard deviations; an outlier beyond this is no more informative
+TINY_SCALE = 1e-6  # for what never varies in the log, so that any other value is far from it
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,14 @@ class Encoding:
             (0.0, 1.0) if feature.categories else _centre_and_scale(column)
             for feature, column in zip(data.features, data.observations.T, strict=True)
         ]
-        has_gaps = np.isnan(data.observations).any(axis=0)
+        gaps = tuple(np.flatnonzero(np.isnan(data.observations).any(axis=0)).tolist())
         # A shift would change which policy is best, unless all episodes are equally long.
         reward_centre = float(data.rewards.mean()) if data.is_one_step else 0.0
         size = float(np.mean((data.rewards - reward_centre) ** 2)) ** 0.5 or 1.0
         steps = min(len(data) / max(int(data.terminated.sum()), 1), 1 / max(1 - gamma, 1e-3))
-        return cls(
-            data.features,
-            data.action_space,
-            tuple(centre for centre, _ in units),
-            tuple(scale for _, scale in units),
-            reward_centre,
-            size * steps**0.5,
-            tuple(np.flatnonzero(has_gaps).tolist()),
-        )
+        centre, scale = tuple(centre for centre, _ in units), tuple(scale for _, scale in units)
+        rewards = reward_centre, size * steps**0.5
+        return cls(data.features, data.action_space, centre, scale, *rewards, gaps)
 
     @classmethod
     def restored(cls, stored: list[Any]) -> "Encoding":
@@ -104,9 +99,8 @@ class Encoding:
         row = []
         for i, (cell, feature) in enumerate(zip(cells, self.features, strict=True)):
             if (value := self.coded_cell(cell, i)) is None:
-                raise InputError(
-                    f"The observation's {feature.name} is {cell!r:.60}, but needs {feature.needs}."
-                )
+                found = f"The observation's {feature.name} is {cell!r:.60}"
+                raise InputError(f"{found}, but needs {feature.needs}.")
             row.append(value)
         return row
 
@@ -143,7 +137,7 @@ class Encoding:
         if self.actions.labels:
             return actions.reshape(-1, 1).astype(np.float32)
         low, high = np.array([self.actions.low, self.actions.high])
-        span = np.where(high > low, high - low, 1e-6 * abs(high) + 1e-6)
+        span = np.where(high > low, high - low, TINY_SCALE * abs(high) + TINY_SCALE)
         share = (2 * actions - low - high) / span
         return share.clip(*(-1, 1) if clipped else (-FARTHEST, FARTHEST)).astype(np.float32)  # type: ignore[no-any-return]
 
@@ -172,4 +166,5 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
     """A constant column gets a tiny scale, so that any other value is far from the log."""
     values = tame(column)
     mean, std = (values.mean(dtype=float), values.std(dtype=float)) if len(values) else (0.0, 0.0)
-    return float(mean), float(std if std > 1e-12 * abs(mean) else 1e-6 * abs(mean) or 1e-6)
+    varies = std > 1e-12 * abs(mean)  # by more than rounding
+    return float(mean), float(std if varies else TINY_SCALE * abs(mean) or TINY_SCALE)

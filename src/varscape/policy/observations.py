@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
@@ -25,7 +25,7 @@ from varscape.tables.table import Table
 
 
 class Observations(NamedTuple):
-    rows: Array
+    rows: Floats
     is_valid: Array
     kept: pd.DataFrame  # the columns to copy, under the source's index
 
@@ -127,13 +127,12 @@ def with_own_actions(data: Dataset, encoding: Encoding) -> Dataset:
     return replace(data, action_space=data.action_space._replace(labels=tuple(labels)))
 
 
-def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
+def translated(observations: Floats, data: Dataset, encoding: Encoding) -> Floats:
     """Rows of `data`, whose columns and categories may be in another order."""
     theirs, ours = ([comparable(f.name) for f in side.features] for side in (data, encoding))
     if len(theirs) != len(ours):
-        raise InputError(
-            f"{data.title} has {len(theirs)} observation columns, but the policy has {len(ours)}."
-        )
+        found = f"{data.title} has {len(theirs)} observation columns"
+        raise InputError(f"{found}, but the policy has {len(ours)}.")
     if tuple(ours) == numbered("obs", len(ours)) and "observations_by_key" in data.about:
         ours = list(map(comparable, data.about["observations_by_key"]))  # as format 2 read a Dict
     places = {name: i for i, name in enumerate(theirs)}
@@ -147,8 +146,7 @@ def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
         cells, which = (given, raw.astype(int)) if given else np.unique(raw, return_inverse=True)
         values = [encoding.coded_cell(cell, i) for cell in cells]
         if None in values:
-            raise InputError(
-                f"{data.title} has labels in {own.name}, where the policy needs numbers."
-            )
+            found = f"{data.title} has labels in {own.name}"
+            raise InputError(f"{found}, where the policy needs numbers.")
         rows[:, i] = np.array(values)[which]
     return rows

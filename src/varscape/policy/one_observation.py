@@ -19,13 +19,12 @@ def cells_of(observation: object, names: Sequence[str]) -> Sequence[object]:
         try:
             return [_single(named[name]) for name in names]
         except (KeyError, ValueError):
-            flat = {comparable(name): cell for name, cell in named_cells(_text_keys(named)).items()}
+            cells_by_name = named_cells({str(key): cell for key, cell in named.items()})
+            flat = {comparable(name): cell for name, cell in cells_by_name.items()}
             if all(comparable(name) in flat for name in names):
                 return [flat[comparable(name)] for name in names]
-    listed = ", ".join(names)
-    raise InputError(
-        f"An observation needs one value for each of {listed}, not {observation!r:.200}."
-    )
+    needs = f"one value for each of {', '.join(names)}"
+    raise InputError(f"An observation needs {needs}, not {observation!r:.200}.")
 
 
 def _by_name(observation: object) -> Mapping[object, object] | None:
@@ -51,10 +50,6 @@ def _single(cell: object) -> object:
     cells = cell.values() if isinstance(cell, Mapping) else cell
     (only,) = cells.ravel() if isinstance(cells, np.ndarray) else cells
     return _single(only)
-
-
-def _text_keys(named: Mapping[object, object]) -> dict[str, object]:
-    return {str(key): cell for key, cell in named.items()}
 
 
 def _in_order(observation: object) -> Sequence[object]:

@@ -207,12 +207,8 @@ def _settled(
             return Verdict(spelling, MARKS, census.examples[form])
     if convention := (is_needed and stated.get(spelling.kind)) or (len(fits) == 1 and fits[0]):
         return Verdict(spelling._replace(convention=convention))
-    doubtful = [
-        census.examples[form]
-        for form in census.counts
-        if form.kind == spelling.kind
-        and (form.is_ambiguous or len(set(fits) - {*form.conventions}))
-    ]
+    forms = (form for form in census.counts if form.kind == spelling.kind)
+    doubtful = [census.examples[f] for f in forms if f.is_ambiguous or {*fits} - {*f.conventions}]
     if not doubtful or not fits:
         return Verdict(spelling)
     example, known = doubtful[0], column.known.convention if column.known else ""

@@ -90,9 +90,8 @@ class DelimitedFile:
             first = cells[first.name]
         # Files that were joined end to end repeat their header.
         if is_text and (first == self.names[wanted[first.name]]).any():
-            is_named = (
-                pl.col(a).cast(pl.String).eq_missing(self.names[i]) for a, i in wanted.items()
-            )
+            names = {alias: self.names[i] for alias, i in wanted.items()}
+            is_named = (pl.col(a).cast(pl.String).eq_missing(name) for a, name in names.items())
             cells = cells.filter(~pl.all_horizontal(is_named))
         return Batch(cells, length)
 
@@ -114,10 +113,9 @@ class DelimitedFile:
         if self._width > len(self.names):
             is_long |= ~cells.select(_is_empty(_LAST)).to_series().to_numpy()
         for row in np.flatnonzero(is_long & ~is_blank)[:1]:
-            advice = (
-                "Quote any value that contains the separator, and name any column of row names."
-            )
-            raise RowError(row, f"has more cells than the header's {len(self.names)}. {advice}")
+            problem = f"has more cells than the header's {len(self.names)}."
+            advice = "Quote any value that contains the separator, and name any column of row names"
+            raise RowError(row, f"{problem} {advice}.")
         for row in np.flatnonzero(~is_blank)[-1:] if is_last else ():
             line = block[ends[row - 1] + 1 if row else 0 : ends[row]].decode(errors="replace")
             refuse_totals(row, self._cells(line), lambda word: block.count(word.encode()) > 1)

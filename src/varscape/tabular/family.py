@@ -103,15 +103,13 @@ def _snapshot(player: Player, recorder: Recorder, budget: Budget) -> Snapshot:
 
 
 @contextmanager
-def _player(
-    name: str, settings: Settings, task: Task, budget: Budget, seed: int
-) -> Iterator[Player]:
+def _player(name: str, given: Settings, task: Task, budget: Budget, seed: int) -> Iterator[Player]:
     told = {f"n_{budget.unit}": budget.total}
     watch_q = "q_variance" in budget.measures
     if task.is_finite:
         module, mdp = load_agent(name), task.mdp()
         problem = Problem(mdp.n_states, mdp.n_actions, mdp.horizon, **told)
-        agent = call(module.create, settings, name, problem, generator(seed, TabularStream.AGENT))
+        agent = call(module.create, given, name, problem, generator(seed, TabularStream.AGENT))
         env_rng = generator(seed, TabularStream.ENVIRONMENT)
         yield CompiledPlayer(module, agent, mdp, env_rng, watch_q)
         return
@@ -121,7 +119,5 @@ def _player(
 
     with task.make() as env:
         states, actions, horizon = env.observation_space, env.action_space, horizon_of(env)
-        stepper = TabularAgent(
-            name, states, actions, seed=seed, horizon=horizon, **told, **settings
-        )
+        stepper = TabularAgent(name, states, actions, seed=seed, horizon=horizon, **told, **given)
         yield GymPlayer(stepper, env, seed, watch_q)

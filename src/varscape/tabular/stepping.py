@@ -92,15 +92,10 @@ class TabularAgent:
         terminated: bool,
         truncated: bool = False,
     ) -> None:
-        self._calls.update(
-            self._box,
-            self.states.number(observation),
-            self.actions.number(action),
-            checked_number(reward, "reward"),
-            self.states.number(next_observation),
-            bool(terminated),
-            bool(truncated),
-        )
+        state, taken = self.states.number(observation), self.actions.number(action)
+        paid, reached = checked_number(reward, "reward"), self.states.number(next_observation)
+        ended, cut = bool(terminated), bool(truncated)
+        self._calls.update(self._box, state, taken, paid, reached, ended, cut)
 
     def record(self, actions: Any, rewards: Any) -> None:
         """A bandit's outcome, or many, whenever they arrive. One bad entry records none."""
