@@ -13,6 +13,7 @@ INERT = (
     *("core.errors", "core.files", "core.folders", "core.progress", "core.shipping"),
 )
 _PROSE = re.compile(r'(?:\A|(?<=:\n)) *"""[\s\S]*?"""\n|^ *#.*\n|^ *\n', re.MULTILINE)
+_TYPES_ONLY = re.compile(r"^if TYPE_CHECKING:\n(?: .*\n)+", re.MULTILINE)
 _IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (\([^)]*\)|.+)", re.MULTILINE)
 
 
@@ -53,7 +54,7 @@ def without_prose(source: str) -> str:
 
 @cache
 def _own_imports(module: str) -> list[str]:
-    return imports_in(_code(module))
+    return imports_in(_TYPES_ONLY.sub("", _code(module)))
 
 
 @cache

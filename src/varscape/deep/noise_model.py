@@ -3,18 +3,8 @@
 from numpy.random import Generator
 
 from varscape.core.settings import Positive
-from varscape.deep.algorithm import (
-    Algorithm,
-    Losses,
-    LossInputs,
-)
-from varscape.deep.networks import (
-    Nets,
-    create_net,
-    gaussian_nll,
-    mean_and_log_variance,
-    one_hot,
-)
+from varscape.deep.algorithm import Algorithm, Losses, LossInputs
+from varscape.deep.networks import Nets, create_net, gaussian_nll, mean_and_log_variance, one_hot
 from varscape.deep.settings import Learning
 
 
@@ -29,9 +19,8 @@ def create(rng: Generator, config: Settings) -> Nets:
 def noise_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
     actions = batch.action if config.continuous else one_hot(batch.action, config.n_actions)
-    mean, log_variance = mean_and_log_variance(
-        inputs.nets["noise"], batch.state, actions, config.min_std
-    )
+    net = inputs.nets["noise"]
+    mean, log_variance = mean_and_log_variance(net, batch.state, actions, config.min_std)
     return {"likelihood": gaussian_nll(mean, log_variance, batch.reward)}
 
 

@@ -6,11 +6,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Bools, Floats
 from varscape.deep import actor_critic
 from varscape.deep.actors import gaussian
-from varscape.deep.algorithm import (
-    Algorithm,
-    Losses,
-    LossInputs,
-)
+from varscape.deep.algorithm import Algorithm, Losses, LossInputs
 from varscape.deep.networks import Net, Nets, forward, gaussian_nll, one_hot
 from varscape.deep.settings import Learning
 from varscape.policy.encoding import Encoding
@@ -45,8 +41,7 @@ def is_untried(actor: Net, states: Floats, actions: Floats, encoding: Encoding) 
         return chances(actor, states, actions) < RAREST_SHARE / encoding.n_actions
     mean, log_std = gaussian(actor, states)
     deviations = (actions - mean) / np.hypot(np.exp(log_std), LEAST_DEVIATION)
-    untried: Bools = (deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2
-    return untried
+    return np.asarray((deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2)
 
 
 MODEL = Algorithm(settings=Learning, create=create, losses={"actor": actor_loss})

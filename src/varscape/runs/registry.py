@@ -58,10 +58,8 @@ def entry(name: str) -> Entry:
             raise InputError(f"{name} must define AGENT or, if tabular, create, act and update.")
         return Entry(agent.family if agent else "tabular")
     if name not in AGENTS:
-        raise InputError(
-            f"unknown agent '{name}'. {suggest(name, AGENTS)} "
-            "A label of your own needs `agent: NAME`."
-        )
+        hint = f"{suggest(name, AGENTS)} A label of your own needs `agent: NAME`."
+        raise InputError(f"unknown agent '{name}'. {hint}")
     return AGENTS[name]
 
 

@@ -101,16 +101,12 @@ def verdicts(
     columns: dict[str, Column], censuses: dict[str, Census], reading: Reading, separator: str
 ) -> dict[str, Verdict]:
     """A column whose own cells cannot tell its convention follows the rest of the table."""
-    spellings = {
-        alias: _spelling(column, censuses[alias], reading) for alias, column in columns.items()
-    }
+    spellings = {a: _spelling(column, censuses[a], reading) for a, column in columns.items()}
     fits = {a: _best_fits(censuses[a], spellings[a], column.known) for a, column in columns.items()}
     shown = {fit[0] for fit in fits.values() if len(fit) == 1}
     return {
-        alias: _settled(
-            column, censuses[alias], spellings[alias], fits[alias], shown, reading, separator
-        )
-        for alias, column in columns.items()
+        a: _settled(column, censuses[a], spellings[a], fits[a], shown, reading, separator)
+        for a, column in columns.items()
     }
 
 
@@ -211,12 +207,8 @@ def _settled(
             return Verdict(spelling, MARKS, census.examples[form])
     if convention := (is_needed and stated.get(spelling.kind)) or (len(fits) == 1 and fits[0]):
         return Verdict(spelling._replace(convention=convention))
-    doubtful = [
-        census.examples[form]
-        for form in census.counts
-        if form.kind == spelling.kind
-        and (form.is_ambiguous or len(set(fits) - {*form.conventions}))
-    ]
+    forms = (form for form in census.counts if form.kind == spelling.kind)
+    doubtful = [census.examples[f] for f in forms if f.is_ambiguous or {*fits} - {*f.conventions}]
     if not doubtful or not fits:
         return Verdict(spelling)
     example, known = doubtful[0], column.known.convention if column.known else ""
