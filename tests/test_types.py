@@ -21,9 +21,9 @@ SCRIPT = """\
 from typing import assert_type
 
 import varscape
-from varscape import neural
+from varscape.neural import Critics, Losses, LossInputs
 
-def loss(inputs: neural.LossInputs[neural.Critics]) -> neural.Losses:
+def loss(inputs: LossInputs[Critics]) -> Losses:
     return {"a": inputs.config.gama * inputs.batch.reward}  # attr-defined
 
 varscape.load_agent("agent").act(0, gready=True)  # call-arg
@@ -51,13 +51,8 @@ def test_mypy_passes_the_manual_and_catches_mistakes(tmp_path):
     manual = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     lines = "\n".join([SCRIPT, *manual])
     (script := tmp_path / "script.py").write_text(lines)
-    command = [
-        sys.executable,
-        "-m",
-        "mypy",
-        script,
-        *EXAMPLES,
-    ]  # with the settings and cache of `make lint`
+    # With the settings and cache of `make lint`.
+    command = [sys.executable, "-m", "mypy", script, *EXAMPLES]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     found = re.findall(r"\.py:(\d+): error: .*\[([\w-]+)\]$", done.stdout, re.MULTILINE)
     marked = [(str(n), line.partition("  # ")[2]) for n, line in enumerate(SCRIPT.split("\n"), 1)]

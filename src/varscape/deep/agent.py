@@ -48,7 +48,7 @@ class NeuralAgent:
         rewards: RewardRange | None = None,
         **settings: object,
     ) -> None:
-        self.name, self.interface, self.algorithm = name, interface, load_agent(name)
+        self.name, self.interface, self.algorithm = str(name), interface, load_agent(name)
         self.seed = checked_index(seed, 2**64, "seed")
         own = validate(self.algorithm.settings, settings, name)
         self.settings: Settings = own.model_dump(mode="json")
@@ -76,16 +76,15 @@ class NeuralAgent:
 
     def adopt(self, state: online.State, steps: int) -> None:
         check_finite(state.learner, steps)
-        self._state, self.steps = state, steps
+        self._state, self.steps, self._unanswered = state, steps, 0
         self._stepper: Stepper | None = None
 
     def check(self) -> None:
         check_finite(self.state.learner, self.steps)
 
     def compile(self) -> Stepper:
-        self._stepper = self._stepper or Stepper(
-            self.algorithm, self._state, self.config, self.seed
-        )
+        if not self._stepper:
+            self._stepper = Stepper(self.algorithm, self._state, self.config, self.seed)
         return self._stepper
 
     def act(self, observation: ArrayLike, greedy: bool = False) -> Any:
@@ -94,7 +93,11 @@ class NeuralAgent:
         if greedy:
             action = self.best_actions(row[None])[0]
         else:
-            action = self.interface.outer_action(self.compile().choose(row, self.steps))
+            # Asked again before an update, it takes the next step's random numbers.
+            inner = self.compile().choose(row, self.steps + self._unanswered)
+            self._unanswered += 1
+            online.check_actions(self.algorithm, inner, self.config)
+            action = self.interface.outer_action(inner)
         return action if self.interface.continuous else int(action)
 
     def update(
@@ -106,18 +109,17 @@ class NeuralAgent:
         terminated: bool,
         truncated: bool = False,
     ) -> None:
-        self.last_step = np.asarray(
-            step_layout(self.interface).pack(
-                observation=self.interface.row(observation),
-                action=self.interface.inner_action(action),
-                reward=checked_number(reward, "reward"),
-                terminated=bool(terminated),
-                truncated=bool(truncated and not terminated),
-                next_observation=self.interface.row(next_observation),
-            )
+        step = step_layout(self.interface).pack(
+            observation=self.interface.row(observation),
+            action=self.interface.inner_action(action),
+            reward=checked_number(reward, "reward"),
+            terminated=bool(terminated),
+            truncated=bool(truncated and not terminated),
+            next_observation=self.interface.row(next_observation),
         )
+        self.last_step = np.asarray(step)
         self.compile().absorb(self.last_step, self.steps)
-        self.steps += 1
+        self.steps, self._unanswered = self.steps + 1, 0
         if self.steps % BLOCK == 0:
             self.check()
 
@@ -159,15 +161,13 @@ class NeuralAgent:
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralAgent":
         """It goes on exploring as it did at the end of its ε schedule."""
-        interface = Interface._make(
-            tuple(x) if isinstance(x, list) else x for x in about["interface"]
-        )
+        fields = (tuple(x) if isinstance(x, list) else x for x in about["interface"])
+        interface = Interface._make(fields)
         settings = about["settings"]
         if isinstance(settings.get("epsilon"), dict):
             settings["epsilon"] = settings["epsilon"]["end"]
-        agent = cls(
-            about["name"], interface, seed=about["seed"], rewards=about["rewards"], **settings
-        )
+        name, seed, rewards = about["name"], about["seed"], about["rewards"]
+        agent = cls(name, interface, seed=seed, rewards=rewards, **settings)
         learner = create_learner(agent.algorithm, arrays["nets"])
         agent.adopt(agent.state._replace(learner=learner, memory=arrays.get("memory", {})), 0)
         return agent

@@ -74,6 +74,9 @@ def improve(
 
 def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
     """(Q − [r + γ·ahead])², averaged. Both are rows, or critics × rows. The target is fixed."""
+    if {np.shape(values)[-1:], np.shape(ahead)[-1:]} != {batch.discount.shape}:
+        shapes = f"{np.shape(values)} and {np.shape(ahead)}"
+        raise InputError(f"bellman needs arrays whose last axis is the batch's rows, not {shapes}.")
     target = batch.n_step_return + batch.discount * ahead
     return ((values - jax.lax.stop_gradient(target)) ** 2).mean()
 
@@ -81,10 +84,8 @@ def bellman(values: Tensor, ahead: Tensor, batch: Batch) -> Tensor:
 def check_finite(learner: Learner, step: int) -> None:
     weights = jax.tree.leaves(learner.nets)
     if learner.diverged_at != NEVER or not all(np.isfinite(array).all() for array in weights):
-        raise RunError(
-            f"The loss was no longer finite at step {min(int(learner.diverged_at) + 1, step):,}. "
-            "Try a lower learning_rate."
-        )
+        at = min(int(learner.diverged_at) + 1, step)
+        raise RunError(f"The loss was no longer finite at step {at:,}. Try a lower learning_rate.")
 
 
 def _is_due(count: Tensor, period: int) -> Tensor | bool:

@@ -64,10 +64,8 @@ class Dynamics(NamedTuple):
 
 def check_size(n_states: int, n_actions: int) -> None:
     if n_states * n_actions > MAX_PAIRS:
-        raise InputError(
-            f"{n_states:,} states × {n_actions:,} actions is past the limit of {MAX_PAIRS:,} "
-            "pairs. Use a smaller environment."
-        )
+        problem = f"{n_states:,} states × {n_actions:,} actions is past the limit of {MAX_PAIRS:,}"
+        raise InputError(f"{problem} pairs. Use a smaller environment.")
 
 
 class FiniteMDP:
@@ -147,10 +145,9 @@ class FiniteMDP:
     def _check_probabilities(self) -> None:
         totals = self.expect(1.0)
         for state, action in np.argwhere(np.abs(totals - 1) > SUM_TOLERANCE)[:1]:
-            raise InputError(
-                f"The outcomes of state {state}, action {action} have probabilities that sum to "
-                f"{totals[state, action]:g}, not 1."
-            )
+            outcomes_of = f"The outcomes of state {state}, action {action}"
+            total = f"{totals[state, action]:g}"
+            raise InputError(f"{outcomes_of} have probabilities that sum to {total}, not 1.")
 
 
 def _start_distribution(start: int | ArrayLike, n_states: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from varscape.core.arrays import Array
+from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
@@ -25,7 +25,7 @@ from varscape.tables.table import Table
 
 
 class Observations(NamedTuple):
-    rows: Array
+    rows: Floats
     is_valid: Array
     kept: pd.DataFrame  # the columns to copy, under the source's index
 
@@ -50,15 +50,13 @@ def read_observations(
     wanted = columns | copied or {"any": Column(table.columns[0], "text")}
     frame = table.read(wanted, keep_blank=is_bare)
     cells, positions = [frame[alias] for alias in columns], encoding.positions
-    rows = as_rows(
-        [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)], len(frame)
-    )
+    coded = [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)]
+    rows = as_rows(coded, len(frame))
     if isinstance(source, pd.DataFrame):
         kept = source.iloc[:, [table.position(name) for name in keep]]
     else:
-        kept = pd.DataFrame(
-            dict(zip(keep, map(_copy, frame.select(*copied)), strict=True)), range(len(frame))
-        )
+        copies = map(_copy, frame.select(*copied))
+        kept = pd.DataFrame(dict(zip(keep, copies, strict=True)), range(len(frame)))
     return Observations(rows, frame[VALID].to_numpy(), kept)
 
 
@@ -94,9 +92,8 @@ def _framed(source: object, names: list[str]) -> pd.DataFrame:
             }
             flat = {place: part.reshape(len(part), -1) for place, part in parts.items()}
             found = cell_names((place, part.shape[1]) for place, part in flat.items())
-            return pd.DataFrame(
-                dict(zip(found, (x for part in flat.values() for x in part.T), strict=True))
-            )
+            columns = (x for part in flat.values() for x in part.T)
+            return pd.DataFrame(dict(zip(found, columns, strict=True)))
         source = [source]
     if isinstance(source, list | tuple) and source:
         if isinstance(source[0], Mapping):
@@ -118,28 +115,24 @@ def _coded(cells: pl.Series, position: Positions) -> pl.Series:
 
 def _copy(cells: pl.Series) -> pd.Series:
     is_plain = cells.dtype.is_numeric() and not cells.has_nulls() and not cells.dtype.is_decimal()
-    return pd.Series(
-        cells.to_numpy() if is_plain else cells.to_list(), dtype=None if is_plain else object
-    )
+    return pd.Series(cells.to_numpy()) if is_plain else pd.Series(cells.to_list(), dtype=object)
 
 
 def with_own_actions(data: Dataset, encoding: Encoding) -> Dataset:
     """Each action that the policy knows, spelled as the policy does."""
     known = encoding.actions.labels
     places = map(Positions(known), data.action_space.labels)
-    labels = [
-        known[i] if i >= 0 else x for i, x in zip(places, data.action_space.labels, strict=True)
-    ]
+    placed = zip(places, data.action_space.labels, strict=True)
+    labels = [known[i] if i >= 0 else x for i, x in placed]
     return replace(data, action_space=data.action_space._replace(labels=tuple(labels)))
 
 
-def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
+def translated(observations: Floats, data: Dataset, encoding: Encoding) -> Floats:
     """Rows of `data`, whose columns and categories may be in another order."""
     theirs, ours = ([comparable(f.name) for f in side.features] for side in (data, encoding))
     if len(theirs) != len(ours):
-        raise InputError(
-            f"{data.title} has {len(theirs)} observation columns, but the policy has {len(ours)}."
-        )
+        found = f"{data.title} has {len(theirs)} observation columns"
+        raise InputError(f"{found}, but the policy has {len(ours)}.")
     if tuple(ours) == numbered("obs", len(ours)) and "observations_by_key" in data.about:
         ours = list(map(comparable, data.about["observations_by_key"]))  # as format 2 read a Dict
     places = {name: i for i, name in enumerate(theirs)}
@@ -149,13 +142,11 @@ def translated(observations: Array, data: Dataset, encoding: Encoding) -> Array:
         given = data.features[at].categories
         if given == own.categories:
             continue
-        cells, which = (
-            (given, rows[:, i].astype(int)) if given else np.unique(rows[:, i], return_inverse=True)
-        )
+        raw = rows[:, i]
+        cells, which = (given, raw.astype(int)) if given else np.unique(raw, return_inverse=True)
         values = [encoding.coded_cell(cell, i) for cell in cells]
         if None in values:
-            raise InputError(
-                f"{data.title} has labels in {own.name}, where the policy needs numbers."
-            )
+            found = f"{data.title} has labels in {own.name}"
+            raise InputError(f"{found}, where the policy needs numbers.")
         rows[:, i] = np.array(values)[which]
     return rows
