@@ -16,7 +16,9 @@ WEIGHT_TOLERANCE = 0.05  # of the rows, for propensities that were rounded or si
 def mismatch(counts: Ints, shares: Floats) -> float:
     """The p-value of Pearson's test that the counts follow the shares."""
     expected = counts.sum() * shares / shares.sum()
-    return float(special.chdtrc(max(len(counts) - 1, 1), ((counts - expected) ** 2 / expected).sum()))
+    return float(
+        special.chdtrc(max(len(counts) - 1, 1), ((counts - expected) ** 2 / expected).sum())
+    )
 
 
 def split_moved(times: Floats, actions: Ints) -> bool:

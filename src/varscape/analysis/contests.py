@@ -67,9 +67,9 @@ class Judge:
         is_fair = np.where(self.is_comparable[own] & self.is_comparable[base], 1, np.nan)
         lift = means.mean[own] - means.mean[base]
         below, above, log_below, log_above = (
-            reach(means, *pair, LEVEL, self.planned, relative) * is_fair
+            reach(means, up, down, LEVEL, self.planned, relative) * is_fair
             for relative in (False, True)
-            for pair in ((base, own), (own, base))
+            for up, down in ((base, own), (own, base))
         )
         with np.errstate(all="ignore"):
             ratio = np.where(means.mean[base] > 0, means.mean[own] / means.mean[base], np.nan)

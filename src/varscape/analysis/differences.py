@@ -20,10 +20,12 @@ def any_time_tail(level: float, n: Floats) -> Floats:
     """The normal tail whose limits make a confidence sequence (Waudby-Smith and others 2024)."""
     information = n / TUNED_ROWS
     squared = (1 + 1 / information) * (np.log1p(information) - 2 * np.log(level))
-    return np.maximum(special.ndtr(-np.sqrt(squared)), 1e-100)
+    return np.asarray(special.ndtr(-np.sqrt(squared))).clip(1e-100)
 
 
-def reach(means: Means, up: Ints, down: Ints, level: float, planned: bool, relative: bool = False) -> Floats:
+def reach(
+    means: Means, up: Ints, down: Ints, level: float, planned: bool, relative: bool = False
+) -> Floats:
     """How far the true `up` less `down` may lie above its estimate, for arrays of cells.
 
     Twice this side's chance of error is `level`. If `relative`, each is in units of its own mean.

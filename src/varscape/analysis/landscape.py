@@ -30,7 +30,9 @@ def describe(
         mean, variance = s["mean"], np.where(n > 1, s["variance"] * has_spread, np.nan)
         squares, least_error = np.nan_to_num(variance) * (n - 1), np.zeros(len(n))
         if is_weighted:
-            least_error = np.sqrt(np.nan_to_num(variance) / effective_n) * (effective_n < FEW_WEIGHTS)
+            least_error = np.sqrt(np.nan_to_num(variance) / effective_n) * (
+                effective_n < FEW_WEIGHTS
+            )
             mean = (m + shift).clip(s["least"], s["most"])
             variance = np.where(n > 1, m2.clip(0) * has_spread / (1 - 1 / effective_n), np.nan)
             squares = (s["s22"] - 2 * m * s["s21"] + m**2 * s["s20"]) * has_spread
@@ -46,7 +48,9 @@ def describe(
         kurtosis = kurtosis.clip(GAUSSIAN_KURTOSIS, n + GAUSSIAN_KURTOSIS)
     error, is_binary = np.maximum(error, least_error), not s["others"].any()
     means = Means(mean, error, skewness, effective_n, s["least"].min(), s["most"].max(), is_binary)
-    means = replace(means, peers=_typical_jump(means, state), covariance=fitted and fitted.covariance)
+    means = replace(
+        means, peers=_typical_jump(means, state), covariance=fitted and fitted.covariance
+    )
     if is_binary:  # with no click yet, the rate is at most about the log's, or 1/n
         overall = min(rate := n @ s["mean"] / n.sum(), 1 - rate)
         kurtosis = np.where(has_spread, kurtosis, np.maximum(n + 2, 1 / (overall or 1)))
@@ -69,7 +73,7 @@ def with_intervals(table: pd.DataFrame, means: Means) -> pd.DataFrame:
 
 
 def _typical_jump(means: Means, state: Ints) -> Floats:
-    """The third over the second moment of all the state's rewards. For rare ones, it is their size."""
+    """The third over the second moment of a state's rewards. For rare ones, it is their size."""
     n, unit = means.effective_n, (means.error * means.effective_n).max() or 1.0
     spread = means.error * n / unit
     third, second = np.bincount(state, means.skewness * spread**3), np.bincount(state, spread**2)

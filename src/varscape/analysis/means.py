@@ -27,7 +27,9 @@ class Means:
     most: float
     is_binary: bool
     peers: Floats | float = 0.0  # the third over the second moment in groups like this one
-    unseen: Floats = field(default_factory=lambda: np.zeros(1))  # of a power-law tail, with its sign
+    unseen: Floats = field(
+        default_factory=lambda: np.zeros(1)
+    )  # of a power-law tail, with its sign
     untried: Floats = field(default_factory=lambda: np.zeros(1))  # of cases that had no chance
     covariance: Callable[[Ints, Ints], Floats] | None = None  # of two arrays of groups
 

@@ -21,7 +21,7 @@ LEAST_FREEDOM = 0.01  # of a cluster that is all of its cell
 
 
 class Clusters(NamedTuple):
-    """The sums over one unit's rows in one cell: of weights, and of weighted rewards and covariates."""
+    """Sums over one unit's rows in one cell: of weights, and of weighted rewards and covariates."""
 
     unit: Ints
     cell: Ints
@@ -49,14 +49,15 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     from scipy import sparse
 
     unit, cell, weight = clusters.unit, clusters.cell, clusters.weight
-    totals = np.bincount(cell, weight, len(state))
+    totals = np.bincount(cell, weight, len(state)).astype(float)
     reward, imbalance = _adjusted(clusters, state, totals)
     group, leverage, is_isolated = cell, weight / totals[cell], np.zeros(len(state), bool)
     shares = sparse.diags_array(1 / totals, format="csr")  # groups × cells
     if clusters.time is not None:
         period = _periods(clusters.time, state, cell)
         keys, group = np.unique(period * len(state) + cell, return_inverse=True)
-        shares, is_isolated = _within_periods(*np.divmod(keys, len(state)), np.bincount(group, weight), state)
+        weights = np.bincount(group, weight).astype(float)
+        shares, is_isolated = _within_periods(*np.divmod(keys, len(state)), weights, state)
     mean = shares.T @ np.bincount(group, reward, shares.shape[0])
     residual = reward - weight * mean[cell]
     if clusters.time is not None:
@@ -69,14 +70,14 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     def parts(values: Floats) -> "sparse.csr_array":
         return sparse.csr_array((values, (unit, group)), (unit.max() + 1, shares.shape[0])) @ shares
 
-    pulls, weights = parts(residual), abs(parts(weight))
+    pulls, loads = parts(residual), abs(parts(weight))
     products = (pulls.T @ pulls).tocsr()
     is_first = sparse.csr_array((np.ones(len(unit)), (unit, cell)), (unit.max() + 1, len(state)))
     return Fitted(
         mean,
         products.diagonal(),
         pulls.power(3).sum(axis=0),
-        1 / np.maximum(weights.power(2).sum(axis=0), TINY),
+        1 / np.maximum(loads.power(2).sum(axis=0), TINY),
         np.bincount(is_first.indices, minlength=len(state)),
         lambda a, b: np.asarray(products[a, b]).ravel(),
         is_isolated,
@@ -104,7 +105,9 @@ def _adjusted(clusters: Clusters, state: Ints, totals: Floats) -> tuple[Floats, 
     # Against the covariate's spread in the whole log too, since a small cell may show none.
     spread = np.sqrt(np.bincount(cell, weight**2) / (weight @ weight))
     whole = (np.bincount(cell, x) / spread for x in overall.T)
-    imbalance = max(float(np.minimum(abs(a), abs(b)).max()) for a, b in zip(gaps, whole, strict=True))
+    imbalance = max(
+        float(np.minimum(abs(a), abs(b)).max()) for a, b in zip(gaps, whole, strict=True)
+    )
     return clusters.reward - overall @ slopes, imbalance
 
 

@@ -74,14 +74,21 @@ def landscape(
             propensity = "propensity"
         taken = [action, *rewards, *filter(None, [propensity, unit])]
         states = table.matching(states, taken)
-        roles = Roles(action, states, bins, propensity, table.matching(split_names(covariates), taken))
+        roles = Roles(
+            action, states, bins, propensity, table.matching(split_names(covariates), taken)
+        )
         _check_roles(table, roles, rewards)
         # Propensities already allow for a split that moved.
         time = "" if time is None and propensity else time
-        survey, readouts = Survey.of(table, action, [*taken, *states, *roles.covariates], unit, time), []
+        survey, readouts = (
+            Survey.of(table, action, [*taken, *states, *roles.covariates], unit, time),
+            [],
+        )
         for name in rewards:
             moments, survey = surveyed_moments(table, roles, name, survey)
-            readouts.append(read_out(table.title, table.own_name(name), moments, roles, survey, question))
+            readouts.append(
+                read_out(table.title, table.own_name(name), moments, roles, survey, question)
+            )
         texts = [LandscapeText(readout, planned) for readout in readouts]
         notes = list(dict.fromkeys(note for readout in readouts for note in readout.notes))
         whole = pd.concat([_whole(x, len(rewards) > 1) for x in readouts], ignore_index=True)
@@ -89,7 +96,9 @@ def landscape(
             page = landscape_page(texts, table.title, notes)
             folder.spare(REPORT_FILE, TABLE_FILE)
             folder.write({TABLE_FILE: b"".join(frame_as_csv(whole)), REPORT_FILE: page.html()})
-    return Landscape(overall_finding(texts), whole, notes, folder and folder.path / REPORT_FILE)
+    return Landscape(
+        overall_finding(texts), whole, notes, folder.path / REPORT_FILE if folder else None
+    )
 
 
 def _check_roles(table: Table, roles: Roles, rewards: list[str]) -> None:
@@ -104,7 +113,11 @@ def _shares(split: Mapping[Action, float] | Sequence[str] | None) -> dict[Label,
     """From a mapping, or from `LABEL=SHARE` as the command line has them."""
     if not split:
         return None
-    pairs = split.items() if isinstance(split, Mapping) else (x.rpartition("=")[::2] for x in split_names(split))
+    pairs = (
+        split.items()
+        if isinstance(split, Mapping)
+        else (x.rpartition("=")[::2] for x in split_names(split))
+    )
     shares: dict[Label, float] = {
         label: checked_number(str(share).removesuffix("%"), "share in --split LABEL=SHARE")
         for label, share in pairs

@@ -24,16 +24,28 @@ def map_log(
     log: Annotated[str, Argument(help=f"{TABLE}.")],
     out: Annotated[Path, Option(help="The folder for report.html and landscape.csv.")],
     action: Annotated[str, column("What was done.")] = "action",
-    reward: Annotated[str, column("What came of it.")] = "reward",
+    reward: Annotated[
+        list[str] | None, column("What came of it. Repeat it for several outcomes.")
+    ] = None,
     state: Annotated[str, column("What tells situations apart.", many=True)] = "",
+    control: Annotated[
+        str | None, Option(metavar="LABEL", help="The action to give lifts over.")
+    ] = None,
+    covariates: Annotated[str, column("Facts known before the action.", many=True)] = "",
+    unit: Annotated[str | None, column("Who was given the action, if they repeat.")] = None,
+    time: Annotated[str | None, column("When the action was given.")] = None,
+    split: Annotated[
+        list[str] | None, Option(metavar="LABEL=SHARE", help="An intended share.")
+    ] = None,
+    planned: Annotated[bool, Option("--planned", help="This is the one planned look.")] = False,
     bins: Annotated[int | None, Option(help="Group numeric states into N quantiles.")] = None,
     propensity: Propensity = None,
     **flags: Any,
 ) -> None:
-    """Map a log's noise and ignorance, and say which action is best."""
-    found = varscape.landscape(
-        log, action, reward, state, bins=bins, propensity=propensity, out=out, **flags
-    )
+    """Read out an experiment or a log: which action is best, by how much, and how surely."""
+    flags |= {"control": control, "covariates": covariates, "unit": unit, "time": time}
+    flags |= {"split": split, "planned": planned, "bins": bins, "propensity": propensity}
+    found = varscape.landscape(log, action, reward or "reward", state, out=out, **flags)
     print(found.finding, *found.notes, found.report, sep="\n")
 
 

@@ -9,7 +9,6 @@ import polars as pl
 from varscape.analysis.regression import Clusters
 from varscape.core.errors import InputError
 from varscape.data.design import Design
-from varscape.tables import labels
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_rows, as_text
 from varscape.tables.parts import ROW
@@ -23,7 +22,9 @@ MERGED_ROWS = 3_000_000  # fewer are not worth merging before the end
 class ClusterSums:
     """It gathers batches from any thread. With no unit, each row is a cluster of its own."""
 
-    def __init__(self, table: Table, design: Design, covariates: Sequence[str], by_time: bool) -> None:
+    def __init__(
+        self, table: Table, design: Design, covariates: Sequence[str], by_time: bool
+    ) -> None:
         self._design, self._lock = design, threading.Lock()
         self.by_time = by_time  # whether a unit's rows are kept apart by their times
         self.columns = {f"u{i}": Column(name, "text") for i, name in enumerate(design.unit)}
@@ -50,7 +51,9 @@ class ClusterSums:
                 hashes = hashes.scatter(blank, np.arange(self._rows - len(blank), self._rows))
         return hashes
 
-    def add(self, batch: pl.DataFrame, cells: pl.Series, units: pl.Series | None, shift: float) -> None:
+    def add(
+        self, batch: pl.DataFrame, cells: pl.Series, units: pl.Series | None, shift: float
+    ) -> None:
         weight = 1 / pl.col("p") if "p" in batch else pl.lit(1.0)
         rows = batch.select(
             *["t"] * ("t" in batch),
@@ -73,10 +76,13 @@ class ClusterSums:
         hashes = pl.Series(list(cells), dtype=pl.UInt64)
         places = rows["cell"].replace_strict(hashes, list(cells.values()), default=None)
         rows = rows.with_columns(cell=places).drop_nulls("cell")
-        units = rows["unit"].rank("dense").to_numpy() - 1 if "unit" in rows else np.arange(len(rows))
+        units = (
+            rows["unit"].rank("dense").to_numpy() - 1 if "unit" in rows else np.arange(len(rows))
+        )
         times = rows["t"].to_numpy() if "t" in rows else None
         covariates = as_rows([rows[f"x{i}"] for i in range(len(self._terms))], len(rows))
-        return Clusters(units, *(rows[x].to_numpy() for x in ("cell", "w", "y")), covariates, times)
+        cell, weight, reward = (rows[name].to_numpy() for name in ("cell", "w", "y"))
+        return Clusters(units, cell, weight, reward, covariates, times)
 
     def _summed(self) -> pl.DataFrame:
         """A unit that keeps its action belongs to the time when it was first given it."""

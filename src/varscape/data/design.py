@@ -12,7 +12,6 @@ from varscape.core.errors import InputError
 from varscape.tables.cells import parse
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_text
-from varscape.tables.parts import ROW
 from varscape.tables.table import Table
 
 _PEOPLE = "user|customer|cust|visitor|client|member|account|device|patient|subject|participant"
@@ -63,8 +62,8 @@ class Survey:
         taken = {own(name) for name in (*taken, action, *design.unit, design.time) if name}
         names = [name for name in table.columns if name and table.columns.count(name) == 1]
         names = sorted(names, key=lambda x: x not in taken and not _UNIT.fullmatch(_words(x)))
-        head, is_whole = table.head(names[:MOST_COLUMNS_SEARCHED])
-        head = pl.DataFrame({name: as_text(cells) for name, cells in head.items()})
+        first, is_whole = table.head(names[:MOST_COLUMNS_SEARCHED])
+        head = pl.DataFrame({name: as_text(cells) for name, cells in first.items()})
         others = [name for name in head.columns if name not in taken]
         times = [name for name in others if time is None and _holds_times(head[name])]
         ids = []
@@ -175,7 +174,7 @@ def _keeps_action(units: pl.Series, actions: pl.Series) -> bool:
     if len(later) < max(1, LEAST_REPEATS * len(rows)):
         return False
     chance = float(((rows["action"].unique_counts() / len(rows)) ** 2).sum())
-    excess = (later["action"] == later["first"]).sum() / len(later) - chance
+    excess = int((later["action"] == later["first"]).sum()) / len(later) - chance
     error = (chance * (1 - chance) / len(later)) ** 0.5
     return bool(excess > max(LEAST_PURITY * (1 - chance), LEAST_ERRORS * error))
 

@@ -1,7 +1,7 @@
 """The moments of the reward in each state and action of a log, in one streaming pass."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,17 +12,15 @@ import polars as pl
 from varscape.analysis import tails
 from varscape.analysis.regression import Clusters
 from varscape.core.arrays import Floats, Ints
+from varscape.core.errors import InputError
+from varscape.data.bins import quantile_bins
 from varscape.data.clusters import ClusterSums
 from varscape.data.design import Survey
-from varscape.tables.conversion import as_text
-from varscape.core.errors import InputError
-from varscape.data.bins import Bins, quantile_bins
 from varscape.tables import labels
 from varscape.tables.census import Column
-from varscape.tables.options import Reading
+from varscape.tables.conversion import as_text
 from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
-from varscape.tables.sources import TableSource
 from varscape.tables.table import Table, dropped_note
 
 MAX_CELLS = 1_000_000
@@ -71,7 +69,11 @@ class Extremes:
         # Most are passed over at once, by the largest of a few.
         floor = np.sort(abs(rewards[: 20 * tails.KEPT]))[-tails.KEPT :][:1].sum()
         largest = rewards[abs(rewards) >= floor]
-        largest = largest[np.argpartition(-abs(largest), min(tails.KEPT, len(largest)) - 1)[: tails.KEPT]] if len(largest) else largest
+        largest = (
+            largest[np.argpartition(-abs(largest), min(tails.KEPT, len(largest)) - 1)[: tails.KEPT]]
+            if len(largest)
+            else largest
+        )
         doubts = 1 - valid["p"].to_numpy() if "p" in batch else np.zeros(0)
         self.batches.append((largest, len(rewards), np.array([(doubts < x).sum() for x in DOUBTS])))
 
@@ -82,7 +84,8 @@ class Extremes:
 
     def surer_than(self, doubt: float) -> int:
         """About how many rows left all other actions together less of a chance than that."""
-        return int(sum(counts for *_, counts in self.batches)[abs(np.log(DOUBTS / doubt)).argmin()])
+        at = abs(np.log(DOUBTS / doubt)).argmin()
+        return sum(int(counts[at]) for *_, counts in self.batches)
 
 
 def read_moments(
@@ -131,14 +134,20 @@ def read_moments(
         codes, shown[key] = _coded(table, key, column, groups[key])
         groups = groups.with_columns(codes.alias(key))
     places = groups.select(pl.struct(*keys).rank("dense") - 1).to_series()
-    clusters = sums.clusters(dict(zip(groups["written_hash"], places, strict=True))) if sums.columns else None
+    clusters = (
+        sums.clusters(dict(zip(groups["written_hash"], places, strict=True)))
+        if sums.columns
+        else None
+    )
     groups = _merged(table, list(keys), groups).sort(list(keys))
     found = {
         table.own_name(column.name): _plain(shown[key], groups[key]) for key, column in keys.items()
     }
     idle = ["--bins changed nothing: no --state column has more numbers than that."]
     notes = dropped_note(dropped) + idle * bool(bins and not binned)
-    return LogMoments(pd.DataFrame(found), _finished(groups.drop(*keys, ROW)), shift, notes, extremes, clusters)
+    return LogMoments(
+        pd.DataFrame(found), _finished(groups.drop(*keys, ROW)), shift, notes, extremes, clusters
+    )
 
 
 def _sums(batch: pl.DataFrame, keys: list[str], shift: float) -> pl.DataFrame:

@@ -49,7 +49,9 @@ class Readout:
     doubt: str  # why there are no verdicts, if that is so
 
 
-def surveyed_moments(table: Table, roles: Roles, reward: str, survey: Survey) -> tuple[LogMoments, Survey]:
+def surveyed_moments(
+    table: Table, roles: Roles, reward: str, survey: Survey
+) -> tuple[LogMoments, Survey]:
     """Reads again for as long as the log shows something new to allow for."""
     while True:
         moments = read_moments(table, roles, reward, survey)
@@ -64,7 +66,9 @@ def surveyed_moments(table: Table, roles: Roles, reward: str, survey: Survey) ->
     return moments, survey
 
 
-def read_out(title: str, metric: str, moments: LogMoments, roles: Roles, survey: Survey, question: Question) -> Readout:
+def read_out(
+    title: str, metric: str, moments: LogMoments, roles: Roles, survey: Survey, question: Question
+) -> Readout:
     labels, design, is_weighted = moments.labels, survey.design, bool(roles.propensity)
     state = np.zeros(len(labels), int)
     if roles.states:
@@ -93,11 +97,15 @@ def read_out(title: str, metric: str, moments: LogMoments, roles: Roles, survey:
         notes.append(f"{doubt} Cap it at the most that matters to you, or take its logarithm.")
         table[["ci_low", "ci_high"]] = np.nan
     elif unseen.any():
-        notes.append(f"'{metric}' has a heavy tail, so its intervals allow for rewards not yet seen.")
+        notes.append(
+            f"'{metric}' has a heavy tail, so its intervals allow for rewards not yet seen."
+        )
     if fitted and fitted.is_isolated.any():
         is_comparable = ~fitted.is_isolated
         notes.append(reason := f"Some actions never ran in the same period of '{design.time}'.")
-        doubt = doubt if is_comparable.any() else f"{reason} Their effect cannot be told from time's."
+        doubt = (
+            doubt if is_comparable.any() else f"{reason} Their effect cannot be told from time's."
+        )
     judge = Judge(means, state, is_comparable & (not doubt), question.n_metrics, question.planned)
     found = judge.contests(table["n"].to_numpy())
     table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
@@ -115,18 +123,20 @@ def read_out(title: str, metric: str, moments: LogMoments, roles: Roles, survey:
 
 def _assumption(roles: Roles) -> str:
     if roles.propensity:
-        return f"Rows are weighted by 1/{roles.propensity}, which corrects for how actions were chosen."
+        return f"Rows are weighted by 1/{roles.propensity}, to correct for how actions were chosen."
+    where = " within a state," * bool(roles.states)
     return (
-        f"Without propensities, this rests on the assumption that{' within a state,' * bool(roles.states)} "
-        "actions were chosen at random. If better cases got one action more often, it looks "
-        "better than it is."
+        f"Without propensities, this rests on the assumption that{where} actions were chosen at "
+        "random. If better cases got one action more often, it looks better than it is."
     )
 
 
-def _untried(title: str, moments: LogMoments, means: Means, state: Ints, notes: list[str]) -> Floats:
+def _untried(
+    title: str, moments: LogMoments, means: Means, state: Ints, notes: list[str]
+) -> Floats:
     """How far each mean could be moved by the cases in which its action had no real chance."""
     weights, n = moments.sums["s10"].to_numpy(), moments.sums["n"].to_numpy(float)
-    rows, total = np.bincount(state, n)[state], n.sum()
+    rows, total = np.bincount(state, n)[state].astype(float), n.sum()
     gaps = assignment.weight_gaps(weights, rows, means.effective_n)
     # Each row counts once for its action, and at least once more if another had a chance.
     least = 2 * total - moments.extremes.surer_than(REAL_DOUBT)
@@ -134,16 +144,17 @@ def _untried(title: str, moments: LogMoments, means: Means, state: Ints, notes: 
     is_short = assignment.weight_gaps(weights.sum(), least, effective) < 0
     if gaps.max() > 0 or (is_short and np.bincount(state).min() > 1):
         worst = int(gaps.argmax() if gaps.max() > 0 else (weights / rows).argmin())
+        action = str(moments.labels.iloc[worst, -1])
         raise InputError(
-            f"{title}: the propensities cannot be right. Those of '{moments.labels.iloc[worst, -1]}' "
-            f"stand for {weights[worst]:,.0f} rows, where there are {rows[worst]:,.0f}. Each must be "
-            "the probability of the action in its own row. Mend them, or give --propensity ''."
+            f"{title}: the propensities cannot be right. Those of '{action}' stand for "
+            f"{weights[worst]:,.0f} rows, where there are {rows[worst]:,.0f}. Each must be the "
+            "probability of the action in its own row. Mend them, or give --propensity ''."
         )
-    share = np.maximum(-gaps, moments.extremes.surer_than(UNTRIED_ROWS / total) / total * (total > 1 / REAL_DOUBT))
-    if share.any():
+    sure = moments.extremes.surer_than(UNTRIED_ROWS / total) * (total > 1 / REAL_DOUBT)
+    if (share := np.maximum(-gaps, sure / total)).any():
         notes.append(
-            f"In up to {share.max():.0%} of the cases, an action had little or no chance. The "
-            "intervals allow for any reward there. If you know which cases, tell them apart with --state."
+            f"In up to {share.max():.0%} of the cases, an action had little or no chance, so the "
+            "intervals allow for any reward there. If you can, tell those cases apart with --state."
         )
     return np.asarray(share * means.span)
 
@@ -161,11 +172,15 @@ def _sample_ratio(
         shares[places] = list(split.values())
     if assignment.mismatch(seen, shares) >= assignment.MISMATCH_LEVEL:
         return ""
-    found = listing([f"'{name}' {n / seen.sum():.1%}" for name, n in zip(names, seen, strict=True)], 5)
+    found = listing(
+        [f"'{name}' {n / seen.sum():.1%}" for name, n in zip(names, seen, strict=True)], 5
+    )
     if not split:
         notes.append(f"The split is uneven: {found}. If that was meant, check it with --split.")
         return ""
-    notes.append(doubt := f"Sample ratio mismatch: the shares are {found}, which is not the intended split.")
+    notes.append(
+        doubt := f"Sample ratio mismatch: the shares are {found}, which is not the intended split."
+    )
     return f"{doubt} Rows were probably lost or misassigned, so find the cause first."
 
 

@@ -32,10 +32,12 @@ class IntervalChart:
     title: str
     quantity: str
     rows: Sequence[Interval]
+    from_zero: bool = False  # for a difference, which is read against 0
 
     @property
     def scale(self) -> Scale:
-        return Scale.around(np.array([(e.low, e.value, e.high) for _, e, _ in self.rows]))
+        ends = [x for _, e, _ in self.rows for x in (e.low, e.value, e.high)]
+        return Scale.around(np.array(ends + [0] * self.from_zero))
 
 
 @dataclass(frozen=True)

@@ -1,44 +1,63 @@
 """The report of `varscape map`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from varscape.core.arrays import Ints
 from varscape.report.charts import HeatChart, Interval, IntervalChart
-from varscape.report.landscape_text import LandscapeText
+from varscape.report.landscape_text import LIFT, MEAN, LandscapeText, overall_finding
 from varscape.report.page import Page, Section
 
 MOST_DRAWN_STATES, MOST_DRAWN_ACTIONS = 6, 40
 MOST_MAPPED = 60
 
 
-def landscape_page(text: LandscapeText, title: str, notes: list[str]) -> Page:
-    page = Page(f"Variance landscape of {Path(title).name}", text.finding(), warnings=notes)
+def landscape_page(texts: Sequence[LandscapeText], title: str, notes: list[str]) -> Page:
+    """Each outcome has its own sections."""
+    first, name = texts[0], Path(title).name
+    kind = "Variance landscape" if first.has_states else "Read-out"
+    page = Page(f"{kind} of {name}", overall_finding(texts), warnings=notes)
+    cells = "states and actions" if first.has_states else "actions"
     page.description = (
-        f"{text.table['n'].sum():,} rows, in {len(text.table):,} states and actions. Noise is how "
+        f"{first.table['n'].sum():,} rows, in {len(first.table):,} {cells}. Noise is how "
         "much rewards vary, which more data will not remove. Ignorance is how unsure the mean "
         "is, which more data will. Actions are compared by their own row's reward alone."
     )
-    intervals = [_intervals(text, state) for state in np.sort(text.by_size[:MOST_DRAWN_STATES])]
-    maps = _maps(text) if text.has_states else ()
-    page.sections = [
-        Section("Which action is best", charts=[*intervals], grids=[text.verdicts()]),
-        Section("Noise and ignorance", charts=[*maps], grids=[text.cells()]),
-    ]
+    for text in texts:
+        page.sections += _sections(text, f"{text.readout.metric}: " * (len(texts) > 1))
     return page
 
 
-def _intervals(text: LandscapeText, state: int) -> IntervalChart:
-    ranked = text.table[text.state == state].sort_values("mean", ascending=False, kind="stable")
-    rows = [
-        Interval(text.actions[cell], text.estimate(cell), ranked["verdict"][cell])
-        for cell in ranked.index[:MOST_DRAWN_ACTIONS]
-    ]
-    which = "Each action's" if len(ranked) == len(rows) else f"The top {len(rows)} actions'"
-    title = text.name(state) if text.has_states else ""
-    return IntervalChart(f"{which} mean reward, with its 95% interval.", title, "Mean reward", rows)
+def _sections(text: LandscapeText, prefix: str) -> Iterator[Section]:
+    states = np.sort(text.by_size[:MOST_DRAWN_STATES])
+    if len(text.lifted):
+        lifts = _intervals(text, states, LIFT, "lift_verdict", f"lift in {text.readout.metric}")
+        title = f"{prefix}Lift over '{text.readout.control}'"
+        yield Section(title, charts=[*lifts], grids=[text.lifts()])
+    means = _intervals(text, states, MEAN, "verdict", f"mean {text.readout.metric}")
+    yield Section(f"{prefix}Which action is best", charts=[*means], grids=[text.verdicts()])
+    maps = _maps(text) if text.has_states else ()
+    yield Section(f"{prefix}Noise and ignorance", charts=[*maps], grids=[text.cells()])
+
+
+def _intervals(
+    text: LandscapeText, states: Ints, names: Sequence[str], verdict: str, quantity: str
+) -> Iterator[IntervalChart]:
+    for state in states:
+        ranked = text.table[text.state == state].dropna(subset=list(names))
+        ranked = ranked.sort_values(names[0], ascending=False, kind="stable")
+        rows = [
+            Interval(text.actions[cell], text.estimate(cell, names), ranked[verdict][cell])
+            for cell in ranked.index[:MOST_DRAWN_ACTIONS]
+        ]
+        which = "Each action's" if len(ranked) == len(rows) else f"The top {len(rows)} actions'"
+        caption = f"{which} {quantity}, with its 95% interval."
+        if rows:
+            label = quantity[0].upper() + quantity[1:]
+            yield IntervalChart(caption, text.name(state), label, rows, from_zero=names == LIFT)
 
 
 def _maps(text: LandscapeText) -> Iterator[HeatChart]:
