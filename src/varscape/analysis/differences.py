@@ -13,6 +13,7 @@ from varscape.analysis.means import Means
 from varscape.core.arrays import Floats, Ints
 
 TUNED_ROWS = 200  # keeps limits under twice the planned ones from a thousand rows to a million
+CANCELLED = 0.5
 BISECTIONS, MOST_TILT = 30, 50
 
 
@@ -28,13 +29,15 @@ def reach(
 ) -> Floats:
     """How far the true `up` less `down` may lie above its estimate, for arrays of cells.
 
-    Twice this side's chance of error is `level`. If `relative`, each is in units of its own mean.
+    Twice this side's chance of error is `level`. If `relative`, it is of their logarithms.
     """
     cells = np.stack([up, down])
     unit = np.maximum(abs(means.mean[cells]), TINY**0.25) if relative else np.ones(cells.shape)
     n = means.effective_n[cells]
     slope = np.stack([means.slope(1)[up], means.slope(-1)[down]]) / unit
     variance = np.maximum((means.error[cells] / unit) ** 2, np.maximum(slope, 0) ** 2 / 2) + TINY
+    if relative:  # the variance of a mean's logarithm falls as the mean rises
+        slope = slope + 2 * variance * np.array([[-1], [1]])
     shares = variance / variance.sum(axis=0)
     freedom = 1 / (shares**2 / np.maximum(n - 1, 0.5)).sum(axis=0)
     tail = level / 2 if planned else any_time_tail(level, 4 / (1 / n).sum(axis=0))
@@ -43,8 +46,9 @@ def reach(
     if means.covariance:
         shared = 2 * means.covariance(up, down) / unit.prod(axis=0)
         found = found * np.sqrt(np.maximum(1 - shared / variance.sum(axis=0), 0))
-    # What both groups' unseen tails hide cancels. What an action had no chance in does not.
+    # What both groups' unseen tails hide partly cancels. What an action had no chance in does not.
     unseen = np.stack([means.unseen[up], -means.unseen[down]]) / unit
+    unseen = np.maximum(unseen, CANCELLED * unseen)
     untried = (means.untried[cells] / unit).sum(axis=0)
     return np.asarray(found + np.maximum(unseen.sum(axis=0), 0) + untried)
 

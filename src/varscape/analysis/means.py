@@ -10,7 +10,6 @@ from varscape.analysis.estimate import LEVEL, TINY, Estimate
 from varscape.core.arrays import Floats, Ints
 
 SMALL_SAMPLE_WIDENING = 0.55  # over √n, of Student's interval: a heuristic, for unseen tails
-HIDDEN_SKEW = 1.5  # a sample understates its skewness; tuned on the calibration suite
 FEWEST_SAMPLES = 1.5  # that Student's t is taken at, since it is infinite at 1
 LEAST_DF = 0.01  # keeps Bessel's correction finite for a single sample
 
@@ -43,8 +42,12 @@ class Means:
         slope = np.maximum(own, peers)
         is_stuck = self.mean == (self.most if side > 0 else self.least) if self.is_binary else False
         unknown = np.where(is_stuck, 0, self.span / self.effective_n)
-        hidden = 1 if self.is_binary else HIDDEN_SKEW
-        return np.where(self.error > 0, np.maximum(slope, hidden * slope), unknown)
+        return np.where(self.error > 0, self._with_hidden(slope), unknown)
+
+    def _with_hidden(self, slope: Floats) -> Floats:
+        """A sample understates its skewness, by up to half where a few values make all of it."""
+        skewness = slope.clip(0, self.error) / (self.error + TINY)
+        return np.asarray(slope * (1 + skewness**2 * (not self.is_binary)))
 
     def limits(self, tail: float = LEVEL / 2) -> tuple[Floats, Floats]:
         """Each limit is passed with a chance of about `tail`."""
@@ -62,7 +65,7 @@ class Means:
         width, extra = t * (1 + SMALL_SAMPLE_WIDENING / np.sqrt(n)), (2 * z**2 + 1) / 3
         own = self.error * (width + extra * (side * self.skewness).clip(0))
         # The score interval, were this group as skewed as its peers.
-        half = z**2 * HIDDEN_SKEW * np.maximum(side * self.peers, 0) / n / 2
+        half = z**2 * self._with_hidden(np.maximum(side * self.peers, 0) / n) / 2
         reach = np.maximum(own, half + np.hypot(half, z * self.error))
         # Where no spread has shown yet, this share of values may still lie anywhere in the range.
         anywhere = -np.expm1(np.log(tail) / self.effective_n) * self.span

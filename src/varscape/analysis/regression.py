@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # it loads slowly, and a plain log needs none of this
 
 CLUSTERS_A_PERIOD = 20  # short periods leave little drift, and cost a twentieth of the rows
 MOST_PERIODS, MOST_ENTRIES = 2_000, 20_000_000  # the latter bounds periods × actions²
+STAGES, MOST_EVENING = 10, 4  # more weight than that would cost more precision than it mends
 LEAST_FREEDOM = 0.01  # of a cluster that is all of its cell
 
 
@@ -48,13 +49,15 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     """`state` numbers each cell's state, in order."""
     from scipy import sparse
 
+    if clusters.time is not None:
+        period = _periods(clusters.time, state, clusters.cell)
+        clusters = _evened(clusters, period, state)
     unit, cell, weight = clusters.unit, clusters.cell, clusters.weight
     totals = np.bincount(cell, weight, len(state)).astype(float)
     reward, imbalance = _adjusted(clusters, state, totals)
     group, leverage, is_isolated = cell, weight / totals[cell], np.zeros(len(state), bool)
     shares = sparse.diags_array(1 / totals, format="csr")  # groups × cells
     if clusters.time is not None:
-        period = _periods(clusters.time, state, cell)
         keys, group = np.unique(period * len(state) + cell, return_inverse=True)
         weights = np.bincount(group, weight).astype(float)
         shares, is_isolated = _within_periods(*np.divmod(keys, len(state)), weights, state)
@@ -124,6 +127,22 @@ def _periods(times: Floats, state: Ints, cell: Ints) -> Ints:
     period = np.empty(len(order), int)
     period[order] = (np.diff(place + states[order] * len(order), prepend=-1) != 0).cumsum() - 1
     return period
+
+
+def _evened(clusters: Clusters, period: Ints, state: Ints) -> Clusters:
+    """Weighted as if each action had kept its share, since an effect may change with time."""
+    cell, weight, states = clusters.cell, clusters.weight, state[clusters.cell]
+    ends = np.zeros(state.max() + 2, int)
+    np.maximum.at(ends, states + 1, period + 1)
+    stage = (period - ends[states]) * STAGES // np.diff(ends)[states]
+
+    def total(group: Ints) -> Floats:
+        return np.asarray(np.bincount(group, weight)[group])
+
+    share = total(cell * STAGES + stage) / total(states * STAGES + stage)
+    factor = np.minimum(total(cell) / total(states) / share, MOST_EVENING)
+    reward, covariates = clusters.reward * factor, clusters.covariates * factor[:, None]
+    return clusters._replace(weight=weight * factor, reward=reward, covariates=covariates)
 
 
 def _within_periods(

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from varscape.analysis.estimate import TINY
 from varscape.core.arrays import Floats
 
 KEPT = 1_000  # of the largest rewards, from which the tail is judged
 FEWEST_EXTREMES, MOST_EXTREME_SHARE = 10, 0.1  # of the rewards that are not 0
 NO_MEAN = 1.1  # a tail index so near 1 leaves the mean in too much doubt for any interval
-UNSEEN_SPANS = 3  # times the expected unseen part; tuned on the calibration suite's tuning seeds
+UNSEEN_SPANS = 3  # times the expected unseen part, which a sample may miss by far
 
 
 def tail_index(extremes: Floats, n_nonzero: int) -> tuple[float, float]:
@@ -27,8 +28,10 @@ def tail_index(extremes: Floats, n_nonzero: int) -> tuple[float, float]:
     return 1 / spread if spread else math.inf, float(largest[-1] * count**spread)
 
 
-def unseen_part(index: float, size: float, n: Floats, total: float) -> Floats:
+def unseen_part(index: float, size: float, n: Floats, mean: Floats) -> Floats:
     """How far the means of groups of `n` may fall short, beyond what their variance allows for."""
     if not NO_MEAN < index < 2:
         return np.zeros(len(n))
-    return np.asarray(UNSEEN_SPANS * (1 / (index - 1) - 1) * size * (n / total) ** (1 / index) / n)
+    scale = abs(mean) / (n @ abs(mean) / n.sum() + TINY)  # a group's tail grows with its mean
+    passed = size * scale * (n / n.sum()) ** (1 / index)
+    return np.asarray(UNSEEN_SPANS * (1 / (index - 1) - 1) * passed / n)

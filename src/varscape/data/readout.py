@@ -83,7 +83,7 @@ def read_out(
     table, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
     notes, (index, size) = [_assumption(roles), *design.notes], moments.extremes.tail
     untried = _untried(title, moments, means, state, notes) if is_weighted else np.zeros(len(state))
-    unseen = tails.unseen_part(index, size, means.effective_n, means.effective_n.sum())
+    unseen = tails.unseen_part(index, size, means.effective_n, means.mean)
     means = replace(means, unseen=unseen * (not means.is_binary), untried=untried)
     table = with_intervals(table, means)
     is_comparable, doubt = np.ones(len(state), bool), ""
