@@ -23,7 +23,9 @@ CASES = [
     *(
         Case(reward, assignment, repeats)
         for reward, assignment, repeats in product(
-            ("normal", "clicks", "2% buy"), ("even", "4% holdout", "ramp with drift"), ("users", "copies")
+            ("normal", "clicks", "2% buy"),
+            ("even", "4% holdout", "ramp with drift"),
+            ("users", "copies"),
         )
     ),
     Case(repeats="users", rows=4_000),
@@ -37,13 +39,16 @@ def judged(case: Case, seed: int, has_effect: bool) -> dict[str, float]:
     log, truth = case.draw(seed, has_effect)
     try:
         tables = [
-            varscape.landscape(log[: len(log) * look // case.looks], control=0, planned=case.looks == 1).table
+            varscape.landscape(
+                log[: len(log) * look // case.looks], control=0, planned=case.looks == 1
+            ).table
             for look in range(1, case.looks + 1)
         ]
     except varscape.InputError:
         return {"declined": 1}
     table = tables[-1]
-    covered = {"means": covers(table, "ci", truth[table["action"]])}
+    means = "adjusted" if "adjusted_mean" in table else "ci"
+    covered = {"means": covers(table, means, truth[table["action"]])}
     for name, prefix, true in [
         ("lifts", "lift", truth - truth[0]),
         ("ratios", "relative", truth / truth[0] - 1),
@@ -51,8 +56,9 @@ def judged(case: Case, seed: int, has_effect: bool) -> dict[str, float]:
         covered[name] = np.min([covers(x, prefix, true[x["action"]]) for x in tables])
     calls = pd.concat(tables)
     is_called = (calls["verdict"] != "undecided") | calls["lift_verdict"].isin(["higher", "lower"])
-    verdict = {"found": table["lift_verdict"].iloc[-1] == "higher"}
-    return covered | (verdict if has_effect else {"wrong": is_called.any()}) | {"declined": np.isnan(covered["lifts"])}
+    is_found = table["lift_verdict"].iloc[-1] == "higher"
+    verdict = {"found": is_found} if has_effect else {"wrong": is_called.any()}
+    return covered | verdict | {"declined": np.isnan(covered["lifts"])}
 
 
 def covers(table: pd.DataFrame, prefix: str, truth: np.ndarray) -> float:
@@ -68,7 +74,7 @@ def measured(case: Case, logs: int = LOGS, first: int = REPORTED_SEEDS) -> pd.Se
 
 
 def allowed(rate: float, trials: int, cases: int = 1) -> float:
-    """The share that a true `rate` passes by chance, in any of the cases, once in a hundred runs."""
+    """The share that a true `rate` passes by chance, in any case, once in a hundred runs."""
     return stats.binom.isf(0.01 / cases, trials, rate) / trials
 
 

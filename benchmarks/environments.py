@@ -28,6 +28,7 @@ PEERS = {
         )
     ),
     "obp": Peer(("obp==0.4.1 matplotlib<3.9 numpy<2",), python="python3.10"),
+    "tea_tasting": Peer(("tea-tasting==1.14.0 pandas",)),
     "sb3": Peer((f"{TORCH} stable-baselines3 gymnasium[mujoco]",)),
     "rejax": Peer(("rejax==0.1.3 gymnax==0.0.9",)),
     "rejax_gpu": Peer(("rejax==0.1.3 gymnax==0.0.9 jax[cuda12]",)),

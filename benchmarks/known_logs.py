@@ -49,7 +49,9 @@ class Case:
             log = log.assign(user_id=range(units)).loc[log.index.repeat(size)]
         log["reward"] = reward(rng, log.pop("level").to_numpy())
         if self.repeats == "copies":  # a trace of which rows they are, and nothing that names it
-            log = pd.concat([log.assign(score=rng.random(units))] * 2).sample(frac=1, random_state=seed)
+            log = pd.concat([log.assign(score=rng.random(units))] * 2).sample(
+                frac=1, random_state=seed
+            )
         return log.reset_index(drop=True), UNITS.get(self.reward, 1) * (1 + lifts)
 
 

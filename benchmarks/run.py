@@ -17,6 +17,8 @@ USUAL = {
     "neural": "neural:run",
     "offline": "offline:run",
     "logs": "logs:run",
+    "readout": "readout:run",
+    "calibration": "calibration:run",
     "studies": "studies:run",
     "quick": "studies:quick",
     "estimates": "estimates:run",
@@ -28,7 +30,7 @@ USUAL = {
     "gpu": "neural:gpu",
 }
 BENCHMARKS = USUAL | {"full-studies": "studies:full"}
-ON_ALL_CORES = ("logs", "studies", "quick", "gpu", "full-studies")
+ON_ALL_CORES = ("logs", "readout", "studies", "quick", "gpu", "full-studies")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"
 

@@ -43,6 +43,12 @@ def test_the_guide_from_a_csv_to_a_deployed_policy(tmp_path):
     assert re.search(r"1,run,.*true\n2,service,.*true\n3,.*false", printed)
 
 
+def test_the_read_out_of_an_experiment(tmp_path):
+    printed = follow("experiments.md", tmp_path)
+    assert "bought: The best action is 'new'" in printed
+    assert "Rows repeat by 'user_id'" in printed
+
+
 def test_the_python_page(tmp_path):
     assert "vlm_plus has the lowest regret" in follow("python.md", tmp_path)
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from varscape.analysis.differences import reach
+from varscape.analysis.differences import any_time_tail, reach
 from varscape.analysis.estimate import LEVEL, TINY
 from varscape.analysis.means import Means
 from varscape.core.arrays import Array, Bools, Floats, Ints
@@ -34,12 +35,15 @@ class Judge:
     n_metrics: int
     planned: bool
 
+    @property
+    def level(self) -> float:
+        sizes = np.bincount(self.state)
+        return LEVEL / max(int((sizes * (sizes - 1) // 2).sum()) * self.n_metrics, 1)
+
     def clearance(self, higher: Ints, lower: Ints) -> Floats:
         """The gap over its limit, so above 1 for a verdict."""
-        sizes = np.bincount(self.state)
-        level = LEVEL / max((sizes * (sizes - 1) // 2).sum() * self.n_metrics, 1)
         gap = self.means.mean[higher] - self.means.mean[lower]
-        limit = reach(self.means, lower, higher, level, self.planned)
+        limit = reach(self.means, lower, higher, self.level, self.planned)
         fair = self.is_comparable[higher] & self.is_comparable[lower]
         return np.where(fair, gap / np.maximum(limit, TINY), 0)
 
@@ -53,10 +57,19 @@ class Judge:
         clearance[others] = self.clearance(leader[state[others]], others)
         rival = np.where(has_rival, np.lexsort((clearance, state))[starts], -1)
         is_best = has_rival & (clearance[rival] > 1)
-        with np.errstate(divide="ignore", over="ignore"):
-            more = np.ceil((clearance[rival] ** -2.0 - 1) * np.bincount(state, rows))
+        growth = self._growth(leader, rival, clearance[rival])
+        more = np.ceil((growth - 1) * np.bincount(state, rows))
         needed = np.where(has_rival & (more < MOST_ROWS_NEEDED), more.clip(0), np.nan)
         return Contests(leader, rival, is_best, needed, (clearance > 1) & (leader[state] != cells))
+
+    def _growth(self, leader: Ints, rival: Ints, clearance: Floats) -> Floats:
+        """Errors shrink as √n. But limits for any number of looks are ever more errors wide."""
+        plain = np.asarray(clearance.clip(1 / MOST_ROWS_NEEDED, 1) ** -2.0)
+        n, growth = 4 / (1 / self.means.effective_n[[leader, rival]]).sum(axis=0), plain
+        for _ in range(0 if self.planned else 3):
+            now, then = (special.ndtri(any_time_tail(self.level, x)) for x in (n, n * growth))
+            growth = plain * np.maximum(then / now, 1) ** 2
+        return growth
 
     def lifts(self, is_control: Bools) -> pd.DataFrame:
         """Each interval holds on its own. The verdicts share the report's 5%."""

@@ -21,7 +21,9 @@ def any_time_tail(level: float, n: Floats) -> Floats:
     """The normal tail whose limits make a confidence sequence (Waudby-Smith and others 2024)."""
     information = n / TUNED_ROWS
     squared = (1 + 1 / information) * (np.log1p(information) - 2 * np.log(level))
-    return np.asarray(special.ndtr(-np.sqrt(squared))).clip(1e-100)
+    # It is needlessly wide in the first rows, whose looks can share a tenth of the level instead.
+    early = level / 20 / TUNED_ROWS * (n < TUNED_ROWS)
+    return np.asarray(np.maximum(special.ndtr(-np.sqrt(squared)), early))
 
 
 def reach(

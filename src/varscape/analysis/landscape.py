@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from varscape.analysis.estimate import TINY
-from varscape.analysis.means import Means, standard_error
+from varscape.analysis.means import Means, standard_error, with_hidden
 from varscape.analysis.regression import Fitted
 from varscape.core.arrays import Floats, Ints
 
@@ -77,4 +77,7 @@ def _typical_jump(means: Means, state: Ints) -> Floats:
     n, unit = means.effective_n, (means.error * means.effective_n).max() or 1.0
     spread = means.error * n / unit
     third, second = np.bincount(state, means.skewness * spread**3), np.bincount(state, spread**2)
-    return np.asarray(unit * third / (second + TINY))[state]
+    skewness = third / (second**1.5 + TINY)
+    return np.asarray(
+        unit * np.sqrt(second) * (skewness if means.is_binary else with_hidden(skewness))
+    )[state]

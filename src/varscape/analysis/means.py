@@ -34,20 +34,16 @@ class Means:
 
     @property
     def span(self) -> float:
-        return (self.most - self.least) or abs(self.most) or 1.0
+        return 1.0 if self.is_binary else (self.most - self.least) or abs(self.most) or 1.0
 
     def slope(self, side: int) -> Floats:
         """How fast a mean's variance grows as the mean moves up (1) or down (−1)."""
-        own, peers = side * self.skewness * self.error, side * self.peers / self.effective_n
-        slope = np.maximum(own, peers)
-        is_stuck = self.mean == (self.most if side > 0 else self.least) if self.is_binary else False
+        own = side * self.skewness
+        own = own if self.is_binary else np.maximum(own, with_hidden(own))
+        slope = np.maximum(own * self.error, side * self.peers / self.effective_n)
+        is_stuck = self.is_binary & (self.mean == (side > 0))
         unknown = np.where(is_stuck, 0, self.span / self.effective_n)
-        return np.where(self.error > 0, self._with_hidden(slope), unknown)
-
-    def _with_hidden(self, slope: Floats) -> Floats:
-        """A sample understates its skewness, by up to half where a few values make all of it."""
-        skewness = slope.clip(0, self.error) / (self.error + TINY)
-        return np.asarray(slope * (1 + skewness**2 * (not self.is_binary)))
+        return np.where(self.error > 0, slope, np.maximum(slope, unknown))
 
     def limits(self, tail: float = LEVEL / 2) -> tuple[Floats, Floats]:
         """Each limit is passed with a chance of about `tail`."""
@@ -65,7 +61,7 @@ class Means:
         width, extra = t * (1 + SMALL_SAMPLE_WIDENING / np.sqrt(n)), (2 * z**2 + 1) / 3
         own = self.error * (width + extra * (side * self.skewness).clip(0))
         # The score interval, were this group as skewed as its peers.
-        half = z**2 * self._with_hidden(np.maximum(side * self.peers, 0) / n) / 2
+        half = z**2 * np.maximum(side * self.peers, 0) / n / 2
         reach = np.maximum(own, half + np.hypot(half, z * self.error))
         # Where no spread has shown yet, this share of values may still lie anywhere in the range.
         anywhere = -np.expm1(np.log(tail) / self.effective_n) * self.span
@@ -81,6 +77,11 @@ class Means:
         low = special.betaincinv(hits.clip(TINY), misses + 1, tail)
         high = special.betaincinv(hits + 1, misses.clip(TINY), 1 - tail)
         return np.where(hits > 0, low, 0), np.where(misses > 0, high, 1)
+
+
+def with_hidden(skewness: Floats) -> Floats:
+    """A sample understates its mean's skewness: by half, where a few values make all of it."""
+    return np.asarray(skewness * (1 + skewness**2))
 
 
 def standard_error(squares: Floats, total_weight: Floats, effective_n: Floats) -> Floats:

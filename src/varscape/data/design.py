@@ -19,15 +19,24 @@ _UNIT = re.compile(
     rf"(.*_)?({_PEOPLE}|player|student|person|household|cookie|session|unit)_?(id|key|no|hash)?"
     r"|uid|uuid|email|(anonymous|anon|distinct|pseudo|event|row|user_pseudo)?_?id"
 )
-_TIME = re.compile(r"(.*_)?(timestamp|ts|date|datetime|epoch)|time|day|week|month|period|.*_at")
+_GROUP = re.compile(
+    r"(.*_)?(id|store|shop|school|class|clinic|site|city|region|market|team|cluster)"
+)
+_TIME = re.compile(
+    r"(.*_)?(timestamp|ts|date|datetime|epoch|at|dt|ds)|days_since_(launch|start)"
+    r"|(time|date|hour|day|week|month|period)(_(key|id|no|num|number|index))?"
+)
+_AFTERWARDS = re.compile(r"(.*_)?(last|end|finish|complet|updat|clos|churn|cancel|convert).*")
+MOST_CLOCK_SKEW = 0.8  # a `time` that is out of order and more skewed than this is a duration
 MOST_COLUMNS_SEARCHED = 200
-UNITS_AN_ACTION = 3  # a column with fewer values describes the action, and is not who got it
+# A column with fewer values describes the action, as a price does, and is not who got it.
+UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
 LEAST_PURITY = 0.9  # of pairs of rows in one unit, beyond chance, that have one action
 LEAST_ERRORS = 4  # by which that must exceed chance
 MOST_COPIES = 4  # of a row, on average; rows that are more often alike are so by chance
 LEAST_REPEATS = 0.005  # of the rows; fewer change no interval
 SAMPLED = 16  # of a large log, one unit or row in this many is surveyed
-SAME_ORDER = 0.98  # two times with such a correlation of ranks are one clock
+SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
 
 
 @dataclass(frozen=True)
@@ -65,10 +74,13 @@ class Survey:
         first, is_whole = table.head(names[:MOST_COLUMNS_SEARCHED])
         head = pl.DataFrame({name: as_text(cells) for name, cells in first.items()})
         others = [name for name in head.columns if name not in taken]
-        times = [name for name in others if time is None and _holds_times(head[name])]
+        clocks = [name for name in others if _holds_times(head[name])]
+        times = [
+            name for name in clocks if time is None and not _AFTERWARDS.fullmatch(_words(name))
+        ]
         ids = []
         if unit is None and len(head):
-            others = [name for name in others if not _holds_times(head[name])]
+            others = [name for name in others if name not in clocks]
             ids = [name for name in others if _UNIT.fullmatch(_words(name))]
             design = _with_unit(table, design, head, own(action), others, ids)
             ids = [] if design.unit or is_whole else [x for x in ids if _may_be_ids(head[x])]
@@ -110,22 +122,27 @@ class Survey:
 
     def _with_time(self) -> Design:
         rows = pl.concat((sample[""] for sample in self.samples), how="vertical_relaxed")
-        moving = {}
-        for i, name in enumerate(self.times):
-            times = rows.with_columns(time=self.table.times_or_nothing(rows[f"time{i}"], name))
+        clocks = {
+            x: self.table.times_or_nothing(rows[f"time{i}"], x) for i, x in enumerate(self.times)
+        }
+        moving = []
+        for name, clock in clocks.items():
+            times = rows.with_columns(time=clock)
             if "unit" in rows:
                 times = times.group_by("unit", "action").agg(pl.col("time").min())
             times = times.drop_nulls(["time", "action"])
             if split_moved(times["time"].to_numpy(), times["action"].rank("dense").to_numpy() - 1):
-                moving[name] = self.table.times_or_nothing(rows[f"time{i}"], name)
+                moving.append(name)
         if not moving:
             return self.design
-        finest = max(moving, key=lambda name: moving[name].n_unique())
-        ranks = pl.DataFrame(moving).drop_nulls().select(pl.all().rank()).to_numpy()
-        if len(moving) > 1 and np.corrcoef(ranks.T).min() < SAME_ORDER:
+        finest = max(moving, key=lambda name: clocks[name].n_unique())
+        # A time that the action itself moved, such as a last visit, would hide its effect.
+        running = {name: clock for name, clock in clocks.items() if clock.n_unique() > 1}
+        ranks = pl.DataFrame(running).drop_nulls().select(pl.all().rank()).to_numpy()
+        if len(running) > 1 and np.corrcoef(ranks.T).min() < SAME_ORDER:
             raise InputError(
-                f"{self.table.title}: the actions' shares move with {' and with '.join(moving)}. "
-                "Name the time when the action was given with --time, or give --time ''."
+                f"{self.table.title}: the actions' shares move with {finest}. Say with --time which "
+                f"of {', '.join(running)} is when the action was given, or give --time ''."
             )
         note = f"The actions' shares moved with '{finest}', so they are compared within periods."
         return replace(self.design, time=finest, notes=(*self.design.notes, note))
@@ -138,8 +155,12 @@ def _with_unit(
     actions = head[action]
     suspects = [name for name in others if name in ids or not _has_fractions(head[name])]
     counts = {name: head[name].n_unique() for name in suspects}
-    least = UNITS_AN_ACTION * actions.n_unique()
-    assigned = {x: n for x, n in counts.items() if n >= least and _keeps_action(head[x], actions)}
+    assigned = {}
+    for name, count in counts.items():
+        is_named = name in ids or _GROUP.fullmatch(_words(name))
+        least = UNITS_AN_ACTION if is_named else UNNAMED_UNITS_AN_ACTION
+        if count >= least * actions.n_unique() and _keeps_action(head[name], actions):
+            assigned[name] = count
     repeating = {
         name: counts[name]
         for name in ids
@@ -162,7 +183,7 @@ def _chosen_unit(table: Table, design: Design, counts: Mapping[str, int]) -> Des
             "what was assigned an action with --unit, or give --unit '' if rows are independent."
         )
     name = next(iter(counts))
-    note = f"Rows repeat by '{name}', so the intervals count each {name} as one independent unit."
+    note = f"Rows repeat by '{name}', so each counts as one independent unit. See --unit."
     return replace(design, unit=(name,), notes=(note,))
 
 
@@ -192,6 +213,9 @@ def _holds_times(cells: pl.Series) -> bool:
     """One with gaps, such as the time of a purchase, is not when each action was given."""
     kinds = {parse(text).kind for text in cells.head(20).fill_null("")}
     is_named = kinds == {"number"} and bool(_TIME.fullmatch(_words(cells.name)))
+    if is_named and _words(cells.name) == "time":
+        values = cells.cast(pl.Float64, strict=False)
+        is_named = values.is_sorted() or not (values.skew() or 0) > MOST_CLOCK_SKEW
     return (kinds == {"time"} or is_named) and not cells.has_nulls()
 
 

@@ -10,10 +10,11 @@ from varscape.analysis import assignment, regression, tails
 from varscape.analysis.contests import Contests, Judge
 from varscape.analysis.landscape import describe, with_intervals
 from varscape.analysis.means import Means
+from varscape.analysis.regression import Fitted
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError, suggest
-from varscape.data.design import Survey
+from varscape.data.design import Design, Survey
 from varscape.data.log_moments import LogMoments, Roles, read_moments
 from varscape.tables.labels import Label, Positions
 from varscape.tables.table import Table
@@ -69,43 +70,27 @@ def surveyed_moments(
 def read_out(
     title: str, metric: str, moments: LogMoments, roles: Roles, survey: Survey, question: Question
 ) -> Readout:
-    labels, design, is_weighted = moments.labels, survey.design, bool(roles.propensity)
-    state = np.zeros(len(labels), int)
+    labels, design = moments.labels, survey.design
+    state, notes = np.zeros(len(labels), int), [_assumption(roles), *design.notes]
     if roles.states:
         state = labels.groupby(list(labels)[:-1], sort=False, dropna=False).ngroup().to_numpy()
-    fitted = moments.clusters and regression.fit(moments.clusters, state)
-    if fitted and fitted.imbalance > MOST_IMBALANCE and not design.time:
-        raise InputError(
-            f"{title}: the covariates differ between actions by far more than chance. Either the "
-            "action changed one of them, or it was not random. Give only facts that were known "
-            "before it, and put any that it depended on in --state."
-        )
-    table, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
-    notes, (index, size) = [_assumption(roles), *design.notes], moments.extremes.tail
-    untried = _untried(title, moments, means, state, notes) if is_weighted else np.zeros(len(state))
-    unseen = tails.unseen_part(index, size, means.effective_n, means.mean)
-    means = replace(means, unseen=unseen * (not means.is_binary), untried=untried)
-    table = with_intervals(table, means)
+    table, means, fitted = _estimates(title, moments, roles, design, state, notes)
     is_comparable, doubt = np.ones(len(state), bool), ""
-    if design.unit and fitted:
-        table["units"] = fitted.units
-    if not is_weighted or question.split:
-        counts = fitted.units if design.unit and fitted else table["n"].to_numpy()
+    if not roles.propensity or question.split:
+        counts = table["units" if design.unit else "n"].to_numpy()
         doubt = _sample_ratio(labels.iloc[:, -1], counts, question.split, notes)
-    if index <= tails.NO_MEAN:
+    if moments.extremes.tail[0] <= tails.NO_MEAN:
         doubt = f"'{metric}' has so heavy a tail that no interval for its mean can be given."
         notes.append(f"{doubt} Cap it at the most that matters to you, or take its logarithm.")
-        table[["ci_low", "ci_high"]] = np.nan
-    elif unseen.any():
-        notes.append(
-            f"'{metric}' has a heavy tail, so its intervals allow for rewards not yet seen."
-        )
+        table[table.filter(regex="_(low|high)$").columns] = np.nan
+    elif means.unseen.any():
+        notes.append(f"'{metric}' has a heavy tail, so intervals allow for rewards not yet seen.")
     if fitted and fitted.is_isolated.any():
         is_comparable = ~fitted.is_isolated
-        notes.append(reason := f"Some actions never ran in the same period of '{design.time}'.")
-        doubt = (
-            doubt if is_comparable.any() else f"{reason} Their effect cannot be told from time's."
-        )
+        reason = f"Some actions never ran in the same period of '{design.time}'."
+        notes.append(f"{reason} If whole periods were assigned at random, give them as --unit.")
+        if not is_comparable.any():
+            doubt = f"{reason} Their effect cannot be told from time's."
     judge = Judge(means, state, is_comparable & (not doubt), question.n_metrics, question.planned)
     found = judge.contests(table["n"].to_numpy())
     table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
@@ -119,6 +104,36 @@ def read_out(
     if len(table) > MOST_CELLS_WITHOUT_HINT and table["n"].median() == 1 and roles.states:
         notes.append("Most states and actions have one row. Group numeric states with --bins.")
     return Readout(metric, labels, table, state, found, control, notes, doubt)
+
+
+def _estimates(
+    title: str, moments: LogMoments, roles: Roles, design: Design, state: Ints, notes: list[str]
+) -> tuple[pd.DataFrame, Means, Fitted | None]:
+    """The table describes the rows as they are. The means, for comparing, are adjusted."""
+    clusters, is_weighted, fitted = moments.clusters, bool(roles.propensity), None
+    if clusters and design.unit:
+        unadjusted = clusters._replace(covariates=clusters.covariates[:, :0], time=None)
+        fitted = regression.fit(unadjusted, state)
+    table, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
+    untried = _untried(title, moments, means, state, notes) if is_weighted else np.zeros(len(state))
+    unseen = tails.unseen_part(*moments.extremes.tail, means.effective_n, means.mean)
+    table = with_intervals(table, means := replace(means, unseen=unseen, untried=untried))
+    if fitted:
+        table["units"] = fitted.units
+    if not clusters or not (design.time or roles.covariates):
+        return table, means, fitted
+    fitted = regression.fit(clusters, state)
+    if fitted.imbalance > MOST_IMBALANCE and not design.time:
+        raise InputError(
+            f"{title}: the covariates differ between actions by far more than chance. Either the "
+            "action changed one of them, or it was not random. Give only facts that were known "
+            "before it, and put any that it depended on in --state."
+        )
+    _, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
+    means = replace(means, unseen=unseen, untried=untried)
+    table["adjusted_mean"] = means.mean.clip(0, 1) if means.is_binary else means.mean
+    table["adjusted_low"], table["adjusted_high"] = means.limits()
+    return table, means, fitted
 
 
 def _assumption(roles: Roles) -> str:

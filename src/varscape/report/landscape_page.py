@@ -8,7 +8,7 @@ import pandas as pd
 
 from varscape.core.arrays import Ints
 from varscape.report.charts import HeatChart, Interval, IntervalChart
-from varscape.report.landscape_text import LIFT, MEAN, LandscapeText, overall_finding
+from varscape.report.landscape_text import LIFT, LandscapeText, overall_finding
 from varscape.report.page import Page, Section
 
 MOST_DRAWN_STATES, MOST_DRAWN_ACTIONS = 6, 40
@@ -37,7 +37,8 @@ def _sections(text: LandscapeText, prefix: str) -> Iterator[Section]:
         lifts = _intervals(text, states, LIFT, "lift_verdict", f"lift in {text.readout.metric}")
         title = f"{prefix}Lift over '{text.readout.control}'"
         yield Section(title, charts=[*lifts], grids=[text.lifts()])
-    means = _intervals(text, states, MEAN, "verdict", f"mean {text.readout.metric}")
+    quantity = f"{text.compared[0].replace('_', ' ')} {text.readout.metric}"
+    means = _intervals(text, states, text.compared, "verdict", quantity)
     yield Section(f"{prefix}Which action is best", charts=[*means], grids=[text.verdicts()])
     maps = _maps(text) if text.has_states else ()
     yield Section(f"{prefix}Noise and ignorance", charts=[*maps], grids=[text.cells()])

@@ -17,6 +17,7 @@ MOST_UNFOLDED_ROWS = 40
 MOST_LIFTS_SAID = 3
 MISSING = "(missing)"
 MEAN = "mean", "ci_low", "ci_high"
+ADJUSTED = "adjusted_mean", "adjusted_low", "adjusted_high"
 LIFT = "lift", "lift_low", "lift_high"
 RELATIVE = "relative_lift", "relative_low", "relative_high"
 
@@ -29,6 +30,7 @@ class LandscapeText:
         self.labels, self.table, self.state = readout.labels, readout.table, readout.state
         self.actions = self.labels.iloc[:, -1].astype(str).to_numpy()
         self.by_size = np.argsort(-np.bincount(self.state, self.table["n"]), kind="stable")
+        self.compared = ADJUSTED if ADJUSTED[0] in self.table else MEAN
         self.has_states = self.labels.shape[1] > 1
         self.lifted = np.flatnonzero(self.table["lift"].notna() if "lift" in self.table else [])
         # Arrays, because pandas takes a hundred times as long to fetch one cell.
@@ -45,7 +47,8 @@ class LandscapeText:
             return self._finding_over_states()
         found = self.readout.contests
         leader, rival = found.leader[0], found.rival[0]
-        mean = f"a mean {self.readout.metric} of {self.estimate(leader)}"
+        kind = "a" if self.compared == MEAN else "an adjusted"
+        mean = f"{kind} mean {self.readout.metric} of {self.estimate(leader)}"
         lead = f"'{self.actions[leader]}', with {mean}"
         if rival < 0:
             return f"The log has one action: {lead}."
@@ -76,7 +79,7 @@ class LandscapeText:
         if self.readout.contests.is_best[0]:
             return f"You can stop: the chance of a wrong call is at most 5%, {looks}."
         if (needed := self._rows_needed(0)) is None:
-            return "The gap is so small that more rows are unlikely to settle it."
+            return "There is no gap so far, so the rows that a decision needs are not known."
         then = f"To decide, go on for about {needed:,} more rows"
         if self.planned:
             then = f"A new test would need about {_rounded(needed + self.table['n'].sum()):,} rows"
@@ -96,8 +99,8 @@ class LandscapeText:
         rest = "" if best.all() else f" In the other {(~best).sum():,}, the data cannot tell yet."
         return f"The best action is clear in {best.sum():,} of {states}: {named}.{rest}"
 
-    def estimate(self, cell: int, names: Sequence[str] = MEAN, scale: float = 1) -> Estimate:
-        value, low, high = (scale * x for x in self._values(cell, *names))
+    def estimate(self, cell: int, names: Sequence[str] = (), scale: float = 1) -> Estimate:
+        value, low, high = (scale * x for x in self._values(cell, *names or self.compared))
         return Estimate(value, low, high) if math.isfinite(low + high) else Estimate(value)
 
     def relative(self, cell: int) -> str | None:
@@ -167,7 +170,7 @@ class LandscapeText:
                 "Action": self.actions[cell],
                 "Rows": n,
                 **({"Units": self._values(cell, "units")[0]} if "units" in self._columns else {}),
-                "Mean": self.estimate(cell),
+                "Mean": self.estimate(cell, MEAN),
                 "Noise (std)": noise**0.5,
                 "Ignorance (std)": ignorance**0.5,
                 "Converged": converged,
