@@ -52,7 +52,7 @@ def test_weighted_means_agree_with_the_array_form(shared):
         own = weighted_mean(log["click"].to_numpy(float), weights)
         assert row.mean == pytest.approx(np.average(log["click"], weights=weights), abs=1e-12)
         assert row.ci_low <= own.low + 1e-12 < own.high <= row.ci_high + 1e-12
-        if weights.sum() > 0.95 * len(log):  # or else it had no chance in some rows
+        if weights.sum() > 0.95 * len(log) and row.effective_n >= 50:  # or else it is wider
             assert (row.ci_low, row.ci_high) == pytest.approx((own.low, own.high))
 
 

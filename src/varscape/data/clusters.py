@@ -7,20 +7,23 @@ import numpy as np
 import polars as pl
 
 from varscape.analysis.regression import Clusters
+from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.data.design import Design
 from varscape.tables.census import Column
-from varscape.tables.conversion import as_rows, as_text
+from varscape.tables.conversion import as_text
 from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
 from varscape.tables.table import Table
 
 MOST_LEVELS = 50  # of a covariate of labels; each is a column of the regression
-MERGED_ROWS = 3_000_000  # fewer are not worth merging before the end
 
 
 class ClusterSums:
-    """It gathers batches from any thread. With no unit, each row is a cluster of its own."""
+    """It gathers batches from any thread. With no unit, each row is a cluster of its own.
+
+    A row has its unit, cell, time and weight, and then its weighted reward and covariates.
+    """
 
     def __init__(
         self, table: Table, design: Design, covariates: Sequence[str], by_time: bool
@@ -32,12 +35,16 @@ class ClusterSums:
         self._terms: list[pl.Expr] = []
         for i, name in enumerate(covariates):
             self.columns[f"c{i}"], terms = _covariate(table, f"c{i}", name)
-            self._terms += terms
+            self._terms += [x.alias(f"x{i}_{j}") for j, x in enumerate(terms)]
         self.restart()
 
     def restart(self) -> None:
-        self._frames: list[pl.DataFrame] = []
-        self._merged = self._rows = 0
+        self._batches: list[Floats] = []
+        self._rows, self._sums = 0, None
+        if self._design.unit:
+            from varscape.data.unit_sums import UnitSums  # numba loads slowly
+
+            self._sums = UnitSums(len(self._terms) + 5, self.by_time)
 
     def units(self, batch: pl.DataFrame) -> pl.Series | None:
         """Hashes. A row with no unit is one of its own."""
@@ -54,44 +61,39 @@ class ClusterSums:
     def add(
         self, batch: pl.DataFrame, cells: pl.Series, units: pl.Series | None, shift: float
     ) -> None:
-        weight = 1 / pl.col("p") if "p" in batch else pl.lit(1.0)
-        rows = batch.select(
-            *["t"] * ("t" in batch),
-            *((weight * term).alias(f"x{i}") for i, term in enumerate(self._terms)),
-            *([] if units is None else [units.alias("unit")]),
-            cell=cells,
-            w=weight,
-            y=weight * (pl.col("r") - shift),
+        terms = (
+            [batch["r"] - shift, *batch.select(self._terms)]
+            if self._terms
+            else [batch["r"] - shift]
         )
+        rows = np.zeros((len(batch), len(terms) + 4))
+        bits = rows.view(np.uint64)
+        bits[:, 0], bits[:, 1] = 0 if units is None else units.to_numpy(), cells.to_numpy()
+        rows[:, 2], rows[:, 3] = batch["t"] if self._design.time else 0, 1
+        for i, term in enumerate(terms, 4):
+            rows[:, i] = term.to_numpy()
+        if "p" in batch:
+            rows[:, 3:] /= batch["p"].to_numpy()[:, None]
+        rows = rows if batch[VALID].all() else rows[batch[VALID].to_numpy()]
         with self._lock:
-            self._frames.append(rows if batch[VALID].all() else rows.filter(batch[VALID]))
-            waiting = sum(map(len, self._frames)) - self._merged
-            if units is not None and waiting > max(MERGED_ROWS, self._merged):
-                self._frames = [self._summed()]
-                self._merged = len(self._frames[0])
+            (self._sums.add if self._sums else self._batches.append)(rows)
 
     def clusters(self, cells: Mapping[int, int]) -> Clusters:
         """`cells` has the position of each valid cell, by its hash."""
-        rows = self._summed()
-        hashes = pl.Series(list(cells), dtype=pl.UInt64)
-        places = rows["cell"].replace_strict(hashes, list(cells.values()), default=None)
-        rows = rows.with_columns(cell=places).drop_nulls("cell")
-        units = (
-            rows["unit"].rank("dense").to_numpy() - 1 if "unit" in rows else np.arange(len(rows))
+        rows = self._sums.rows() if self._sums else np.concatenate(self._batches)
+        self.restart()
+        written, hashes = (
+            pl.Series(rows.view(np.uint64)[:, 1]),
+            pl.Series(list(cells), dtype=pl.UInt64),
         )
-        times = rows["t"].to_numpy() if "t" in rows else None
-        covariates = as_rows([rows[f"x{i}"] for i in range(len(self._terms))], len(rows))
-        cell, weight, reward = (rows[name].to_numpy() for name in ("cell", "w", "y"))
-        return Clusters(units, cell, weight, reward, covariates, times)
-
-    def _summed(self) -> pl.DataFrame:
-        """A unit that keeps its action belongs to the time when it was first given it."""
-        rows = pl.concat(self._frames)
-        if not self._design.unit:
-            return rows
-        keys = ["unit", "cell", *["t"] * self.by_time]
-        first = [pl.col("t").min()] * ("t" in rows and not self.by_time)
-        return rows.group_by(keys).agg(pl.col(r"^[wyx]\d*$").sum(), *first)
+        places = written.replace_strict(hashes, list(cells.values()), default=-1).to_numpy()
+        if places.min() < 0:
+            rows, places = rows[places >= 0], places[places >= 0]
+        units = np.arange(len(rows))
+        if self._design.unit:
+            units = pl.Series(rows.view(np.uint64)[:, 0]).rank("dense").to_numpy() - 1
+        times = rows[:, 2] if self._design.time else None
+        return Clusters(units, places, rows[:, 3].copy(), rows[:, 4].copy(), rows[:, 5:], times)
 
 
 def _covariate(table: Table, alias: str, name: str) -> tuple[Column, list[pl.Expr]]:

@@ -35,7 +35,7 @@ LEAST_PURITY = 0.9  # of pairs of rows in one unit, beyond chance, that have one
 LEAST_ERRORS = 4  # by which that must exceed chance
 MOST_COPIES = 4  # of a row, on average; rows that are more often alike are so by chance
 LEAST_REPEATS = 0.005  # of the rows; fewer change no interval
-SAMPLED = 16  # of a large log, one unit or row in this many is surveyed
+SAMPLED = 16  # of a large log, one unit or row in this many is surveyed; a power of 2
 SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
 
 
@@ -100,11 +100,13 @@ class Survey:
             hashes = batch[f"id{i}"].drop_nulls().hash().to_numpy()
             found[name] = pl.DataFrame({"unit": hashes[hashes < 2**64 // self.every]})
         if self.times:
-            rows = batch.select(pl.col(r"^time\d+$"), action=action)
-            if units is None:
-                found[""] = rows.gather_every(self.every)
-            else:
-                found[""] = rows.with_columns(unit=units).filter(units % self.every == 0)
+            keys = np.arange(len(batch)) if units is None else units.to_numpy()
+            at = np.flatnonzero(keys & (self.every - 1) == 0)
+            cells = {x: batch[x].gather(at) for x in self.columns if x.startswith("time")}
+            cells["action"] = batch[action].gather(at)
+            # Adding nothing makes a copy, which lets the batch's text be freed.
+            cells = {x: v + "" if v.dtype == pl.String else v for x, v in cells.items()}
+            found[""] = pl.DataFrame(cells | ({} if units is None else {"unit": units.gather(at)}))
         self.samples.append(found)
 
     def verdict(self) -> "Survey":
@@ -141,8 +143,8 @@ class Survey:
         ranks = pl.DataFrame(running).drop_nulls().select(pl.all().rank()).to_numpy()
         if len(running) > 1 and np.corrcoef(ranks.T).min() < SAME_ORDER:
             raise InputError(
-                f"{self.table.title}: the actions' shares move with {finest}. Say with --time which "
-                f"of {', '.join(running)} is when the action was given, or give --time ''."
+                f"{self.table.title}: the actions' shares move with {finest}. Say with --time "
+                f"which of {', '.join(running)} is when the action was given, or give --time ''."
             )
         note = f"The actions' shares moved with '{finest}', so they are compared within periods."
         return replace(self.design, time=finest, notes=(*self.design.notes, note))
