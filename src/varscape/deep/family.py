@@ -75,4 +75,4 @@ def _steps(trace: Floats, agent: NeuralAgent, task: Task) -> Steps:
         pair = step.observation[:, 0].astype(int) * agent.interface.n_actions + step.action[:, 0]
     ending = np.select([step.terminated, step.truncated], [TERMINATED, TRUNCATED], GOES_ON)
     columns = zip((pair, clock, step.reward, ending), Steps.zeros(0), strict=True)
-    return Steps(*(np.asarray(column, like.dtype) for column, like in columns))
+    return Steps(*(np.array(column, like.dtype) for column, like in columns))
