@@ -16,17 +16,9 @@ MAX_PAIRS = 4_000_000  # states × actions, so that a table of them takes 32 MB
 MAX_HORIZON = 1_000_000
 SUM_TOLERANCE = 1e-9  # by which rounding may keep probabilities from summing to 1
 GAUSSIAN, BERNOULLI, LOGNORMAL = range(3)
-OUTCOME = np.dtype(
-    [
-        ("cumulative", "f8"),
-        ("reward_mean", "f8"),
-        ("reward_std", "f8"),
-        ("next_state", "i4"),
-        ("noise", "i1"),
-        ("terminal", "?"),
-    ],
-    align=True,
-)
+_AMOUNTS = [("cumulative", "f8"), ("reward_mean", "f8"), ("reward_std", "f8")]
+_CODES = [("next_state", "i4"), ("noise", "i1"), ("terminal", "?")]
+OUTCOME = np.dtype(_AMOUNTS + _CODES, align=True)
 
 
 class Outcome(NamedTuple):

@@ -14,30 +14,13 @@ _MONTHS = {
     for spelled in (name, name[:3], name[:4])
 }
 # Hours east of Greenwich. A name that several zones share, such as IST, is left out.
-_ZONES = {
-    name: hours
-    for hours, names in {
-        -10: "hst",
-        -9: "akst",
-        -8: "pst akdt",
-        -7: "pdt mst",
-        -6: "mdt cst",
-        -5: "cdt est",
-        -4: "edt",
-        0: "z utc gmt wet",
-        1: "cet mez bst west",
-        2: "cest mesz eet",
-        3: "eest msk",
-        9: "jst kst",
-        9.5: "acst",
-        10: "aest",
-        10.5: "acdt",
-        11: "aedt",
-        12: "nzst",
-        13: "nzdt",
-    }.items()
-    for name in names.split()
-}
+_AMERICAS = {"hst": -10, "akst": -9, "akdt": -8, "pst": -8, "pdt": -7, "mst": -7, "mdt": -6}
+_AMERICAS |= {"cst": -6, "cdt": -5, "est": -5, "edt": -4}
+_EUROPE = {"wet": 0, "west": 1, "bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2}
+_EUROPE |= {"eest": 3, "msk": 3}
+_PACIFIC = {"jst": 9, "kst": 9, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11}
+_PACIFIC |= {"nzst": 12, "nzdt": 13}
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, **_AMERICAS, **_EUROPE, **_PACIFIC}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +")
 _CLOCK = re.compile(
     r"""(?:^|,?\ +|(?<=\d)[t_])(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)

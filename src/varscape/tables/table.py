@@ -1,11 +1,11 @@
 """A user's table: its columns by name, and their values."""
 
-import fnmatch
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -74,15 +74,9 @@ class Table:
                 found.append(name)
                 continue
             pattern = "".join(comparable(x) if x in " _" else x.casefold() for x in name)
+            free = [x for x in self.columns if x and comparable(x) not in taken]
             matches = [
-                column
-                for column in self.columns
-                if column
-                and comparable(column) not in taken
-                and (
-                    fnmatch.fnmatchcase(comparable(column), pattern)
-                    or fnmatch.fnmatchcase(column, name)
-                )
+                x for x in free if fnmatchcase(comparable(x), pattern) or fnmatchcase(x, name)
             ]
             if not matches:
                 raise InputError(
