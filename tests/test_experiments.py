@@ -62,8 +62,26 @@ def test_a_covariate_narrows_the_interval_and_an_outcome_is_not_one():
     before = 0.7 * (log["reward"] - 0.3 * log["action"]) + rng.normal(0, 0.51**0.5, len(log))
     narrowed = np.ptp(lift(log.assign(before=before), covariates="before")) / np.ptp(lift(log))
     assert narrowed == pytest.approx(0.51**0.5, abs=0.02)
+    table = varscape.landscape(log.assign(before=before), covariates="before").table
+    widths = (table["adjusted_high"] - table["adjusted_low"]) / (table["ci_high"] - table["ci_low"])
+    assert list(widths) == pytest.approx([(0.51 + 0.49 / 2) ** 0.5] * 2, abs=0.02)
     with pytest.raises(varscape.InputError, match="covariates differ"):
         lift(log.assign(after=log["reward"] + before), covariates="after")
+
+
+def test_users_who_meet_both_actions_in_several_states():
+    log, rng = (
+        log_of(has_effect=False, assignment="ramp with drift", rows=20_000),
+        np.random.default_rng(3),
+    )
+    log = log.assign(user_id=rng.integers(5_000, size=len(log)), age=rng.random(len(log)))
+    log["reward"] += 0.5 * log["action"] * (log["age"] > 0.5) + log["user_id"] % 2
+    found = varscape.landscape(log, state="age", bins=2, control=0)
+    young, old = found.table[LIFT].dropna().to_numpy()
+    assert young[1] < 0 < young[2] < old[1] < 0.5 < old[2]
+    groups = log.groupby([pd.qcut(log["age"], 2), "action"], observed=True)
+    assert found.table["units"].tolist() == groups["user_id"].nunique().tolist()
+    assert found.table["mean"].tolist() == pytest.approx(groups["reward"].mean().tolist())
 
 
 def test_the_sample_ratio():

@@ -8,7 +8,7 @@ from scipy import special
 
 from varscape.analysis.differences import any_time_tail, reach
 from varscape.analysis.estimate import LEVEL, TINY
-from varscape.analysis.means import Means
+from varscape.analysis.means import FEWEST_SAMPLES, Means
 from varscape.core.arrays import Array, Bools, Floats, Ints
 
 MOST_ROWS_NEEDED = 1e12  # more is as good as never
@@ -77,7 +77,8 @@ class Judge:
         controls[self.state[is_control]] = np.flatnonzero(is_control)
         own = np.flatnonzero(~is_control & (controls[self.state] >= 0))
         base = controls[self.state[own]]
-        is_fair = np.where(self.is_comparable[own] & self.is_comparable[base], 1, np.nan)
+        is_enough = self.is_comparable & (means.effective_n >= FEWEST_SAMPLES)
+        is_fair = np.where(is_enough[own] & is_enough[base], 1, np.nan)
         lift = means.mean[own] - means.mean[base]
         below, above, log_below, log_above = (
             reach(means, up, down, LEVEL, self.planned, relative) * is_fair

@@ -33,7 +33,7 @@ class Clusters(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """For each cell. `covariance` takes two arrays of cells."""
+    """For each cell. `covariance` takes two arrays of cells, in the same states."""
 
     mean: Floats
     squares: Floats
@@ -75,14 +75,15 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
 
     pulls, loads = parts(residual), abs(parts(weight))
     products = (pulls.T @ pulls).tocsr()
+    common = _common_variance(clusters.reward - reward, unit, state[cell], totals, state)
     is_first = sparse.csr_array((np.ones(len(unit)), (unit, cell)), (unit.max() + 1, len(state)))
     return Fitted(
         mean,
-        products.diagonal(),
+        products.diagonal() + common,
         pulls.power(3).sum(axis=0),
         1 / np.maximum(loads.power(2).sum(axis=0), TINY),
         np.bincount(is_first.indices, minlength=len(state)),
-        lambda a, b: np.asarray(products[a, b]).ravel(),
+        lambda a, b: np.asarray(products[a, b]).ravel() + common[a],
         is_isolated,
         imbalance,
     )
@@ -112,6 +113,18 @@ def _adjusted(clusters: Clusters, state: Ints, totals: Floats) -> tuple[Floats, 
         float(np.minimum(abs(a), abs(b)).max()) for a, b in zip(gaps, whole, strict=True)
     )
     return clusters.reward - overall @ slopes, imbalance
+
+
+def _common_variance(
+    explained: Floats, unit: Ints, states: Ints, totals: Floats, state: Ints
+) -> Floats:
+    """The covariates' own average is a sample's too. That moves all of a state's means alike."""
+    from scipy import sparse
+
+    if not explained.any():
+        return np.zeros(len(state))
+    squares = sparse.csr_array((explained, (unit, states))).power(2).sum(axis=0)
+    return np.asarray(squares / np.bincount(state, totals) ** 2)[state]
 
 
 def _periods(times: Floats, state: Ints, cell: Ints) -> Ints:

@@ -79,7 +79,7 @@ class LandscapeText:
         if self.readout.contests.is_best[0]:
             return f"You can stop: the chance of a wrong call is at most 5%, {looks}."
         if (needed := self._rows_needed(0)) is None:
-            return "There is no gap so far, so the rows that a decision needs are not known."
+            return "The log does not show yet how many more rows a decision needs."
         then = f"To decide, go on for about {needed:,} more rows"
         if self.planned:
             then = f"A new test would need about {_rounded(needed + self.table['n'].sum()):,} rows"
