@@ -17,7 +17,7 @@ from scipy import stats
 import varscape
 
 LOGS = 100  # for each case, with and without an effect
-REPORTED_SEEDS = 1_000_000  # settings were tuned on seeds below this
+REPORTED_SEEDS = 2_000_000  # settings were tuned on seeds below this
 CASES = [
     *(Case(reward, assignment) for reward, assignment in product(REWARDS, ASSIGNMENTS)),
     *(

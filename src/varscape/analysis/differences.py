@@ -14,7 +14,7 @@ from varscape.core.arrays import Floats, Ints
 
 TUNED_ROWS = 200  # keeps limits under twice the planned ones from a thousand rows to a million
 CANCELLED = 0.5
-BISECTIONS, MOST_TILT = 30, 50
+BISECTIONS, MOST_GROWTH = 36, 1e12
 
 
 def any_time_tail(level: float, n: Floats) -> Floats:
@@ -38,8 +38,8 @@ def reach(
     n = means.effective_n[cells]
     slope = np.stack([means.slope(1)[up], means.slope(-1)[down]]) / unit
     variance = np.maximum((means.error[cells] / unit) ** 2, np.maximum(slope, 0) ** 2 / 2) + TINY
-    if relative:  # the variance of a mean's logarithm falls as the mean rises
-        slope = slope + 2 * variance * np.array([[-1], [1]])
+    if relative:  # a logarithm shortens the way up, and lengthens the way down
+        slope = slope + variance * np.array([[-1], [1]])
     shares = variance / variance.sum(axis=0)
     freedom = 1 / (shares**2 / np.maximum(n - 1, 0.5)).sum(axis=0)
     tail = level / 2 if planned else any_time_tail(level, 4 / (1 / n).sum(axis=0))
@@ -56,15 +56,14 @@ def reach(
 
 
 def _tilted(variance: Floats, slope: Floats, t: Floats) -> Floats:
-    """Under a tilt λ, a mean whose variance v grows by `slope` k moves by v·(exp(kλ) − 1)/k."""
+    """A mean whose variance v grows by `slope` k is likeliest to move by vλ/(1 − kλ), for one λ."""
     error = np.sqrt(variance.sum(axis=0))
     low, high = np.full(len(t), -10.0), np.full(len(t), 10.0)  # log of λ over Welch's own
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         tilt = np.exp(middle) * t / error
-        growth = np.minimum(slope * tilt, MOST_TILT)
-        moved = (variance * tilt * special.exprel(growth)).sum(axis=0)
-        allowed = t * np.sqrt((variance * np.exp(growth)).sum(axis=0))
+        total = (variance / np.maximum(1 - slope * tilt, 1 / MOST_GROWTH)).sum(axis=0)
+        moved, allowed = tilt * total, t * np.sqrt(total)
         is_past = moved > allowed
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
     return np.asarray(np.maximum(moved, allowed))
