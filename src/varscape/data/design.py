@@ -36,6 +36,7 @@ LEAST_ERRORS = 4  # by which that must exceed chance
 MOST_COPIES = 4  # of a row, on average; rows that are more often alike are so by chance
 LEAST_REPEATS = 0.005  # of the rows; fewer change no interval
 SAMPLED = 16  # of a large log, one unit or row in this many is surveyed; a power of 2
+ENOUGH_SAMPLED = 300_000  # rows, which show a move of the shares by under a point
 SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
 
 
@@ -124,6 +125,9 @@ class Survey:
 
     def _with_time(self) -> Design:
         rows = pl.concat((sample[""] for sample in self.samples), how="vertical_relaxed")
+        if (every := len(rows) // ENOUGH_SAMPLED) > 1:
+            keys = pl.col("unit") // self.every if "unit" in rows else pl.int_range(len(rows))
+            rows = rows.filter(keys % every == 0)
         clocks = {
             x: self.table.times_or_nothing(rows[f"time{i}"], x) for i, x in enumerate(self.times)
         }
