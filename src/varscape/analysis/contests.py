@@ -11,6 +11,7 @@ from varscape.analysis.estimate import LEVEL, TINY
 from varscape.analysis.means import FEWEST_SAMPLES, Means
 from varscape.core.arrays import Array, Bools, Floats, Ints
 
+CLEAR_SHARE = 1 / 3  # a control that only just clears 0 was probably lucky
 MOST_ROWS_NEEDED = 1e12  # more is as good as never
 
 
@@ -88,7 +89,8 @@ class Judge:
         with np.errstate(all="ignore"):
             ratio = np.where(means.mean[base] > 0, means.mean[own] / means.mean[base], np.nan)
             # A ratio has limits only if the control's mean is clearly above 0.
-            known = np.where((means.limits()[0][base] > 0) & (ratio > 0), ratio, np.nan)
+            is_clear = means.limits()[0][base] > CLEAR_SHARE * means.mean[base]
+            known = np.where(is_clear & (ratio > 0), ratio, np.nan)
             relative = [known * np.exp(-log_below) - 1, known * np.exp(log_above) - 1]
         verdicts = [self.clearance(own, base) > 1, self.clearance(base, own) > 1]
         columns = {
