@@ -42,7 +42,8 @@ def test_hillstrom(shared):
     path, flags = shared / "data/hillstrom.csv.gz", {"control": "No E-Mail", "planned": True}
     found = varscape.landscape(path, "treatment", ["spend", "visit"], **flags)
     row = found.table.set_index(["metric", "treatment"]).loc["spend", "Mens E-Mail"]
-    assert list(row[LIFT]) == pytest.approx([0.77, 0.49, 1.05], abs=0.02)
+    assert list(row[LIFT[:2]]) == pytest.approx([0.77, 0.49], abs=0.005)
+    assert 1.05 < row["lift_high"] < 1.08  # Welch's 1.05, and a little for the skew
     assert "visit: The best action is 'Mens E-Mail'" in found.finding
     assert len(found.notes) == 1
 
