@@ -66,7 +66,7 @@ class Judge:
     def _growth(self, leader: Ints, rival: Ints, clearance: Floats) -> Floats:
         """Errors shrink as √n. But limits for any number of looks are ever more errors wide."""
         plain = np.asarray(clearance.clip(1 / MOST_ROWS_NEEDED, 1) ** -2.0)
-        n, growth = 4 / (1 / self.means.effective_n[[leader, rival]]).sum(axis=0), plain
+        n, growth = self.means.paired_n(leader, rival), plain
         for _ in range(0 if self.planned else 3):
             now, then = (special.ndtri(any_time_tail(self.level, x)) for x in (n, n * growth))
             growth = plain * np.maximum(then / now, 1) ** 2

@@ -42,7 +42,7 @@ def reach(
         slope = slope + variance * np.array([[-1], [1]])
     shares = variance / variance.sum(axis=0)
     freedom = 1 / (shares**2 / np.maximum(n - 1, 0.5)).sum(axis=0)
-    tail = level / 2 if planned else any_time_tail(level, 4 / (1 / n).sum(axis=0))
+    tail = level / 2 if planned else any_time_tail(level, means.paired_n(up, down))
     t = -special.stdtrit(freedom, tail)
     found = _tilted(variance, slope, t)
     if means.covariance:

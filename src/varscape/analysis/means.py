@@ -36,6 +36,10 @@ class Means:
     def span(self) -> float:
         return 1.0 if self.is_binary else (self.most - self.least) or abs(self.most) or 1.0
 
+    def paired_n(self, a: Ints, b: Ints) -> Floats:
+        """The rows of an even split that would compare two groups as precisely."""
+        return np.asarray(4 / (1 / self.effective_n[a] + 1 / self.effective_n[b]))
+
     def slope(self, side: int) -> Floats:
         """How fast a mean's variance grows as the mean moves up (1) or down (−1)."""
         own = side * self.skewness
