@@ -17,9 +17,12 @@ from scipy import stats
 import varscape
 
 LOGS = 100  # for each case, with and without an effect
-REPORTED_SEEDS = 2_000_000  # settings were tuned on seeds below this
+REPORTED_SEEDS = 3_000_000  # settings were tuned on seeds below this
 CASES = [
-    *(Case(reward, assignment) for reward, assignment in product(REWARDS, ASSIGNMENTS)),
+    *(
+        Case(reward, assignment)
+        for reward, assignment in product(REWARDS, [*ASSIGNMENTS, "adaptive"])
+    ),
     *(
         Case(reward, assignment, repeats)
         for reward, assignment, repeats in product(

@@ -41,6 +41,8 @@ class Case:
         size = {"none": 1, "users": ROWS_A_USER, "copies": 2}[self.repeats]
         units = self.rows // size
         lifts = np.eye(self.actions)[-1] * effect * has_effect
+        if self.assignment == "adaptive":
+            return adaptive(rng, units, reward, 1 + lifts), UNITS.get(self.reward, 1) * (1 + lifts)
         action, level, columns = ASSIGNMENTS[self.assignment](rng, units, self.actions)
         if self.repeats == "users":
             level = level * rng.gamma(4, 1 / 4, units)
@@ -70,6 +72,13 @@ def ramp(rng, units, _):
     return (rng.random(units) < 0.1 + 0.8 * time).astype(int), 0.5 + time, {"timestamp": stamps}
 
 
+def stratified(rng, units, _):
+    """One country gives the treatment to 80%, and the other, which spends a third, to 20%."""
+    is_rich = rng.random(units) < 0.5
+    action = (rng.random(units) < np.where(is_rich, 0.8, 0.2)).astype(int)
+    return action, 0.5 + is_rich, {"country": np.where(is_rich, "CH", "PT")}
+
+
 def targeted(least: float) -> Callable:
     """Better cases get the treatment more often, with known chances from `least` to 1 − `least`."""
 
@@ -89,14 +98,16 @@ def misreported(rng, units, actions):
     return action, level, {"propensity": np.where(action, logged, 1 - logged)}
 
 
-def adaptive(rng, units, _):
-    """Twenty batches, each of which gives 90% to the arm whose cases have been better so far."""
-    level, action, chances = rng.gamma(4, 1 / 4, units), np.zeros(units, int), np.zeros(units)
-    for batch in np.array_split(np.arange(units), 20):
-        seen = [level[: batch[0]][action[: batch[0]] == arm] for arm in (0, 1)]
+def adaptive(rng, rows, reward, means):
+    """Twenty batches, each of which gives 90% to the arm whose rewards have been higher so far."""
+    action, chances, rewards = np.zeros(rows, int), np.zeros(rows), np.zeros(rows)
+    for batch in np.array_split(np.arange(rows), 20):
+        seen = [rewards[: batch[0]][action[: batch[0]] == arm] for arm in (0, 1)]
         chance = 0.1 + 0.8 * (seen[1].mean() > seen[0].mean()) if batch[0] else 0.5
         action[batch], chances[batch] = rng.random(len(batch)) < chance, chance
-    return action, level, {"propensity": np.where(action, chances, 1 - chances)}
+        rewards[batch] = reward(rng, means[action[batch]])
+    propensity = np.where(action, chances, 1 - chances)
+    return pd.DataFrame({"action": action, "propensity": propensity, "reward": rewards})
 
 
 ASSIGNMENTS = {
@@ -104,7 +115,7 @@ ASSIGNMENTS = {
     "4% holdout": holdout(0.04),
     "1% holdout": holdout(0.01),
     "ramp with drift": ramp,
-    "adaptive": adaptive,
+    "shares that differ by country": stratified,
     "propensities to 0.05": targeted(0.05),
     "propensities to 10⁻⁶": targeted(1e-6),
     "wrong propensities": misreported,

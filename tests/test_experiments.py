@@ -85,6 +85,40 @@ def test_users_who_meet_both_actions_in_several_states():
     assert found.table["mean"].tolist() == pytest.approx(groups["reward"].mean().tolist())
 
 
+def test_shares_that_differ_by_country_are_compared_within_it():
+    log = log_of(has_effect=False, assignment="shares that differ by country", rows=4_000)
+    gaps = log.groupby(["country", "action"])["reward"].mean().unstack().diff(axis=1)[1]
+    expected = gaps @ log["country"].value_counts(normalize=True)
+    assert lift(log)[0] == pytest.approx(expected)
+    assert lift(log, strata="")[1] > 0.4
+    unnamed = log.rename(columns={"country": "x"})
+    assert "differ by 'x'. If it came before" in varscape.landscape(unnamed).notes[1]
+    assert lift(unnamed, strata="x") == pytest.approx(lift(log))
+    described = log_of().assign(channel=lambda x: np.where(x["action"], "sms", "email"))
+    assert lift(described) == pytest.approx(lift(log_of()))
+
+
+@pytest.mark.parametrize("flags", [{}, {"covariates": "before", "time": ""}])
+def test_lumps_of_a_large_log_give_the_rows_own_lift(monkeypatch, tmp_path, flags):
+    log = log_of(assignment="ramp with drift", rows=300_000).sample(frac=1, random_state=0)
+    noise = np.random.default_rng(5).normal(size=len(log))
+    log = log.assign(before=noise, reward=log["reward"] + noise)
+    log.to_csv(path := tmp_path / "log.csv", index=False)
+    single = lift(path, planned=False, **flags)
+    monkeypatch.setattr("varscape.data.clusters.MOST_SINGLE_ROWS", 0)
+    lumped = lift(path, planned=False, **flags)
+    assert lumped == pytest.approx(single, abs=0.04 * np.ptp(single))
+    assert lumped[1] != single[1]
+
+
+def test_a_control_that_may_be_near_0_leaves_the_ratio_open_above():
+    log = pd.DataFrame({"action": [0] * 300 + [1] * 300, "reward": [1] * 2 + [0] * 498 + [1] * 100})
+    value, low, high = lift(log, RELATIVE)
+    assert (value, high) == (pytest.approx(49), np.inf)
+    assert 5 < low < 49
+    assert "or at least" in varscape.landscape(log, control=0).finding
+
+
 def test_the_sample_ratio():
     log = log_of(assignment="4% holdout")
     assert "uneven" in varscape.landscape(log).notes[-1]

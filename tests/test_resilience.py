@@ -185,3 +185,31 @@ def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, 
         study | {"sweep": {"learning_rate": [3e-3]}}, tmp_path / "fewer", quiet=True, workers=1
     )
     assert fewer.runs[metric].tolist() == together.runs[metric].tolist()[2:]
+
+
+PLUGIN = """import os
+
+def initialize():
+    with open(os.environ["OPENED"], "a") as file:
+        print(os.environ.get("JAX_PLATFORMS", "any"), file=file)
+"""
+
+
+def test_only_one_process_may_open_an_accelerator(tmp_path):
+    """JAX starts every installed plugin when a process opens its backends."""
+    (tmp_path / "jax_plugins").mkdir()
+    (tmp_path / "jax_plugins/watch.py").write_text(PLUGIN)
+    small, budget = {"hidden": 8, "batch_size": 4}, {"n_steps": 20, "n_seeds": 2}
+    source = {"environment": "CartPole-v1", "quality": "medium-replay", "steps": 600}
+    studies = [
+        {"environment": "CartPole-v1", "agents": {"c51": small, "vlm_dqn": small}},
+        {"dataset": source, "agents": {"bc": small}},
+    ]
+    paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    variables = {"OPENED": "opened", "PYTHONPATH": paths, "VARSCAPE_CACHE": str(tmp_path / "cache")}
+    variables = {k: v for k, v in os.environ.items() if k != "JAX_PLATFORMS"} | variables
+    for i, study in enumerate(studies):
+        (tmp_path / f"s{i}.yaml").write_text(json.dumps(study | {"experiment": budget}))
+    command = [sys.executable, "-m", "varscape", "run", "s0.yaml", "s1.yaml", "--workers", "2"]
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True, capture_output=True)
+    assert sorted((tmp_path / "opened").read_text().split()) == ["any", "cpu", "cpu"]

@@ -23,21 +23,52 @@ def mismatch(counts: Ints, shares: Floats) -> float:
 
 def split_moved(times: Floats, actions: Ints) -> bool:
     """Whether the actions' shares differ between periods, or their mean times do."""
-    counts = np.bincount(actions)
-    pooled = np.where(counts < LEAST_EXPECTED * TESTED_PERIODS, -1, np.arange(len(counts)))
-    actions = np.unique(pooled, return_inverse=True)[1][actions]
+    actions = _pooled(actions, LEAST_EXPECTED * TESTED_PERIODS)
     _, moments, ties = np.unique(times, return_inverse=True, return_counts=True)
     if len(ties) < 2 or not actions.any():
         return False
     ranks = ((ties.cumsum() - ties / 2) / len(times))[moments]
-    periods = np.unique((ranks * TESTED_PERIODS).astype(int), return_inverse=True)[1]
-    counts, width = np.bincount(actions), periods.max() + 1
-    table = np.bincount(actions * width + periods, minlength=len(counts) * width).reshape(-1, width)
-    expected = np.outer(counts, table.sum(axis=0)) / len(times)
-    pearson = ((table - expected) ** 2 / expected).sum()
+    counts = np.bincount(actions)
     trend = (np.bincount(actions, ranks - ranks.mean()) ** 2 / counts).sum() / ranks.var()
-    freedom = (len(counts) - 1) * np.array([max(width - 1, 1), 1])
-    return bool(special.chdtrc(freedom, [pearson, trend]).min() < MOVED_LEVEL)
+    steps = _independence(_counts(_pooled((ranks * TESTED_PERIODS).astype(int), 0), actions))
+    return bool(min(steps, special.chdtrc(len(counts) - 1, trend)) < MOVED_LEVEL)
+
+
+def shares_differ(values: Ints, actions: Ints) -> bool:
+    """Between the values of a column, unless it merely describes the actions, as their channel."""
+    if not len(values):
+        return False
+    pooled = (_pooled(x, LEAST_EXPECTED * TESTED_PERIODS // 2) for x in (values, actions))
+    if _independence(_counts(*pooled)) >= MOVED_LEVEL:
+        return False
+    return len(np.unique(linked(_counts(_pooled(values, 0), _pooled(actions, 0))))) == 1
+
+
+def linked(table: Floats | Ints) -> Ints:
+    """Numbers the columns alike that meet in some row, directly or through others."""
+    from scipy.sparse.csgraph import connected_components
+
+    meets = (table > 0).astype(float)
+    return np.asarray(connected_components(meets.T @ meets > 0, directed=False)[1])
+
+
+def _pooled(codes: Ints, least: int) -> Ints:
+    """Numbered without gaps, with those that are rarer than `least` as one."""
+    counts = np.bincount(codes)
+    kept = np.where(counts < max(least, 1), -1, np.arange(len(counts)))
+    return np.asarray(np.searchsorted(np.unique(kept[counts > 0]), kept)[codes])
+
+
+def _counts(rows: Ints, columns: Ints) -> Ints:
+    shape = rows.max() + 1, columns.max() + 1
+    return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _independence(table: Ints) -> float:
+    """The p-value of Pearson's test."""
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    freedom = max((table.shape[0] - 1) * (table.shape[1] - 1), 1)
+    return float(special.chdtrc(freedom, ((table - expected) ** 2 / expected).sum()))
 
 
 def weight_gaps(weights: Floats, rows: Floats, effective_n: Floats) -> Floats:

@@ -11,7 +11,7 @@ from varscape.analysis.estimate import LEVEL, TINY
 from varscape.analysis.means import FEWEST_SAMPLES, Means
 from varscape.core.arrays import Array, Bools, Floats, Ints
 
-CLEAR_SHARE = 1 / 3  # a control that only just clears 0 was probably lucky
+CLEAR_SHARE = 1 / 3  # of a control's mean, above which its interval must lie to bound a ratio
 MOST_ROWS_NEEDED = 1e12  # more is as good as never
 
 
@@ -87,19 +87,23 @@ class Judge:
             for up, down in ((base, own), (own, base))
         )
         with np.errstate(all="ignore"):
-            ratio = np.where(means.mean[base] > 0, means.mean[own] / means.mean[base], np.nan)
-            # A ratio has limits only if the control's mean is clearly above 0.
-            is_clear = means.limits()[0][base] > CLEAR_SHARE * means.mean[base]
-            known = np.where(is_clear & (ratio > 0), ratio, np.nan)
-            relative = [known * np.exp(-log_below) - 1, known * np.exp(log_above) - 1]
+            control = np.where(means.mean[base] > 0, means.mean[base], np.nan)
+            ratio, (least, most) = means.mean[own] / control, (x[base] for x in means.limits())
+            # A control that may be near 0 leaves the ratio with no upper limit. To give an interval
+            # only where it seems clear of 0 would be to give one only where it was lucky.
+            floor = (lift - below) / np.where(lift > below, most, least.clip(0))
+            ceiling = (lift + above) / np.where(lift + above < 0, most, 0)
+            is_clear = (least > CLEAR_SHARE * control) & (ratio > 0)
+            low = np.where(is_clear, ratio * np.exp(-log_below) - 1, floor + 0 * control)
+            high = np.where(is_clear, ratio * np.exp(log_above) - 1, ceiling + 0 * control)
         verdicts = [self.clearance(own, base) > 1, self.clearance(base, own) > 1]
         columns = {
             "lift": lift,
             "lift_low": lift - below,
             "lift_high": lift + above,
             "relative_lift": ratio - 1,
-            "relative_low": relative[0],
-            "relative_high": relative[1],
+            "relative_low": low.clip(-1 if means.least >= 0 else -np.inf),
+            "relative_high": high,
             "lift_verdict": np.select(verdicts, ["higher", "lower"], "undecided"),
         }
         return pd.DataFrame(columns, index=own).reindex(range(len(self.state)))

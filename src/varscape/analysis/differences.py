@@ -13,7 +13,7 @@ from varscape.analysis.means import Means
 from varscape.core.arrays import Floats, Ints
 
 TUNED_ROWS = 200  # keeps limits under twice the planned ones from a thousand rows to a million
-CANCELLED = 0.5
+CANCELLED = 0.5  # of an unseen tail, by the other group's; each is only a rough guess
 BISECTIONS, MOST_GROWTH = 36, 1e12
 
 

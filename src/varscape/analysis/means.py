@@ -103,5 +103,6 @@ def weighted_mean(values: Floats, weights: Floats) -> Estimate:
     skewness = ((pulls / (np.sqrt(squares) or 1)) ** 3).sum(keepdims=True)
     is_binary = bool(((values == 0) | (values == 1)).all())
     error = standard_error(squares, np.ones(1), n)
-    low, high = Means(mean, error, skewness, n, values.min(), values.max(), is_binary).limits()
+    least, most = float(values.min()), float(values.max())
+    low, high = Means(mean, error, skewness, n, least, most, is_binary).limits()
     return Estimate(float(mean[0]), float(low[0]), float(high[0]))

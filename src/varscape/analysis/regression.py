@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from varscape.analysis.assignment import linked
 from varscape.analysis.estimate import TINY
 from varscape.core.arrays import Bools, Floats, Ints
 
@@ -29,7 +30,8 @@ class Clusters(NamedTuple):
     weight: Floats
     reward: Floats
     covariates: Floats  # clusters × terms
-    time: Floats | None
+    time: Floats | None  # None where there are no periods
+    stratum: Ints  # no period spans two
 
 
 class Fitted(NamedTuple):
@@ -50,8 +52,10 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     from scipy import sparse
 
     if clusters.time is not None:
-        period = _periods(clusters.time, state, clusters.cell)
-        clusters = _evened(clusters, period, state)
+        keys = state[clusters.cell] * (clusters.stratum.max() + 1) + clusters.stratum
+        block = np.unique(keys, return_inverse=True)[1]
+        period = _periods(clusters.time, block, state)
+        clusters = _evened(clusters, period, block, state)
     unit, cell, weight = clusters.unit, clusters.cell, clusters.weight
     totals = np.bincount(cell, weight, len(state)).astype(float)
     reward, imbalance = _adjusted(clusters, state, totals)
@@ -60,7 +64,7 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     if clusters.time is not None:
         keys, group = np.unique(period * len(state) + cell, return_inverse=True)
         weights = np.bincount(group, weight).astype(float)
-        shares, is_isolated = _within_periods(*np.divmod(keys, len(state)), weights, state)
+        shares, is_isolated = _within_periods(keys // len(state), keys % len(state), weights, state)
     mean = shares.T @ np.bincount(group, reward, shares.shape[0])
     residual = reward - weight * mean[cell]
     if clusters.time is not None:
@@ -70,18 +74,20 @@ def fit(clusters: Clusters, state: Ints) -> Fitted:
     leverage = leverage + clusters.covariates.shape[1] / len(unit)
     residual /= np.sqrt(np.maximum(1 - leverage, LEAST_FREEDOM))  # Bell and McCaffrey's correction
 
-    def parts(values: Floats) -> "sparse.csr_array":
-        return sparse.csr_array((values, (unit, group)), (unit.max() + 1, shares.shape[0])) @ shares
+    def by_group(values: Floats) -> "sparse.csr_array":
+        return sparse.csr_array((values, (unit, group)), (unit.max() + 1, shares.shape[0]))
 
-    pulls, loads = parts(residual), abs(parts(weight))
-    products = (pulls.T @ pulls).tocsr()
+    # Units × cells would be dense with periods, so the units are summed out first.
+    pulls, loads = by_group(residual), by_group(weight)
+    products = (shares.T @ (pulls.T @ pulls) @ shares).tocsr()
+    spread = (shares.T @ (loads.T @ loads) @ shares).diagonal()
     common = _common_variance(clusters.reward - reward, unit, state[cell], totals, state)
     is_first = sparse.csr_array((np.ones(len(unit)), (unit, cell)), (unit.max() + 1, len(state)))
     return Fitted(
         mean,
-        products.diagonal() + common,
-        pulls.power(3).sum(axis=0),
-        1 / np.maximum(loads.power(2).sum(axis=0), TINY),
+        products.diagonal().clip(0) + common,
+        shares.power(3).T @ pulls.power(3).sum(axis=0),
+        1 / np.maximum(spread, TINY),
         np.bincount(is_first.indices, minlength=len(state)),
         lambda a, b: np.asarray(products[a, b]).ravel() + common[a],
         is_isolated,
@@ -127,32 +133,34 @@ def _common_variance(
     return np.asarray(squares / np.bincount(state, totals) ** 2)[state]
 
 
-def _periods(times: Floats, state: Ints, cell: Ints) -> Ints:
-    """Quantiles of each state's times, numbered through the states. Equal times stay together."""
-    states = state[cell]
-    order = np.lexsort((times, states))
-    sizes, actions = np.bincount(states), np.bincount(state)
-    most = np.minimum(MOST_PERIODS, MOST_ENTRIES // (actions @ actions) + 1)
-    lengths = np.maximum(CLUSTERS_A_PERIOD, sizes // most)[states[order]]
-    is_new = (np.diff(times[order], prepend=np.nan) != 0) | (np.diff(states[order], prepend=-1) > 0)
+def _periods(times: Floats, block: Ints, state: Ints) -> Ints:
+    """Quantiles of each block's times, numbered through the blocks. Equal times stay together."""
+    order = np.lexsort((times, block))
+    sizes, actions = np.bincount(block), np.bincount(state)
+    most = (
+        min(MOST_PERIODS, MOST_ENTRIES // int(actions @ actions)) * len(actions) // len(sizes) + 1
+    )
+    lengths = np.maximum(CLUSTERS_A_PERIOD, sizes // most)[block[order]]
+    is_new = (np.diff(times[order], prepend=np.nan) != 0) | (np.diff(block[order], prepend=-1) > 0)
     first = np.maximum.accumulate(np.arange(len(order)) * is_new)
-    place = (first - (sizes.cumsum() - sizes)[states[order]]) // lengths
+    place = (first - (sizes.cumsum() - sizes)[block[order]]) // lengths
     period = np.empty(len(order), int)
-    period[order] = (np.diff(place + states[order] * len(order), prepend=-1) != 0).cumsum() - 1
+    period[order] = (np.diff(place + block[order] * len(order), prepend=-1) != 0).cumsum() - 1
     return period
 
 
-def _evened(clusters: Clusters, period: Ints, state: Ints) -> Clusters:
-    """Weighted as if each action had kept its share, since an effect may change with time."""
+def _evened(clusters: Clusters, period: Ints, block: Ints, state: Ints) -> Clusters:
+    """Weighted as if each action had kept its share, since an effect may differ between periods."""
     cell, weight, states = clusters.cell, clusters.weight, state[clusters.cell]
-    ends = np.zeros(state.max() + 2, int)
-    np.maximum.at(ends, states + 1, period + 1)
-    stage = (period - ends[states]) * STAGES // np.diff(ends)[states]
+    ends = np.zeros(block.max() + 2, int)
+    np.maximum.at(ends, block + 1, period + 1)
+    stage = block * STAGES + (period - ends[block]) * STAGES // np.diff(ends)[block]
+    own_stage = np.unique(stage * len(state) + cell, return_inverse=True)[1]
 
     def total(group: Ints) -> Floats:
         return np.asarray(np.bincount(group, weight)[group])
 
-    share = total(cell * STAGES + stage) / total(states * STAGES + stage)
+    share = total(own_stage) / total(stage)
     factor = np.minimum(total(cell) / total(states) / share, MOST_EVENING)
     reward, covariates = clusters.reward * factor, clusters.covariates * factor[:, None]
     return clusters._replace(weight=weight * factor, reward=reward, covariates=covariates)
@@ -163,7 +171,6 @@ def _within_periods(
 ) -> tuple["sparse.csr_array", Bools]:
     """How each group of one period and cell counts in each cell's mean at the average period."""
     from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
 
     blocks, isolated = [], []
     for groups in np.split(np.arange(len(cell)), np.flatnonzero(np.diff(state[cell])) + 1):
@@ -173,10 +180,10 @@ def _within_periods(
         mix, totals = table / table.sum(axis=1, keepdims=True), table.sum(axis=0)
         overlap, identity = table.T @ mix, np.eye(len(totals))
         inverse = np.linalg.pinv(np.diag(totals) - overlap, 1e-10, hermitian=True)
-        part = connected_components(overlap > 0, directed=False)[1]
+        part = linked(table)
         is_apart = part != part[totals.argmax()]
         centred = inverse @ (identity - totals[:, None] / totals.sum())
         block = 1 / totals.sum() + (identity[column] - mix[row]) @ centred
-        blocks.append(identity[column] / totals if is_apart.any() else block)
+        blocks.append(sparse.coo_array(identity[column] / totals if is_apart.any() else block))
         isolated.append(np.full(len(totals), is_apart.any()))
     return sparse.block_diag(blocks, format="csr"), np.concatenate(isolated)

@@ -50,6 +50,7 @@ def landscape(
     covariates: str | Sequence[str] = (),
     unit: str | None = None,
     time: str | None = None,
+    strata: str | Sequence[str] | None = None,
     split: Mapping[Action, float] | Sequence[str] | None = None,
     planned: bool = False,
     bins: int | None = None,
@@ -59,7 +60,7 @@ def landscape(
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best.
 
-    `unit`, `time` and `propensity` are looked for unless they are given; "" says there is none.
+    `unit`, `time`, `strata` and `propensity` are looked for unless given; "" says there is none.
     `split` has each action's intended share. Unless this look was `planned`, verdicts and lifts
     hold however often one looks. `reading` says how the table is written.
     """
@@ -78,12 +79,11 @@ def landscape(
             action, states, bins, propensity, table.matching(split_names(covariates), taken)
         )
         _check_roles(table, roles, rewards)
-        # Propensities already allow for a split that moved.
-        time = "" if time is None and propensity else time
-        survey, readouts = (
-            Survey.of(table, action, [*taken, *states, *roles.covariates], unit, time),
-            [],
-        )
+        taken += [*states, *roles.covariates]
+        if propensity:  # they already allow for shares that differ
+            time, strata = time or "", strata or ""
+        within = None if strata is None else table.matching(split_names(strata or ()), taken)
+        survey, readouts = Survey.of(table, action, taken, unit, time, within), []
         for name in rewards:
             moments, survey = surveyed_moments(table, roles, name, survey)
             readouts.append(

@@ -34,6 +34,7 @@ def map_log(
     covariates: Annotated[str, column("Facts known before the action.", many=True)] = "",
     unit: Annotated[str | None, column("Who was given the action, if they repeat.")] = None,
     time: Annotated[str | None, column("When the action was given.")] = None,
+    strata: Annotated[str | None, column("What the shares depended on.", many=True)] = None,
     split: Annotated[
         list[str] | None, Option(metavar="LABEL=SHARE", help="An intended share.")
     ] = None,
@@ -45,7 +46,9 @@ def map_log(
     """Read out an experiment or a log: which action is best, by how much, and how surely."""
     flags |= {"control": control, "covariates": covariates, "unit": unit, "time": time}
     flags |= {"split": split, "planned": planned, "bins": bins, "propensity": propensity}
-    found = varscape.landscape(log, action, reward or "reward", state, out=out, **flags)
+    found = varscape.landscape(
+        log, action, reward or "reward", state, strata=strata, out=out, **flags
+    )
     print(found.finding, *found.notes, found.report, sep="\n")
 
 

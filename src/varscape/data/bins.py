@@ -34,7 +34,7 @@ class Bins(NamedTuple):
 
     def labels(self) -> list[Label | None]:
         gaps = np.diff(self.edges)
-        shown = [self._shown(edge, gaps[gaps > 0].min()) for edge in self.edges]
+        shown = [self._shown(edge, float(gaps[gaps > 0].min())) for edge in self.edges]
         return [f"{'(' if i else '['}{shown[i]}, {shown[i + 1]}]" for i in range(len(gaps))] + [
             None
         ]

@@ -1,40 +1,20 @@
-"""What a log shows of how it was gathered: units that repeat, and a split that moves with time."""
+"""What a log shows of how it was gathered: units that repeat, and shares that differ."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from varscape.analysis.assignment import split_moved
+from varscape.analysis.assignment import shares_differ, split_moved
+from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
-from varscape.tables.cells import parse
+from varscape.data import suspects
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_text
 from varscape.tables.table import Table
 
-_PEOPLE = "user|customer|cust|visitor|client|member|account|device|patient|subject|participant"
-_UNIT = re.compile(
-    rf"(.*_)?({_PEOPLE}|player|student|person|household|cookie|session|unit)_?(id|key|no|hash)?"
-    r"|uid|uuid|email|(anonymous|anon|distinct|pseudo|event|row|user_pseudo)?_?id"
-)
-_GROUP = re.compile(
-    r"(.*_)?(id|store|shop|school|class|clinic|site|city|region|market|team|cluster)"
-)
-_TIME = re.compile(
-    r"(.*_)?(timestamp|ts|date|datetime|epoch|at|dt|ds)|days_since_(launch|start)"
-    r"|(time|date|hour|day|week|month|period)(_(key|id|no|num|number|index))?"
-)
-_AFTERWARDS = re.compile(r"(.*_)?(last|end|finish|complet|updat|clos|churn|cancel|convert).*")
-MOST_CLOCK_SKEW = 0.8  # a `time` that is out of order and more skewed than this is a duration
 MOST_COLUMNS_SEARCHED = 200
-# A column with fewer values describes the action, as a price does, and is not who got it.
-UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
-LEAST_PURITY = 0.9  # of pairs of rows in one unit, beyond chance, that have one action
-LEAST_ERRORS = 4  # by which that must exceed chance
-MOST_COPIES = 4  # of a row, on average; rows that are more often alike are so by chance
-LEAST_REPEATS = 0.005  # of the rows; fewer change no interval
 SAMPLED = 16  # of a large log, one unit or row in this many is surveyed; a power of 2
 ENOUGH_SAMPLED = 300_000  # rows, which show a move of the shares by under a point
 SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
@@ -42,11 +22,22 @@ SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, i
 
 @dataclass(frozen=True)
 class Design:
-    """`unit` has the columns that identify one, which for copied rows are all of them."""
+    """`unit` has the columns that identify one, which for copied rows are all of them.
+
+    Actions are compared within periods of `time`, and within each value of the `strata`.
+    """
 
     unit: tuple[str, ...] = ()
     time: str = ""
-    notes: tuple[str, ...] = ()
+    strata: tuple[str, ...] = ()
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    def noting(self, note: str) -> "Design":
+        return replace(self, notes=(*self.notes, note))
+
+    def with_unit(self, name: str) -> "Design":
+        note = f"Rows repeat by '{name}', so each counts as one independent unit. See --unit."
+        return replace(self, unit=(name,)).noting(note)
 
 
 @dataclass
@@ -55,44 +46,63 @@ class Survey:
 
     table: Table
     design: Design
-    ids: list[str]
-    times: list[str]
-    every: int
+    ids: Sequence[str] = ()
+    times: Sequence[str] = ()
+    attributes: Sequence[str] = ()
+    every: int = 1
     samples: list[dict[str, pl.DataFrame]] = field(default_factory=list)
 
     @classmethod
     def of(
-        cls, table: Table, action: str, taken: Iterable[str], unit: str | None, time: str | None
+        cls,
+        table: Table,
+        action: str,
+        taken: Iterable[str],
+        unit: str | None,
+        time: str | None,
+        strata: Sequence[str] | None,
     ) -> "Survey":
-        """`unit` and `time` are looked for if None. `taken` columns have other roles."""
+        """What is None is looked for. `taken` columns have other roles."""
         own = table.own_name
-        design = Design((own(unit),) if unit else (), own(time) if time else "")
-        if unit is not None and time is not None:
-            return cls(table, design, [], [], 1)
-        taken = {own(name) for name in (*taken, action, *design.unit, design.time) if name}
+        given = tuple(map(own, strata or ()))
+        design = Design((own(unit),) if unit else (), own(time) if time else "", given)
+        if None not in (unit, time, strata):
+            return cls(table, design)
+        taken = {own(name) for name in (*taken, action, *design.unit, design.time, *given) if name}
         names = [name for name in table.columns if name and table.columns.count(name) == 1]
-        names = sorted(names, key=lambda x: x not in taken and not _UNIT.fullmatch(_words(x)))
+        names.sort(key=lambda name: name not in taken and not suspects.names_a_unit(name))
         first, is_whole = table.head(names[:MOST_COLUMNS_SEARCHED])
         head = pl.DataFrame({name: as_text(cells) for name, cells in first.items()})
-        others = [name for name in head.columns if name not in taken]
-        clocks = [name for name in others if _holds_times(head[name])]
-        times = [
-            name for name in clocks if time is None and not _AFTERWARDS.fullmatch(_words(name))
-        ]
-        ids = []
+        actions, free = head[own(action)], [x for x in head if x.name not in taken]
+        clocks = [x.name for x in free if suspects.holds_times(x)]
+        others = pl.DataFrame([x for x in free if x.name not in clocks])
+        survey = cls(table, design, every=1 if is_whole else SAMPLED)
+        if time is None:
+            survey.times = [name for name in clocks if not suspects.names_a_later_time(name)]
         if unit is None and len(head):
-            others = [name for name in others if name not in clocks]
-            ids = [name for name in others if _UNIT.fullmatch(_words(name))]
-            design = _with_unit(table, design, head, own(action), others, ids)
-            ids = [] if design.unit or is_whole else [x for x in ids if _may_be_ids(head[x])]
-        return cls(table, design, ids, times, 1 if is_whole else SAMPLED)
+            if counts := suspects.unit_counts(others, actions):
+                survey.design = design.with_unit(suspects.chosen_unit(table.title, counts))
+            elif suspects.has_copies(head.drop(actions.name), actions):
+                note = "Some rows are exact copies of others, so each set counts as one unit."
+                survey.design = replace(design, unit=tuple(head.columns)).noting(note)
+            elif not is_whole:
+                ids = (x for x in others if suspects.names_a_unit(x.name))
+                survey.ids = [x.name for x in ids if suspects.may_be_ids(x)]
+        if strata is None:
+            labels = [x.name for x in others if suspects.may_be_strata(x)]
+            survey.attributes = [x for x in labels if is_whole or suspects.names_an_attribute(x)]
+        return survey
 
     @property
     def columns(self) -> dict[str, Column]:
         """Those that `watch` needs, besides the design's own."""
-        named = {f"id{i}": name for i, name in enumerate(self.ids)}
-        named |= {f"time{i}": name for i, name in enumerate(self.times)}
+        named = {f"id{i}": name for i, name in enumerate(self.ids)} | self._sampled
         return {alias: Column(name, "text") for alias, name in named.items()}
+
+    @property
+    def _sampled(self) -> dict[str, str]:
+        named = {f"time{i}": name for i, name in enumerate(self.times)}
+        return named | {f"attribute{i}": name for i, name in enumerate(self.attributes)}
 
     def watch(self, batch: pl.DataFrame, action: str, units: pl.Series | None) -> None:
         """A unit is sampled with all its rows, by its hash."""
@@ -100,10 +110,10 @@ class Survey:
         for i, name in enumerate(self.ids):
             hashes = batch[f"id{i}"].drop_nulls().hash().to_numpy()
             found[name] = pl.DataFrame({"unit": hashes[hashes < 2**64 // self.every]})
-        if self.times:
+        if self._sampled:
             keys = np.arange(len(batch)) if units is None else units.to_numpy()
             at = np.flatnonzero(keys & (self.every - 1) == 0)
-            cells = {x: batch[x].gather(at) for x in self.columns if x.startswith("time")}
+            cells = {alias: batch[alias].gather(at) for alias in self._sampled}
             cells["action"] = batch[action].gather(at)
             # Adding nothing makes a copy, which lets the batch's text be freed.
             cells = {x: v + "" if v.dtype == pl.String else v for x, v in cells.items()}
@@ -111,34 +121,24 @@ class Survey:
         self.samples.append(found)
 
     def verdict(self) -> "Survey":
-        """With all that the sample shows. A new unit needs a new look at the times."""
-        repeating = {}
-        for name in self.ids:
-            units = pl.concat(sample[name] for sample in self.samples)["unit"]
-            if units.n_unique() < len(units) * (1 - LEAST_REPEATS):
-                repeating[name] = units.n_unique()
-        if repeating:
-            design = _chosen_unit(self.table, self.design, repeating)
-            return replace(self, design=design, ids=[], samples=[])
-        design = self._with_time() if self.times else self.design
-        return replace(self, design=design, ids=[], times=[], samples=[])
-
-    def _with_time(self) -> Design:
+        """With all that the sample shows. A new unit needs a new look at the rest."""
+        sampled = {x: pl.concat(sample[x] for sample in self.samples)["unit"] for x in self.ids}
+        if counts := {x: ids.n_unique() for x, ids in sampled.items() if suspects.repeats(ids)}:
+            design = self.design.with_unit(suspects.chosen_unit(self.table.title, counts))
+            return replace(self, design=design, ids=(), samples=[])
+        if not self._sampled:
+            return Survey(self.table, self.design)
         rows = pl.concat((sample[""] for sample in self.samples), how="vertical_relaxed")
         if (every := len(rows) // ENOUGH_SAMPLED) > 1:
             keys = pl.col("unit") // self.every if "unit" in rows else pl.int_range(len(rows))
             rows = rows.filter(keys % every == 0)
-        clocks = {
-            x: self.table.times_or_nothing(rows[f"time{i}"], x) for i, x in enumerate(self.times)
-        }
-        moving = []
-        for name, clock in clocks.items():
-            times = rows.with_columns(time=clock)
-            if "unit" in rows:
-                times = times.group_by("unit", "action").agg(pl.col("time").min())
-            times = times.drop_nulls(["time", "action"])
-            if split_moved(times["time"].to_numpy(), times["action"].rank("dense").to_numpy() - 1):
-                moving.append(name)
+        rows = rows.drop_nulls("action").with_columns(pl.col("action").rank("dense") - 1)
+        return Survey(self.table, self._with_strata(self._with_time(rows), rows))
+
+    def _with_time(self, rows: pl.DataFrame) -> Design:
+        read = self.table.times_or_nothing
+        clocks = {name: read(rows[f"time{i}"], name) for i, name in enumerate(self.times)}
+        moving = [name for name, clock in clocks.items() if split_moved(*_by_unit(rows, clock))]
         if not moving:
             return self.design
         finest = max(moving, key=lambda name: clocks[name].n_unique())
@@ -151,79 +151,30 @@ class Survey:
                 f"which of {', '.join(running)} is when the action was given, or give --time ''."
             )
         note = f"The actions' shares moved with '{finest}', so they are compared within periods."
-        return replace(self.design, time=finest, notes=(*self.design.notes, note))
+        if self.design.unit:
+            note += " A unit is taken to have been given its action at its first row in the log."
+        return replace(self.design, time=finest).noting(note)
+
+    def _with_strata(self, design: Design, rows: pl.DataFrame) -> Design:
+        for i, name in enumerate(self.attributes):
+            values = as_text(rows[f"attribute{i}"]).fill_null("").rank("dense") - 1
+            if design.unit == (name,) or not shares_differ(*_by_unit(rows, values)):
+                continue
+            found = f"The actions' shares differ by '{name}'"
+            if suspects.names_an_attribute(name):
+                design = replace(design, strata=(*design.strata, name))
+                design = design.noting(f"{found}, so they are compared within it. See --strata.")
+            else:
+                design = design.noting(
+                    f"{found}. If it came before the action, give it as --strata."
+                )
+        return design
 
 
-def _with_unit(
-    table: Table, design: Design, head: pl.DataFrame, action: str, others: list[str], ids: list[str]
-) -> Design:
-    """Who got one action each, or else has a person's id and repeats, or else a row's copies."""
-    actions = head[action]
-    suspects = [name for name in others if name in ids or not _has_fractions(head[name])]
-    counts = {name: head[name].n_unique() for name in suspects}
-    assigned = {}
-    for name, count in counts.items():
-        is_named = name in ids or _GROUP.fullmatch(_words(name))
-        least = UNITS_AN_ACTION if is_named else UNNAMED_UNITS_AN_ACTION
-        if count >= least * actions.n_unique() and _keeps_action(head[name], actions):
-            assigned[name] = count
-    repeating = {
-        name: counts[name]
-        for name in ids
-        if _may_be_ids(head[name]) and counts[name] < head[name].count() * (1 - LEAST_REPEATS)
-    }
-    if found := {x: n for x, n in assigned.items() if x in ids} or assigned or repeating:
-        return _chosen_unit(table, design, found)
-    rest = head.drop(action).hash_rows()
-    if len(rest) / MOST_COPIES <= rest.n_unique() and _keeps_action(rest, actions):
-        note = "Some rows are exact copies of others, so each set of copies counts as one unit."
-        return replace(design, unit=tuple(head.columns), notes=(note,))
-    return design
-
-
-def _chosen_unit(table: Table, design: Design, counts: Mapping[str, int]) -> Design:
-    """Columns with equally many values are taken for names of the same units."""
-    if len(set(counts.values())) > 1:
-        raise InputError(
-            f"{table.title}: rows repeat by {' and by '.join(counts)}. Name the column of who or "
-            "what was assigned an action with --unit, or give --unit '' if rows are independent."
-        )
-    name = next(iter(counts))
-    note = f"Rows repeat by '{name}', so each counts as one independent unit. See --unit."
-    return replace(design, unit=(name,), notes=(note,))
-
-
-def _keeps_action(units: pl.Series, actions: pl.Series) -> bool:
-    """Whether a unit's later rows have its first one's action, far more often than by chance."""
-    rows = pl.DataFrame({"unit": units, "action": actions}).drop_nulls()
-    later = rows.with_columns(first=pl.col("action").first().over("unit"))
-    later = later.filter(~pl.col("unit").is_first_distinct())
-    if len(later) < max(1, LEAST_REPEATS * len(rows)):
-        return False
-    chance = float(((rows["action"].unique_counts() / len(rows)) ** 2).sum())
-    excess = int((later["action"] == later["first"]).sum()) / len(later) - chance
-    error = (chance * (1 - chance) / len(later)) ** 0.5
-    return bool(excess > max(LEAST_PURITY * (1 - chance), LEAST_ERRORS * error))
-
-
-def _may_be_ids(cells: pl.Series) -> bool:
-    """A column `member` of yes and no is not one of members."""
-    return cells.n_unique() > 2 * UNITS_AN_ACTION and not _has_fractions(cells)
-
-
-def _has_fractions(cells: pl.Series) -> bool:
-    return bool(cells.head(100).str.contains(r"^\s*-?\d*[.,]\d*[1-9]").any())
-
-
-def _holds_times(cells: pl.Series) -> bool:
-    """One with gaps, such as the time of a purchase, is not when each action was given."""
-    kinds = {parse(text).kind for text in cells.head(20).fill_null("")}
-    is_named = kinds == {"number"} and bool(_TIME.fullmatch(_words(cells.name)))
-    if is_named and _words(cells.name) == "time":
-        values = cells.cast(pl.Float64, strict=False)
-        is_named = values.is_sorted() or not (values.skew() or 0) > MOST_CLOCK_SKEW
-    return (kinds == {"time"} or is_named) and not cells.has_nulls()
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
+def _by_unit(rows: pl.DataFrame, values: pl.Series) -> tuple[Array, Ints]:
+    """Each unit's least value under each of its actions, and those actions."""
+    rows = rows.with_columns(value=values)
+    if "unit" in rows:
+        rows = rows.group_by("unit", "action").agg(pl.col("value").min())
+    rows = rows.drop_nulls("value")
+    return rows["value"].to_numpy(), rows["action"].to_numpy()

@@ -1,10 +1,9 @@
 """The moments of the reward in each state and action of a log, in one streaming pass."""
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ from varscape.analysis.regression import Clusters
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
 from varscape.data.bins import quantile_bins
-from varscape.data.clusters import ClusterSums
 from varscape.data.design import Survey
 from varscape.tables import labels
 from varscape.tables.census import Column
@@ -101,30 +99,36 @@ def read_moments(
     written = {k: c._replace(role="text") for k, c in keys.items()}
     written |= {key: found.column for key, found in binned.items()}
     shift, extremes = table.typical(amounts["r"]), Extremes()
-    sums = ClusterSums(table, survey.design, roles.covariates, by_time)
+    design, sums = survey.design, None
+    if design.unit or design.time or design.strata or roles.covariates:
+        from varscape.data.clusters import ClusterSums  # numba loads slowly
+
+        sums = ClusterSums(table, design, roles.covariates, by_time)
+    strata = {f"g{i}": Column(name, "text") for i, name in enumerate(design.strata)}
+    grouped = [*keys, *strata]
 
     def restart() -> None:
-        sums.restart()
+        if sums:
+            sums.restart()
         extremes.batches.clear()
         survey.samples.clear()
 
     def reduce(batch: pl.DataFrame) -> pl.DataFrame:
         batch = batch.with_columns(found.of(batch[key]) for key, found in binned.items())
-        units = sums.units(batch)
-        if sums.columns:
-            batch = batch.with_columns(as_text(batch[key]) for key in keys if key not in binned)
-            sums.add(batch, _hashes(batch.select(*keys)), units, shift)
+        units = sums.units(batch) if sums else None
+        if sums:
+            batch = batch.with_columns(as_text(batch[x]) for x in grouped if x not in binned)
+            sums.add(batch, grouped, units, shift)
         survey.watch(batch, [*keys][-1], units)
         extremes.add(batch)
-        return _sums(batch, list(keys), shift)
+        return _sums(batch, grouped, shift)
 
-    columns = written | amounts | sums.columns | survey.columns
-    groups = table.read(
-        columns, reduce, functools.partial(_merged, table, [*keys, VALID]), restart=restart
-    )
+    columns = written | amounts | strata | (sums.columns if sums else {}) | survey.columns
+    merge = partial(_merged, table, [*grouped, VALID])
+    groups = table.read(columns, reduce, merge, restart=restart)
     if "t" in columns and table.verdicts["t"].rivals:
         raise table.ambiguity(columns["t"], table.verdicts["t"])
-    groups = groups.with_columns(written_hash=_hashes(groups.select(*keys)))
+    groups = groups.with_columns(pl.col(x).alias(f"written_{x}") for x in grouped)
     unbinned = {key: column for key, column in keys.items() if key not in binned}
     groups = groups.sort(ROW)
     meant = table.interpret(groups, unbinned)
@@ -136,12 +140,13 @@ def read_moments(
     for key, column in unbinned.items():
         codes, shown[key] = _coded(table, key, column, groups[key])
         groups = groups.with_columns(codes.alias(key))
-    places = groups.select(pl.struct(*keys).rank("dense") - 1).to_series()
-    clusters = (
-        sums.clusters(dict(zip(groups["written_hash"], places, strict=True)))
-        if sums.columns
-        else None
-    )
+    clusters = None
+    if sums:
+        cell, stratum = (
+            groups.select(pl.struct(VALID, *by).rank("dense") - 1).to_series()
+            for by in (keys, strata)
+        )
+        clusters = sums.clusters([groups[f"written_{x}"] for x in grouped], cell, stratum)
     groups = _merged(table, list(keys), groups).sort(list(keys))
     found = {
         table.own_name(column.name): _plain(shown[key], groups[key]) for key, column in keys.items()
@@ -151,11 +156,6 @@ def read_moments(
     return LogMoments(
         pd.DataFrame(found), _finished(groups.drop(*keys, ROW)), shift, notes, extremes, clusters
     )
-
-
-def _hashes(cells: pl.DataFrame) -> pl.Series:
-    """Twice as fast as `hash_rows`."""
-    return functools.reduce(operator.xor, (column.hash(seed) for seed, column in enumerate(cells)))
 
 
 def _sums(batch: pl.DataFrame, keys: list[str], shift: float) -> pl.DataFrame:

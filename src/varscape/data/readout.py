@@ -8,7 +8,7 @@ import pandas as pd
 
 from varscape.analysis import assignment, regression, tails
 from varscape.analysis.contests import Contests, Judge
-from varscape.analysis.landscape import describe, with_intervals
+from varscape.analysis.landscape import described, means_of
 from varscape.analysis.means import Means
 from varscape.analysis.regression import Fitted
 from varscape.analysis.vocabulary import listing
@@ -87,10 +87,12 @@ def read_out(
         notes.append(f"'{metric}' has a heavy tail, so intervals allow for rewards not yet seen.")
     if fitted and fitted.is_isolated.any():
         is_comparable = ~fitted.is_isolated
-        reason = f"Some actions never ran in the same period of '{design.time}'."
+        where = [f"period of '{design.time}'"] * bool(design.time) + [*design.strata]
+        reason = f"Some actions never ran in the same {' and '.join(where)}."
         notes.append(f"{reason} If whole periods were assigned at random, give them as --unit.")
         if not is_comparable.any():
-            doubt = f"{reason} Their effect cannot be told from time's."
+            whose = "time's" if design.time else "that of the strata"
+            doubt = f"{reason} Their effect cannot be told from {whose}."
     judge = Judge(means, state, is_comparable & (not doubt), question.n_metrics, question.planned)
     found = judge.contests(table["n"].to_numpy())
     table["verdict"] = np.where(found.is_beaten, "beaten", "undecided")
@@ -114,22 +116,27 @@ def _estimates(
     if clusters and design.unit:
         unadjusted = clusters._replace(covariates=clusters.covariates[:, :0], time=None)
         fitted = regression.fit(unadjusted, state)
-    table, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
+    means = means_of(moments.sums, moments.shift, is_weighted, state, fitted)
     untried = _untried(title, moments, means, state, notes) if is_weighted else np.zeros(len(state))
     unseen = tails.unseen_part(*moments.extremes.tail, means.effective_n, means.mean)
-    table = with_intervals(table, means := replace(means, unseen=unseen, untried=untried))
+    means = replace(means, unseen=unseen, untried=untried)
+    table = described(moments.sums, is_weighted, means)
     if fitted:
         table["units"] = fitted.units
-    if not clusters or not (design.time or roles.covariates):
+    if not clusters or (clusters.time is None and not roles.covariates):
         return table, means, fitted
     fitted = regression.fit(clusters, state)
-    if fitted.imbalance > MOST_IMBALANCE and not design.time:
+    if fitted.imbalance > MOST_IMBALANCE and clusters.time is None:
         raise InputError(
             f"{title}: the covariates differ between actions by far more than chance. Either the "
             "action changed one of them, or it was not random. Give only facts that were known "
-            "before it, and put any that it depended on in --state."
+            "before it, and give any that it depended on as --strata."
         )
-    _, means = describe(moments.sums, moments.shift, is_weighted, state, fitted)
+    if not design.unit:  # its clusters may be lumps of rows
+        fitted = fitted._replace(
+            effective_n=fitted.effective_n * table["n"].to_numpy() / fitted.units
+        )
+    means = means_of(moments.sums, moments.shift, is_weighted, state, fitted)
     means = replace(means, unseen=unseen, untried=untried)
     table["adjusted_mean"] = means.mean.clip(0, 1) if means.is_binary else means.mean
     table["adjusted_low"], table["adjusted_high"] = means.limits()

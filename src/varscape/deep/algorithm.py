@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
@@ -16,7 +17,7 @@ from varscape.deep.settings import Learning, Online
 Config = TypeVar("Config", bound=Learning)
 OnlineConfig = TypeVar("OnlineConfig", bound=Online)
 Config_co = TypeVar("Config_co", bound=Learning, covariant=True)
-Losses = dict[str, Tensor]  # named parts, each a scalar; their sum is minimised
+Losses = dict[str, Tensor | np.floating]  # named parts, each a scalar; their sum is minimised
 Memory = Net  # arrays that an agent keeps besides its networks
 
 

@@ -14,7 +14,7 @@ from varscape.core.errors import InputError, RunError
 from varscape.core.plugins import misbehaving
 from varscape.deep.algorithm import Algorithm, Batch, Config, Losses, LossInputs
 from varscape.deep.networks import Net, Nets
-from varscape.deep.runtime import in_32_bits, repeat_if
+from varscape.deep.runtime import repeat_if
 
 NEVER = np.iinfo(np.int32).max
 _ADAM = optax.scale_by_adam()
@@ -28,12 +28,10 @@ class Learner(NamedTuple):
     diverged_at: Tensor
 
 
-@in_32_bits()
 def create_learner(algorithm: Algorithm[Config], nets: Nets) -> Learner:
     for name in set(nets) - set(algorithm.losses):
         raise InputError(f"The agent creates the network '{name}', but has no loss for it.")
-    shapes = {name: jax.eval_shape(_ADAM.init, net) for name, net in nets.items()}
-    moments = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
+    moments = {name: _first_moments(net) for name, net in nets.items()}
     targets = {name: nets[name] for name in algorithm.targets if name in nets}
     losses: dict[str, Tensor] = {name: np.zeros((), np.float32) for name in nets}
     return Learner(nets, targets, moments, losses, np.array(NEVER, np.int32))
@@ -88,6 +86,14 @@ def check_finite(learner: Learner, step: int) -> None:
         raise RunError(f"The loss was no longer finite at step {at:,}. Try a lower learning_rate.")
 
 
+def _first_moments(net: Net) -> optax.OptState:
+    """In NumPy, so that checking a study's agents opens no device."""
+    mean, square = (
+        jax.tree.map(lambda x: np.zeros(np.shape(x), np.float32), net) for _ in range(2)
+    )
+    return optax.ScaleByAdamState(np.zeros((), np.int32), mean, square)
+
+
 def _is_due(count: Tensor, period: int) -> Tensor | bool:
     return period == 1 or count % period == 0
 
@@ -103,7 +109,7 @@ def _descend(
         parts = loss(inputs._replace(nets={**inputs.nets, name: net}))
         if not isinstance(parts, dict) or any(map(np.ndim, parts.values())):
             raise misbehaving(loss, "must return scalars by name, as in {'bellman': error.mean()}")
-        return sum(parts.values())
+        return sum(map(jnp.asarray, parts.values()))
 
     net, moments, _ = state
     value, gradient = jax.value_and_grad(total)(net)

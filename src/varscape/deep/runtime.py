@@ -1,5 +1,6 @@
 """How we use JAX: compiling, caching, settings as traced values, and runs side by side."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +16,8 @@ from varscape.core.settings import ModelType
 
 Tree = TypeVar("Tree")  # nested tuples and dicts of arrays
 _TRACED = "traced_settings"
+# By default JAX claims three quarters of a GPU's memory, which leaves none for a second process.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @cache

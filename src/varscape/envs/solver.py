@@ -86,7 +86,7 @@ def successor_values(mdp: FiniteMDP, values: Floats) -> Floats:
 
 
 def _finite_horizon_q(mdp: FiniteMDP, policy: Floats | None) -> Floats:
-    values = np.zeros(mdp.n_states)
+    values: Floats = np.zeros(mdp.n_states)
     for _ in range(mdp.horizon):
         q = backup(mdp, values, 1.0)
         earlier, values = values, q.max(axis=1) if policy is None else (policy * q).sum(axis=1)

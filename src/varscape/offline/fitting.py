@@ -78,7 +78,9 @@ def fit(
     chosen = in_chunks(act, seen.observations), in_chunks(act, seen.next_observations)
     values = fqe.fit_values(seen, encoding, config.gamma, chosen, seed)
     reward_std = float(seen.rewards.std())
-    standard = replace(encoding, reward_centre=seen.rewards.mean(), reward_scale=reward_std or 1.0)
+    standard = replace(
+        encoding, reward_centre=float(seen.rewards.mean()), reward_scale=reward_std or 1.0
+    )
     noise = fit_model(noise_model.MODEL, seen, standard, seed, min_std=LEAST_NOISE)["noise"]
     support, distances = _support(data, encoding, seed)
     record = FitRecord(

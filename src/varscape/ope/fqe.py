@@ -88,7 +88,10 @@ def fit_values(
     members = rng.choice(_HALVES, len(data) // block + 1).repeat(block)
 
     def followed(rows: Ints, reached: Ints) -> dict[str, Floats]:
-        return {"next_action": chosen[1][reached], "members": members[rows, None]}
+        return {
+            "next_action": chosen[1][reached],
+            "members": members[rows, None].astype(np.float32),
+        }
 
     weights = row_weights(data)
     table = transition_table.packed(data, encoding, gamma, LOOKAHEAD, weights, on_policy, followed)
@@ -120,6 +123,6 @@ def _has_settled(history: list[float], values: Floats, gamma: float, scale: floa
     """With γ near 1 a small change hides much more."""
     if len(history) < 3:
         return False
-    noise = values.mean(axis=1).std(ddof=1) / 3
+    noise = float(values.mean(axis=1).std(ddof=1)) / 3
     allowed = TOLERANCE * max(abs(history[-1]), scale / 2) * max(1 - gamma**CYCLE_REACH, 0.1)
     return bool(abs(history[-1] - history[-2]) <= max(allowed, noise))

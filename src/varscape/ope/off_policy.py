@@ -1,5 +1,6 @@
 """A policy's value from a log alone, or the reason that the log cannot give it."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -72,8 +73,10 @@ def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Arr
     if policy.encoding.continuous:
         return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
     logged = {label: code for code, label in enumerate(data.action_space.labels)}
-    codes = np.float32([logged.get(label, -1) for label in policy.encoding.actions.labels])  # type: ignore[arg-type]
-    return codes[inner.astype(int)]  # type: ignore[index, no-any-return]
+    codes = np.array(
+        [logged.get(label, -1) for label in policy.encoding.actions.labels], np.float32
+    )
+    return np.asarray(codes[inner.astype(int)])
 
 
 def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Evaluation:
@@ -148,7 +151,7 @@ def _interval(
         APPROXIMATION / 2 * abs(fitted.value),
         risk * returns.std() / 2,
     ]
-    found = Difference(fitted.value, float(np.linalg.norm(errors)), critics - 1).estimate
+    found = Difference(fitted.value, math.hypot(*errors), critics - 1).estimate
     clipped = (float(np.clip(x or 0, *bounds)) for x in (found.value, found.low, found.high))
     return Estimate(*clipped)
 

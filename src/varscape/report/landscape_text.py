@@ -107,7 +107,8 @@ class LandscapeText:
         """In percent, and only with an interval."""
         found = self.estimate(cell, RELATIVE, 100)
         if found.low is None or found.high is None:
-            return None
+            floor = 100 * self._columns["relative_low"][cell]
+            return f"at least {floor:.0f}%" if floor >= 1 else None
         value, low, high = (number(x, found.high - found.low) for x in vars(found).values())
         return f"{value}% [{low}%, {high}%]"
 
@@ -159,6 +160,7 @@ class LandscapeText:
         ]
         looks = "at this planned look" if self.planned else "however often you look"
         note = f"Each 95% interval holds {looks}. A verdict also allows for the other comparisons."
+        note += " A relative lift is left out while the control's mean may be near 0."
         return Grid("", *tabulated(rows), note + self._cut(len(self.lifted)), 2 + self.has_states)
 
     def cells(self) -> Grid:

@@ -69,6 +69,9 @@ class ClusterWorkers:
     def has_accelerator(self) -> bool:
         return False
 
+    def prepare_data(self, work: Callable[[], None]) -> None:
+        work()
+
     def close(self) -> None:
         self._client.close()
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, cast
 
@@ -42,7 +43,8 @@ class Engine:
         if not self.quiet and (eta := forecast(variants, study.experiment.n_seeds, self.workers)):
             tell(eta)
         for condition in dict.fromkeys(v.condition for v in variants if v.condition.is_offline):
-            cast("DatasetTask", condition.task).gather(self.quiet)
+            if not (task := cast("DatasetTask", condition.task)).is_ready:
+                self.workers.prepare_data(partial(task.gather, self.quiet))
         chosen = self._tuned(variants, study.tune) if study.tune else list(variants)
         self._run_missing(chosen, self.loaded.name, tuning=False)
         return chosen

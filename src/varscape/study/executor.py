@@ -10,7 +10,7 @@ from varscape.core.checks import checked_index
 from varscape.runs import registry
 from varscape.study import vmap_groups
 from varscape.study.recipes import Finished, Run, carry_out
-from varscape.study.workers import LocalWorkers, Workers
+from varscape.study.workers import ACCELERATOR, LocalWorkers, Workers
 
 BATCH_RUNS = 128
 BATCH_SECONDS = 0.25  # the most finished work that a kill can lose
@@ -25,9 +25,11 @@ def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
     families = {name: registry.entry(name).family for name in {run.recipe.agent for run in runs}}
     neural = [run for run in runs if families[run.recipe.agent] != "tabular"]
     if neural and (size := _group_size(workers)):
-        for group in vmap_groups.form(neural, size):
-            yield _on_first_worker(group, size, workers)
-        runs = [run for run in runs if families[run.recipe.agent] == "tabular"]
+        groups = vmap_groups.form(neural, size)
+        for group in groups:
+            yield _on_accelerator(group, size, workers)
+        done = {run.key for group in groups for run in group}
+        runs = [run for run in runs if run.key not in done]
     queue = deque(runs)
     if isinstance(workers, LocalWorkers) and _is_short(runs):
         while queue:
@@ -88,12 +90,12 @@ def _group_size(workers: Workers) -> int:
     return vmap_groups.DEFAULT_SIZE if workers.has_accelerator() else 0
 
 
-def _on_first_worker(group: list[Run], size: int, workers: Workers) -> list[Finished]:
+def _on_accelerator(group: list[Run], size: int, workers: Workers) -> list[Finished]:
     for _ in range(2):
         try:
-            return list(workers.submit(0, vmap_groups.carry_out_together, group, size).result())
+            return list(workers.submit(ACCELERATOR, carry_out, group, size).result())
         except workers.lost as error:
-            workers.replace(0)
+            workers.replace(ACCELERATOR)
             cause = workers.cause(error)
     return [Finished(run.key, None, cause) for run in group]
 

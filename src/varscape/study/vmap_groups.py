@@ -5,21 +5,19 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 
 from varscape.study.families import family_of
-from varscape.study.recipes import Finished, Recipe, Run, carry_out
+from varscape.study.recipes import Recipe, Run
 
 DEFAULT_SIZE = 32
 
 
 def form(runs: Sequence[Run], size: int) -> list[list[Run]]:
+    """Runs that cannot advance together are left out. One at a time, a CPU's core is faster."""
     keyed = cache(_key)
     alike = defaultdict(list)
     for run in runs:
-        alike[keyed(run.recipe) or run.key].append(run)
+        if key := keyed(run.recipe):
+            alike[key].append(run)
     return [group[i : i + size] for group in alike.values() for i in range(0, len(group), size)]
-
-
-def carry_out_together(group: list[Run], size: int) -> list[Finished]:
-    return carry_out(group, size if _key(group[0].recipe) else 1)
 
 
 def _key(recipe: Recipe) -> Hashable:

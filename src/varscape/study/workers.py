@@ -19,6 +19,8 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
 )
 NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # loky would take a dataset for a leak
+ACCELERATOR = -1  # the slot of the only process that may open a GPU
+ON_THE_CPU = {"JAX_PLATFORMS": "cpu"}
 PARENT_POLL_SECONDS = 0.2
 
 
@@ -43,6 +45,9 @@ class Workers(Protocol):
 
     def has_accelerator(self) -> bool: ...
 
+    def prepare_data(self, work: Callable[[], None]) -> None:
+        """Does `work` on this machine's CPU."""
+
     def close(self) -> None: ...
 
 
@@ -54,14 +59,16 @@ class LocalWorkers:
     def __init__(self, size: int | None) -> None:
         self.size: int = size or loky.cpu_count()
         self._pools: dict[int, loky.ProcessPoolExecutor] = {}
+        self._has_accelerator: bool | None = None
 
     def prepare(self, recipes: Iterable[Recipe]) -> None:
         """These workers see the same files as the study."""
 
     def submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]:
         if slot not in self._pools:
+            variables = ONE_THREAD | NO_RESTARTS | ({} if slot == ACCELERATOR else ON_THE_CPU)
             self._pools[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=variables
             )
         try:
             pool: Executor = self._pools[slot]
@@ -89,19 +96,30 @@ class LocalWorkers:
         return f"Its worker process died twice{how}."
 
     def has_accelerator(self) -> bool:
-        """The first worker is asked, because whoever asks takes hold of the device."""
-        has_plugin = importlib.util.find_spec("jax_plugins") is not None
-        return has_plugin and self.submit(0, _backend).result() != "cpu"
+        """Its own worker is asked, because whoever asks takes hold of the device."""
+        if self._has_accelerator is None:
+            self._has_accelerator = _has_plugin() and self.submit(ACCELERATOR, _is_fast).result()
+        return self._has_accelerator
+
+    def prepare_data(self, work: Callable[[], None]) -> None:
+        if _has_plugin():
+            self.submit(0, work).result()
+        else:
+            work()
 
     def close(self) -> None:
         for slot in list(self._pools):
             self.replace(slot)
 
 
-def _backend() -> str:
+def _has_plugin() -> bool:
+    return importlib.util.find_spec("jax_plugins") is not None
+
+
+def _is_fast() -> bool:
     import jax
 
-    return jax.default_backend()
+    return jax.default_backend() != "cpu"
 
 
 def _start_worker(parent: int) -> None:

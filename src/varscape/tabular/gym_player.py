@@ -28,5 +28,5 @@ class GymPlayer:
             if terminated or truncated:
                 self._observation, _ = self._env.reset()
                 max_episodes -= 1
-                self.q_spread += self.agent.q.var() if self._watch_q else 0.0
+                self.q_spread += float(self.agent.q.var()) if self._watch_q else 0.0
         return taken
