@@ -3,11 +3,13 @@
 # PYTHON names the interpreter.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
+# Asked in the checkout, where .python-version applies.
+python=$(cd "$repository" && "${PYTHON:-python3}" -c 'import sys; print(sys.executable)')
 scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"${PYTHON:-python3}" -m venv env
+"$python" -m venv env
 env/bin/pip wheel -q --no-deps "$repository"
 env/bin/pip install -q varscape-*.whl
 package=$(env/bin/python -c 'import varscape; print(varscape.__path__[0])')

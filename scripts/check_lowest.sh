@@ -3,11 +3,13 @@
 # What those libraries need in turn is installed at its newest. PYTHON names the interpreter.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
+# Asked in the checkout, where .python-version applies.
+python=$(cd "$repository" && "${PYTHON:-python3}" -c 'import sys; print(sys.executable)')
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"${PYTHON:-python3}" -m venv env
+"$python" -m venv env
 export VIRTUAL_ENV="$scratch/env" PATH="$scratch/env/bin:$PATH" VARSCAPE_CACHE="$scratch/cache"
 pip install -q uv openpyxl # openpyxl only writes the workbook below
 uv pip install -q --resolution lowest-direct "$repository[dask,onnx]"
