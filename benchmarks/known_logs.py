@@ -79,6 +79,13 @@ def stratified(rng, units, _):
     return action, 0.5 + is_rich, {"country": np.where(is_rich, "CH", "PT")}
 
 
+def switchback(rng, units, _):
+    """The actions take turns over 60 spells, each of which has its own level."""
+    spell = np.arange(units) * 60 // units
+    stamps = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(units), "min")
+    return spell % 2, rng.gamma(100, 1 / 100, 60)[spell], {"timestamp": stamps}
+
+
 def targeted(least: float) -> Callable:
     """Better cases get the treatment more often, with known chances from `least` to 1 − `least`."""
 
@@ -115,6 +122,7 @@ ASSIGNMENTS = {
     "4% holdout": holdout(0.04),
     "1% holdout": holdout(0.01),
     "ramp with drift": ramp,
+    "switchback": switchback,
     "shares that differ by country": stratified,
     "propensities to 0.05": targeted(0.05),
     "propensities to 10⁻⁶": targeted(1e-6),

@@ -119,6 +119,46 @@ def test_a_control_that_may_be_near_0_leaves_the_ratio_open_above():
     assert "or at least" in varscape.landscape(log, control=0).finding
 
 
+def test_a_tier_may_have_followed_the_action_so_it_asks():
+    log = log_of().assign(tier=lambda x: np.where(x["reward"] > 1, "pro", "free"))
+    with pytest.raises(varscape.InputError, match="--strata tier"):
+        lift(log)
+    assert lift(log, strata="") == pytest.approx(lift(log_of()))
+
+
+@pytest.mark.parametrize("assignment", ["ramp with drift", "shares that differ by country"])
+def test_stale_propensities_hide_no_move_of_the_shares(assignment):
+    log = log_of(has_effect=False, assignment=assignment)
+    assert lift(log.assign(propensity=0.5)) == pytest.approx(lift(log), abs=1e-3)
+
+
+def test_countries_that_are_ramped_up_apart():
+    rng = np.random.default_rng(0)
+    is_east, day = rng.random(40_000) < 0.5, rng.random(40_000) * 14
+    action = rng.random(40_000) < np.where(is_east == (day < 7), 0.1, 0.9)
+    log = pd.DataFrame({"action": action * 1, "reward": rng.normal(0.2 * day * is_east)})
+    _, low, high = lift(log.assign(day=day, country=np.where(is_east, "JP", "US")))
+    assert low < 0 < high < 0.06
+
+
+def test_copies_are_found_beside_an_exports_row_numbers():
+    log = log_of()
+    tripled = pd.concat([log] * 3, ignore_index=True).rename_axis("row").reset_index()
+    assert lift(tripled) == pytest.approx(lift(log), abs=1e-3)
+
+
+def test_rows_lost_in_one_browser_are_a_mismatch():
+    log = log_of(rows=8_000).assign(browser=lambda x: np.where(x.index % 10, "Chrome", "Safari"))
+    log = log[(log["browser"] == "Chrome") | (log["action"] == 0) | (log["reward"] > 1.3)]
+    assert "mismatch" in varscape.landscape(log, split={0: 1, 1: 1}).finding
+
+
+def test_a_rare_refund_is_no_heavy_tail():
+    log = log_of(rows=1_000)
+    log["reward"] += 10 - 200 * (log.index % 50 == 0)
+    assert np.isfinite(lift(log)).all()
+
+
 def test_the_sample_ratio():
     log = log_of(assignment="4% holdout")
     assert "uneven" in varscape.landscape(log).notes[-1]
@@ -185,6 +225,7 @@ def test_lifts_follow_the_rewards_unit_and_the_choice_of_control(seed, scale, re
         Case(repeats="copies", rows=1_000),
         Case(assignment="ramp with drift", rows=2_000),
         Case(assignment="propensities to 0.05", rows=2_000),
+        Case(assignment="switchback", rows=3_000),
         Case(actions=30, rows=30_000),
         Case("2% buy", rows=10_000),
     ],

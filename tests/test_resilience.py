@@ -184,7 +184,10 @@ def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, 
     fewer = varscape.run(
         study | {"sweep": {"learning_rate": [3e-3]}}, tmp_path / "fewer", quiet=True, workers=1
     )
-    assert fewer.runs[metric].tolist() == together.runs[metric].tolist()[2:]
+    # A CPU's vector lanes round differently from the loop that does their remainder.
+    assert fewer.runs[metric].tolist() == pytest.approx(
+        together.runs[metric].tolist()[2:], rel=1e-5
+    )
 
 
 PLUGIN = """import os

@@ -9,6 +9,7 @@ MISMATCH_LEVEL = 0.001  # the usual one for sample ratios, since an alarm halts 
 MOVED_LEVEL = 0.005  # of each test; a smaller move biases less than chance does
 TESTED_PERIODS = 10
 LEAST_EXPECTED = 5  # rows in a period; rarer actions are pooled, for the chi-square to hold
+LEAST_TURNS, RARE_CHANGES = 3, 0.2  # for each action; and of the changes that chance would make
 WEIGHT_ERRORS = 4  # by which weights may miss their total by chance
 WEIGHT_TOLERANCE = 0.05  # of the rows, for propensities that were rounded or simulated
 
@@ -23,6 +24,8 @@ def mismatch(counts: Ints, shares: Floats) -> float:
 
 def split_moved(times: Floats, actions: Ints) -> bool:
     """Whether the actions' shares differ between periods, or their mean times do."""
+    if not len(times):
+        return False
     actions = _pooled(actions, LEAST_EXPECTED * TESTED_PERIODS)
     _, moments, ties = np.unique(times, return_inverse=True, return_counts=True)
     if len(ties) < 2 or not actions.any():
@@ -32,6 +35,20 @@ def split_moved(times: Floats, actions: Ints) -> bool:
     trend = (np.bincount(actions, ranks - ranks.mean()) ** 2 / counts).sum() / ranks.var()
     steps = _independence(_counts(_pooled((ranks * TESTED_PERIODS).astype(int), 0), actions))
     return bool(min(steps, special.chdtrc(len(counts) - 1, trend)) < MOVED_LEVEL)
+
+
+def switches(times: Floats, actions: Ints) -> tuple[float, ...]:
+    """The times at which everyone changed to another action, if the actions took turns."""
+    order = np.lexsort((actions, times))
+    times, changes = times[order], np.flatnonzero(np.diff(actions[order])) + 1
+    counts = np.bincount(actions)
+    by_chance = len(times) - counts @ counts / max(len(times), 1)
+    is_blocked = (
+        LEAST_TURNS * np.count_nonzero(counts) <= len(changes) + 1 < RARE_CHANGES * by_chance
+    )
+    if not is_blocked or (times[changes] == times[changes - 1]).mean() > RARE_CHANGES:
+        return ()
+    return tuple(times[changes].tolist())
 
 
 def shares_differ(values: Ints, actions: Ints) -> bool:

@@ -13,7 +13,7 @@ from varscape.core.arrays import Bools, Floats, Ints
 SETTLED = 0.1  # the relative standard error at which a variance counts as converged
 GAUSSIAN_KURTOSIS = 3
 FAR_FROM_SHIFT = 1e6  # mean² over variance, where a fourth moment has lost 12 of its 16 digits
-ROUNDING = 1e-6  # of a sample, which must not be rounded up to a whole one
+ROUNDING = 1e-6  # of a sample or of the rewards' range; less is no real difference
 FEW_WEIGHTS = 50  # with fewer effective rows, the heaviest ones hide their own noise
 
 
@@ -38,7 +38,8 @@ def means_of(
         error = standard_error(squares, s["s10"], effective_n)
         if fitted:
             squares, cubes, effective_n = fitted.squares, fitted.cubes, fitted.effective_n
-            mean, error = fitted.mean + shift, np.sqrt(squares) * (has_spread & (fitted.units > 1))
+            error = np.maximum(np.sqrt(squares), ROUNDING * (s["most"] - s["least"]))
+            mean, error = fitted.mean + shift, error * (has_spread & (fitted.units > 1))
         skewness = np.where(is_precise, np.nan_to_num(cubes / squares**1.5), 0).clip(-1, 1)
     error, is_binary = np.maximum(error, least_error), not s["others"].any()
     least, most = float(s["least"].min()), float(s["most"].max())

@@ -23,8 +23,10 @@ def tail_index(extremes: Floats, n_nonzero: int) -> tuple[float, float]:
         return math.inf, 0.0
     largest = extremes[np.argsort(-abs(extremes))[: count + 1]]
     logs = np.log(abs(largest[:-1] / largest[-1]))
-    # A rare prize of one size is a gap, not a tail: in a tail, the upper half spreads as much.
-    spread = min(logs.mean(), 2 * (logs[: count // 2] - logs[count // 2]).mean())
+    # A rare prize of one size is a gap, not a tail: in a tail, the upper parts spread as much.
+    parts = (1, count), (2, count // 2), (5, max(count // 8, FEWEST_EXTREMES // 2))
+    logs = np.append(logs, 0)
+    spread = min(slack * float((logs[:top] - logs[top]).mean()) for slack, top in parts)
     return 1 / spread if spread else math.inf, float(largest[-1] * count**spread)
 
 

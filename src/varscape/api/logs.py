@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import Unpack
 
 import pandas as pd
 
@@ -27,7 +27,6 @@ from varscape.tables.sources import TableSource
 from varscape.tables.table import Table
 
 TABLE_FILE = "landscape.csv"
-Action = TypeVar("Action", bound=Label)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Landscape:
     report: Path | None
 
 
-def landscape(
+def landscape[Action: Label](
     log: TableSource,
     action: str = "action",
     reward: str | Sequence[str] = "reward",
@@ -80,8 +79,6 @@ def landscape(
         )
         _check_roles(table, roles, rewards)
         taken += [*states, *roles.covariates]
-        if propensity:  # they already allow for shares that differ
-            time, strata = time or "", strata or ""
         within = None if strata is None else table.matching(split_names(strata or ()), taken)
         survey, readouts = Survey.of(table, action, taken, unit, time, within), []
         for name in rewards:
@@ -91,6 +88,7 @@ def landscape(
             )
         texts = [LandscapeText(readout, planned) for readout in readouts]
         notes = list(dict.fromkeys(note for readout in readouts for note in readout.notes))
+        notes += _unused_propensities(table) if propensity is None else []
         whole = pd.concat([_whole(x, len(rewards) > 1) for x in readouts], ignore_index=True)
         if folder:
             page = landscape_page(texts, table.title, notes)
@@ -101,6 +99,14 @@ def landscape(
     )
 
 
+def _unused_propensities(table: Table) -> list[str]:
+    """Under such names, many logs hold the chance of treatment, not of the row's action."""
+    names = [x for x in table.columns if "propensity" in x.lower() or x.lower() == "pscore"]
+    return [
+        f"If '{x}' is the chance of each row's own action, give it as --propensity." for x in names
+    ]
+
+
 def _check_roles(table: Table, roles: Roles, rewards: list[str]) -> None:
     named = {"--state": roles.states, "--action": [roles.action], "--reward": rewards}
     named["--covariates"] = roles.covariates
@@ -109,7 +115,9 @@ def _check_roles(table: Table, roles: Roles, rewards: list[str]) -> None:
         raise InputError("The state, action, reward and covariate columns must all differ.")
 
 
-def _shares(split: Mapping[Action, float] | Sequence[str] | None) -> dict[Label, float] | None:
+def _shares[Action: Label](
+    split: Mapping[Action, float] | Sequence[str] | None,
+) -> dict[Label, float] | None:
     """From a mapping, or from `LABEL=SHARE` as the command line has them."""
     if not split:
         return None

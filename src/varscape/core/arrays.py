@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,7 @@ Array = NDArray[Any]  # only where any type of element will do
 if TYPE_CHECKING:
     import jax
 
-    Tensor: TypeAlias = jax.Array | Array  # for code that runs in training and in acting alike
-else:
-    Tensor = Array
+type Tensor = jax.Array | Array  # for code that runs in training and in acting alike
 
 
 class ArrayLibrary(Protocol):

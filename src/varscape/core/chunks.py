@@ -9,18 +9,22 @@ from threadpoolctl import ThreadpoolController
 
 from varscape.core.arrays import Array
 
-CHUNK_ROWS = 2_048
+CHUNK_ROWS, CHUNK_NUMBERS = 2_048, 2**21
 FEWEST_SHARED = 3  # chunks; fewer are done before threads have started
 MOST_THREADS = 8  # more only queue for the interpreter
 _BLAS_LIMIT = threading.Lock()  # the limit is the whole process's, so callers take turns
 
 
-def in_chunks(function: Callable[..., Array], *arrays: Array) -> Array:
-    """Takes over BLAS's threads, which would speed up the matrix products alone."""
-    starts = range(0, max(len(arrays[0]), 1), CHUNK_ROWS)
+def in_chunks(function: Callable[..., Array], *arrays: Array, width: int = 1) -> Array:
+    """Takes over BLAS's threads, which would speed up the matrix products alone.
+
+    `width` is the most numbers that the function holds for one row.
+    """
+    rows = min(CHUNK_ROWS, CHUNK_NUMBERS // width + 1)
+    starts = range(0, max(len(arrays[0]), 1), rows)
 
     def chunk(start: int) -> Array:
-        return function(*(array[start : start + CHUNK_ROWS] for array in arrays))
+        return function(*(array[start : start + rows] for array in arrays))
 
     if len(starts) < FEWEST_SHARED:
         return np.concatenate(list(map(chunk, starts)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -11,20 +11,18 @@ from numba.extending import register_jitable
 
 from varscape.core.source import source_digest
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def jitable(function: Function) -> Function:
+def jitable[Function: Callable[..., object]](function: Function) -> Function:
     """Leave `function` plain Python, and let compiled code inline it."""
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., object]](function: Function) -> Function:
     """The same for a long function, which compiles once however many places call it."""
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def compiled(
+def compiled[Function: Callable[..., object]](
     function: Function, inlined: str = "", extra_digest: str = "", **options: object
 ) -> Function:
     """Compile `function` and cache it on disk.

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
@@ -42,10 +42,6 @@ class Model(BaseModel):
     )
 
 
-T = TypeVar("T")
-ModelType = TypeVar("ModelType", bound=BaseModel)
-
-
 @cache
 def settings_model(function: Callable[..., object]) -> type[Model]:
     """A function's keyword-only parameters are its settings, and their annotations the rules.
@@ -70,14 +66,14 @@ def resolve(
     return validate(settings_model(function), settings, where).model_dump(mode="json")
 
 
-def call(
+def call[T](
     function: Callable[..., T], settings: Mapping[str, object], where: str, *args: object
 ) -> T:
     """Call `function` with checked settings."""
     return function(*args, **dict(validate(settings_model(function), settings, where)))
 
 
-def validate(model: type[ModelType], value: object, where: str) -> ModelType:
+def validate[ModelType: BaseModel](model: type[ModelType], value: object, where: str) -> ModelType:
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -13,7 +13,7 @@ from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.data.design import Design
 from varscape.data.unit_sums import Sums, UnitSums
-from varscape.tables.census import Column
+from varscape.tables.census import Column, Role
 from varscape.tables.conversion import as_text
 from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
@@ -32,7 +32,8 @@ class ClusterSums:
         self, table: Table, design: Design, covariates: Sequence[str], by_time: bool
     ) -> None:
         self._design, self._lock = design, threading.Lock()
-        self.columns = {f"u{i}": Column(name, "text") for i, name in enumerate(design.unit)}
+        role: Role = "step" if design.switches else "text"
+        self.columns = {f"u{i}": Column(name, role) for i, name in enumerate(design.unit)}
         self.columns |= {"t": Column(design.time, "step")} if design.time else {}
         self._terms: list[pl.Expr] = []
         for i, name in enumerate(covariates):
@@ -49,6 +50,8 @@ class ClusterSums:
         """Hashes. A row with no unit is one of its own."""
         if not self._design.unit:
             return None
+        if self._design.switches:
+            return pl.Series(np.searchsorted(self._design.switches, batch["u0"], "right")).hash()
         cells = [as_text(batch[f"u{i}"]) for i in range(len(self._design.unit))]
         found = hashes(cells)
         if len(cells) == 1 and len(blank := (cells[0].fill_null("") == "").arg_true()):

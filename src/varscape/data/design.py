@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from varscape.analysis.assignment import shares_differ, split_moved
+from varscape.analysis.assignment import shares_differ, split_moved, switches
 from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.data import suspects
@@ -17,6 +17,7 @@ from varscape.tables.table import Table
 MOST_COLUMNS_SEARCHED = 200
 SAMPLED = 16  # of a large log, one unit or row in this many is surveyed; a power of 2
 ENOUGH_SAMPLED = 300_000  # rows, which show a move of the shares by under a point
+LARGEST_STRATA = 4  # in which to look for a ramp-up of their own
 SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
 
 
@@ -30,10 +31,20 @@ class Design:
     unit: tuple[str, ...] = ()
     time: str = ""
     strata: tuple[str, ...] = ()
+    switches: tuple[
+        float, ...
+    ] = ()  # the times at which all changed action; `unit` has their clock
+    finds_mismatch: str = ""  # a stratum that was found, and so is against an intended split
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     def noting(self, note: str) -> "Design":
         return replace(self, notes=(*self.notes, note))
+
+    def with_time(self, name: str) -> "Design":
+        note = f"The actions' shares moved with '{name}', so they are compared within periods."
+        if self.unit:
+            note += " A unit is taken to have been given its action at its first row in the log."
+        return replace(self, time=name).noting(note)
 
     def with_unit(self, name: str) -> "Design":
         note = f"Rows repeat by '{name}', so each counts as one independent unit. See --unit."
@@ -50,6 +61,7 @@ class Survey:
     times: Sequence[str] = ()
     attributes: Sequence[str] = ()
     every: int = 1
+    finds_unit: bool = False
     samples: list[dict[str, pl.DataFrame]] = field(default_factory=list)
 
     @classmethod
@@ -78,19 +90,23 @@ class Survey:
         others = pl.DataFrame([x for x in free if x.name not in clocks])
         survey = cls(table, design, every=1 if is_whole else SAMPLED)
         if time is None:
-            survey.times = [name for name in clocks if not suspects.names_a_later_time(name)]
+            survey.times = clocks
+        elif time and unit is None:
+            survey.times = [design.time]
+        survey.finds_unit = unit is None
         if unit is None and len(head):
             if counts := suspects.unit_counts(others, actions):
                 survey.design = design.with_unit(suspects.chosen_unit(table.title, counts))
-            elif suspects.has_copies(head.drop(actions.name), actions):
+            elif copied := suspects.copied_columns(head, actions):
                 note = "Some rows are exact copies of others, so each set counts as one unit."
-                survey.design = replace(design, unit=tuple(head.columns)).noting(note)
+                survey.design = replace(design, unit=copied).noting(note)
             elif not is_whole:
                 ids = (x for x in others if suspects.names_a_unit(x.name))
                 survey.ids = [x.name for x in ids if suspects.may_be_ids(x)]
         if strata is None:
             labels = [x.name for x in others if suspects.may_be_strata(x)]
-            survey.attributes = [x for x in labels if is_whole or suspects.names_an_attribute(x)]
+            named = suspects.names_an_attribute, suspects.names_a_standing
+            survey.attributes = [x for x in labels if is_whole or any(f(x) for f in named)]
         return survey
 
     @property
@@ -115,6 +131,7 @@ class Survey:
             at = np.flatnonzero(keys & (self.every - 1) == 0)
             cells = {alias: batch[alias].gather(at) for alias in self._sampled}
             cells["action"] = batch[action].gather(at)
+            cells |= {"p": batch["p"].gather(at)} if "p" in batch else {}
             # Adding nothing makes a copy, which lets the batch's text be freed.
             cells = {x: v + "" if v.dtype == pl.String else v for x, v in cells.items()}
             found[""] = pl.DataFrame(cells | ({} if units is None else {"unit": units.gather(at)}))
@@ -133,42 +150,92 @@ class Survey:
             keys = pl.col("unit") // self.every if "unit" in rows else pl.int_range(len(rows))
             rows = rows.filter(keys % every == 0)
         rows = rows.drop_nulls("action").with_columns(pl.col("action").rank("dense") - 1)
-        return Survey(self.table, self._with_strata(self._with_time(rows), rows))
-
-    def _with_time(self, rows: pl.DataFrame) -> Design:
+        if "p" in rows:  # thinned by right propensities, the actions' shares differ by nothing
+            least, chances = (
+                rows["p"].quantile(0.01) or 0,
+                np.random.default_rng(0).random(len(rows)),
+            )
+            rows = rows.filter(rows["p"] * chances < least)
         read = self.table.times_or_nothing
         clocks = {name: read(rows[f"time{i}"], name) for i, name in enumerate(self.times)}
+        design = self._with_switches(rows, clocks) or self._with_time(rows, clocks)
+        return Survey(self.table, self._with_strata(design, rows, clocks))
+
+    def _with_switches(self, rows: pl.DataFrame, clocks: dict[str, pl.Series]) -> Design | None:
+        for name, clock in clocks.items() if self.finds_unit else ():
+            if found := switches(*_by_unit(rows.select("action"), clock)):
+                note = f"The actions took turns by '{name}', so each turn counts as one unit."
+                return Design((name,), "", self.design.strata, found).noting(note)
+        return None
+
+    def _with_time(self, rows: pl.DataFrame, clocks: dict[str, pl.Series]) -> Design:
+        design = self.design
+        if design.time:
+            return design
         moving = [name for name, clock in clocks.items() if split_moved(*_by_unit(rows, clock))]
-        if not moving:
-            return self.design
+        for name in filter(suspects.names_a_later_time, moving):
+            found = f"The actions' shares move with '{name}'"
+            design = design.noting(f"{found}. If that is when they were given, give it as --time.")
+        clocks = _earlier(clocks)
+        if not (moving := [name for name in moving if name in clocks]):
+            return design
         finest = max(moving, key=lambda name: clocks[name].n_unique())
         # A time that the action itself moved, such as a last visit, would hide its effect.
-        running = {name: clock for name, clock in clocks.items() if clock.n_unique() > 1}
-        ranks = pl.DataFrame(running).drop_nulls().select(pl.all().rank()).to_numpy()
-        if len(running) > 1 and np.corrcoef(ranks.T).min() < SAME_ORDER:
+        ranks = pl.DataFrame(clocks).drop_nulls().select(pl.all().rank()).to_numpy()
+        if len(clocks) > 1 and np.corrcoef(ranks.T).min() < SAME_ORDER:
             raise InputError(
                 f"{self.table.title}: the actions' shares move with {finest}. Say with --time "
-                f"which of {', '.join(running)} is when the action was given, or give --time ''."
+                f"which of {', '.join(clocks)} is when the action was given, or give --time ''."
             )
-        note = f"The actions' shares moved with '{finest}', so they are compared within periods."
-        if self.design.unit:
-            note += " A unit is taken to have been given its action at its first row in the log."
-        return replace(self.design, time=finest).noting(note)
+        return self.design.with_time(finest)
 
-    def _with_strata(self, design: Design, rows: pl.DataFrame) -> Design:
+    def _with_strata(
+        self, design: Design, rows: pl.DataFrame, clocks: dict[str, pl.Series]
+    ) -> Design:
         for i, name in enumerate(self.attributes):
             values = as_text(rows[f"attribute{i}"]).fill_null("").rank("dense") - 1
-            if design.unit == (name,) or not shares_differ(*_by_unit(rows, values)):
-                continue
             found = f"The actions' shares differ by '{name}'"
+            if design.unit == (name,) or design.switches:
+                continue
             if suspects.names_an_attribute(name):
-                design = replace(design, strata=(*design.strata, name))
-                design = design.noting(f"{found}, so they are compared within it. See --strata.")
+                design = self._with_attribute(design, rows, values.alias(name), _earlier(clocks))
+            elif not shares_differ(*_by_unit(rows, values)):
+                continue
+            elif suspects.names_a_standing(name):
+                raise InputError(
+                    f"{self.table.title}: {found[0].lower()}{found[1:]}. If that came before the "
+                    f"action, give --strata {name}. If the action may have changed it, --strata ''."
+                )
             else:
                 design = design.noting(
                     f"{found}. If it came before the action, give it as --strata."
                 )
         return design
+
+    def _with_attribute(
+        self, design: Design, rows: pl.DataFrame, values: pl.Series, clocks: dict[str, pl.Series]
+    ) -> Design:
+        """Its values may also have been ramped up at different times."""
+        clock = design.time if design.time in clocks else next(iter(clocks), "")
+        has_own_ramp = clock and any(
+            split_moved(*_by_unit(rows.filter(own := values == value), clocks[clock].filter(own)))
+            for value in values.value_counts(sort=True)[values.name].head(LARGEST_STRATA)
+        )
+        if has_own_ramp and not design.time:
+            design = design.with_time(clock)
+        if not has_own_ramp and not shares_differ(*_by_unit(rows, values)):
+            return design
+        note = f"The actions are compared within each '{values.name}', since their shares differ."
+        mismatch = design.finds_mismatch or values.name * (not design.time)
+        return replace(
+            design, strata=(*design.strata, values.name), finds_mismatch=mismatch
+        ).noting(note)
+
+
+def _earlier(clocks: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Those that run, and may say when the action was given."""
+    running = (name for name, clock in clocks.items() if clock.n_unique() > 1)
+    return {name: clocks[name] for name in running if not suspects.names_a_later_time(name)}
 
 
 def _by_unit(rows: pl.DataFrame, values: pl.Series) -> tuple[Array, Ints]:

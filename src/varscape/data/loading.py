@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias, TypeGuard, Unpack
+from typing import TypeGuard, Unpack
 
 from varscape.core.errors import InputError
 from varscape.core.flags import LogFlags
@@ -16,7 +16,7 @@ from varscape.data.log_table import Known, read_log
 from varscape.tables.sources import ARRAYS, TableSource
 from varscape.tables.table import Table
 
-LogSource: TypeAlias = "TableSource | Dataset | Mapping[str, object]"
+type LogSource = TableSource | Dataset | Mapping[str, object]
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
 MINARI_FILES = ("metadata.json", "main_data.hdf5")
 FOR_ARRAYS_TOO = {"action_type", "episodes_end"}

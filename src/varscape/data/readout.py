@@ -21,6 +21,7 @@ from varscape.tables.table import Table
 
 MOST_SWITCHING = 0.05  # of the units; if more have several actions, it was rows that were assigned
 MOST_IMBALANCE = 5  # standard errors; a covariate that differs by more was not there before
+DOUBTFUL_IMBALANCE = 2.6
 REAL_DOUBT = 0.01  # a row whose action had less than 1 minus this gave some other a real chance
 UNTRIED_ROWS = 3  # an action with fewer expected among some cases has probably never met them
 MOST_CELLS_WITHOUT_HINT = 20
@@ -79,6 +80,9 @@ def read_out(
     if not roles.propensity or question.split:
         counts = table["units" if design.unit else "n"].to_numpy()
         doubt = _sample_ratio(labels.iloc[:, -1], counts, question.split, notes)
+    if question.split and design.finds_mismatch and not doubt:
+        doubt = f"Sample ratio mismatch: the shares differ by '{design.finds_mismatch}'. "
+        doubt += "Rows were probably lost there. If it was meant, give that column as --strata."
     if moments.extremes.tail[0] <= tails.NO_MEAN:
         doubt = f"'{metric}' has so heavy a tail that no interval for its mean can be given."
         notes.append(f"{doubt} Cap it at the most that matters to you, or take its logarithm.")
@@ -132,6 +136,8 @@ def _estimates(
             "action changed one of them, or it was not random. Give only facts that were known "
             "before it, and give any that it depended on as --strata."
         )
+    if fitted.imbalance > DOUBTFUL_IMBALANCE and clusters.time is None:
+        notes.append("A covariate differs between actions. Check that it was known before them.")
     if not design.unit:  # its clusters may be lumps of rows
         fitted = fitted._replace(
             effective_n=fitted.effective_n * table["n"].to_numpy() / fitted.units

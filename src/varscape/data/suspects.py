@@ -17,16 +17,17 @@ _GROUP = re.compile(
     r"(.*_)?(id|store|shop|school|class|clinic|site|city|region|market|team|cluster)"
 )
 _TIME = re.compile(
-    r"(.*_)?(timestamp|ts|date|datetime|epoch|at|dt|ds)|days_since_(launch|start)"
-    r"|(time|date|hour|day|week|month|period)(_(key|id|no|num|number|index))?"
+    r"(.*_)?(timestamp|ts|date|datetime|epoch|at|dt|ds|created)|days_since_(launch|start)"
+    r"|(time|date|hour|day|week|month|period|batch|round|wave)(_(key|id|no|num|number|index))?"
 )
 _AFTERWARDS = re.compile(r"(.*_)?(last|end|finish|complet|updat|clos|churn|cancel|convert).*")
 MOST_CLOCK_SKEW = 0.8  # a `time` that is out of order and more skewed than this is a duration
+_SUFFIX = "(_(code|type|name|group|band|category|id))?"
 _ATTRIBUTE = re.compile(
-    r"(.*_)?(country|region|city|market|locale|language|device|platform|os|browser|segment|tier"
-    r"|cohort|stratum|strata|block|gender|sex|age|store|site|channel|source)"
-    r"(_(code|type|name|group|band|category|id))?"
+    r"(.*_)?(country|region|city|market|locale|language|device|platform|os|browser|mobile|desktop"
+    rf"|ios|android|cohort|stratum|strata|block|gender|sex|age|store|site){_SUFFIX}"
 )
+_STANDING = re.compile(rf"(.*_)?(segment|tier|channel|source){_SUFFIX}")
 MOST_STRATA = 300
 # A column with fewer values describes the action, as a price does, and is not who got it.
 UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
@@ -43,6 +44,11 @@ def names_a_unit(name: str) -> bool:
 def names_an_attribute(name: str) -> bool:
     """Of a case, which no action changes."""
     return bool(_ATTRIBUTE.fullmatch(_words(name)))
+
+
+def names_a_standing(name: str) -> bool:
+    """Such as a tier, which may have decided the action or may have followed from it."""
+    return bool(_STANDING.fullmatch(_words(name)))
 
 
 def names_a_later_time(name: str) -> bool:
@@ -77,16 +83,24 @@ def chosen_unit(title: str, counts: Mapping[str, int]) -> str:
     return next(iter(counts))
 
 
-def has_copies(rest: pl.DataFrame, actions: pl.Series) -> bool:
-    hashes = rest.hash_rows()
-    return len(hashes) / MOST_COPIES <= hashes.n_unique() and _keeps_action(hashes, actions)
+def copied_columns(rows: pl.DataFrame, actions: pl.Series) -> tuple[str, ...]:
+    """Those in which rows are copies of others, if any are. An export's row numbers are not."""
+    kept = [x for x in rows if x.name != actions.name and not _numbers_rows(x)]
+    if not kept or len(rows) / MOST_COPIES > (hashes := pl.DataFrame(kept).hash_rows()).n_unique():
+        return ()
+    return (actions.name, *(x.name for x in kept)) if _keeps_action(hashes, actions) else ()
+
+
+def _numbers_rows(cells: pl.Series) -> bool:
+    steps = cells.cast(pl.Int64, strict=False).diff().drop_nulls()
+    return len(steps) == len(cells) - 1 and bool((steps == 1).all())
 
 
 def may_be_strata(cells: pl.Series) -> bool:
     """Numbers count only under an attribute's name, since most are outcomes."""
     is_text = any(parse(text).kind == "word" for text in cells.drop_nulls().head(20))
     is_few = cells.n_unique() <= min(MOST_STRATA, len(cells) / UNNAMED_UNITS_AN_ACTION)
-    return is_few and (is_text or names_an_attribute(cells.name))
+    return is_few and (is_text or names_an_attribute(cells.name) or names_a_standing(cells.name))
 
 
 def _keeps_action(units: pl.Series, actions: pl.Series) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,9 +14,6 @@ from varscape.core.settings import Settings
 from varscape.deep.networks import Net, Nets
 from varscape.deep.settings import Learning, Online
 
-Config = TypeVar("Config", bound=Learning)
-OnlineConfig = TypeVar("OnlineConfig", bound=Online)
-Config_co = TypeVar("Config_co", bound=Learning, covariant=True)
 Losses = dict[str, Tensor | np.floating]  # named parts, each a scalar; their sum is minimised
 Memory = Net  # arrays that an agent keeps besides its networks
 
@@ -55,7 +52,7 @@ class Batch(NamedTuple):
         return cls._make([*map(fields.pop, cls._fields[:-1]), fields])
 
 
-class LossInputs(NamedTuple, Generic[Config_co]):
+class LossInputs[Config_co: Learning](NamedTuple):
     """A loss is differentiated by its own network alone."""
 
     nets: Nets
@@ -66,7 +63,7 @@ class LossInputs(NamedTuple, Generic[Config_co]):
     memory: Memory
 
 
-class ActInputs(NamedTuple, Generic[Config_co]):
+class ActInputs[Config_co: Learning](NamedTuple):
     """One step's. Its random numbers are drawn beforehand, so that a seed decides a run."""
 
     nets: Nets
@@ -81,7 +78,7 @@ class ActInputs(NamedTuple, Generic[Config_co]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Algorithm(Generic[Config]):
+class Algorithm[Config: Learning]:
     """Networks, and the losses that train them.
 
     `create` makes the networks by name, and `losses` has a function for each. `targets` names those
@@ -104,7 +101,7 @@ class Algorithm(Generic[Config]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class OnlineAgent(Algorithm[OnlineConfig]):
+class OnlineAgent[OnlineConfig: Online](Algorithm[OnlineConfig]):
     """`explore` gives the action to try, as one row of `Batch.action`.
 
     For discrete actions, `values` gives states × actions, whose best is the greedy action. For
@@ -127,7 +124,7 @@ class OnlineAgent(Algorithm[OnlineConfig]):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class OfflineLearner(Algorithm[Config]):
+class OfflineLearner[Config: Learning](Algorithm[Config]):
     """Its policy is its `actor` network or, without one, is greedy on its `critic`.
 
     Defaults may differ where actions are continuous, or where a log pays for never ending.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -10,13 +10,16 @@ import numpy as np
 from varscape.core.arrays import Floats, Ints, Tensor
 from varscape.core.rows import RowLayout
 from varscape.deep import runtime
-from varscape.deep.algorithm import Algorithm, Batch, Config, LossInputs
+from varscape.deep.algorithm import Algorithm, Batch, LossInputs
 from varscape.deep.learner import Learner, check_finite, create_learner, improve, noise_shape
 from varscape.deep.networks import Nets, expanded
+from varscape.deep.settings import Learning
 from varscape.runs.streams import Stream, generator
 
 BLOCK = 250  # updates whose random numbers are drawn at once; stored runs depend on it
-_Own = tuple[Config, tuple[Tensor, Tensor]]  # with the rows to pick, and the losses' noise
+type _Own[Config] = tuple[
+    Config, tuple[Tensor, Tensor]
+]  # with the rows to pick, and the losses' noise
 _Shared = tuple[jax.Array, Tensor]  # the table; and the first update, their count and their total
 
 
@@ -32,7 +35,7 @@ class TransitionTable(NamedTuple):
     weights: Floats | None = None
 
 
-class BatchLoop(Generic[Config]):
+class BatchLoop[Config: Learning]:
     """Learners that share a table, each with its seed. Several advance together under `vmap`."""
 
     def __init__(
@@ -80,7 +83,7 @@ class BatchLoop(Generic[Config]):
 
 
 @cache
-def _loop_for(
+def _loop_for[Config: Learning](
     algorithm: Algorithm[Config], layout: RowLayout, sizes: tuple[int, ...], count: int
 ) -> Callable[..., Learner]:
     def run(learner: Learner, own: _Own[Config], shared: _Shared) -> Learner:

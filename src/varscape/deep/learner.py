@@ -12,9 +12,10 @@ import optax
 from varscape.core.arrays import Tensor
 from varscape.core.errors import InputError, RunError
 from varscape.core.plugins import misbehaving
-from varscape.deep.algorithm import Algorithm, Batch, Config, Losses, LossInputs
+from varscape.deep.algorithm import Algorithm, Batch, Losses, LossInputs
 from varscape.deep.networks import Net, Nets
 from varscape.deep.runtime import repeat_if
+from varscape.deep.settings import Learning
 
 NEVER = np.iinfo(np.int32).max
 _ADAM = optax.scale_by_adam()
@@ -28,7 +29,7 @@ class Learner(NamedTuple):
     diverged_at: Tensor
 
 
-def create_learner(algorithm: Algorithm[Config], nets: Nets) -> Learner:
+def create_learner[Config: Learning](algorithm: Algorithm[Config], nets: Nets) -> Learner:
     for name in set(nets) - set(algorithm.losses):
         raise InputError(f"The agent creates the network '{name}', but has no loss for it.")
     moments = {name: _first_moments(net) for name, net in nets.items()}
@@ -37,11 +38,13 @@ def create_learner(algorithm: Algorithm[Config], nets: Nets) -> Learner:
     return Learner(nets, targets, moments, losses, np.array(NEVER, np.int32))
 
 
-def noise_shape(algorithm: Algorithm[Config], config: Config) -> tuple[int, int, int]:
+def noise_shape[Config: Learning](
+    algorithm: Algorithm[Config], config: Config
+) -> tuple[int, int, int]:
     return algorithm.noise_draws(config) * config.continuous, config.batch_size, config.n_actions
 
 
-def improve(
+def improve[Config: Learning](
     algorithm: Algorithm[Config],
     learner: Learner,
     inputs: LossInputs[Config],
@@ -98,7 +101,7 @@ def _is_due(count: Tensor, period: int) -> Tensor | bool:
     return period == 1 or count % period == 0
 
 
-def _descend(
+def _descend[Config: Learning](
     loss: Callable[[LossInputs[Config]], Losses],
     name: str,
     inputs: LossInputs[Config],

@@ -1,18 +1,17 @@
 """A tree's small arrays as one, because each that crosses into compiled code costs time."""
 
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from varscape.core.arrays import Tensor, namespace
-from varscape.deep.runtime import Tree
 
 SMALL = 2_048  # values; copying a larger array costs more than passing it
 
 
-class Layout(NamedTuple, Generic[Tree]):
+class Layout[Tree](NamedTuple):
     structure: jax.tree_util.PyTreeDef
     leaves: tuple[tuple[tuple[int, ...], np.dtype], ...]
 

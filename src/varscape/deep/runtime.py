@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -12,9 +11,7 @@ from pydantic import BaseModel
 
 from varscape.core.arrays import Tensor
 from varscape.core.files import cache_folder
-from varscape.core.settings import ModelType
 
-Tree = TypeVar("Tree")  # nested tuples and dicts of arrays
 _TRACED = "traced_settings"
 # By default JAX claims three quarters of a GPU's memory, which leaves none for a second process.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -36,7 +33,7 @@ def in_32_bits() -> Iterator[None]:
 
 
 @in_32_bits()
-def on_device(tree: Tree) -> Tree:
+def on_device[Tree](tree: Tree) -> Tree:
     found: Tree = jax.device_put(tree)
     return found
 
@@ -45,7 +42,7 @@ def jit(function: Callable[..., object], donated: tuple[int, ...] = ()) -> jax.s
     return jax.jit(function, compiler_options=_options(), donate_argnums=donated)
 
 
-def repeat_if(wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree) -> Tree:
+def repeat_if[Tree](wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree) -> Tree:
     """A loop of one turn or none. Unlike `lax.cond`, it leaves the state's arrays in place."""
     if wanted is True:
         return change(state)
@@ -55,7 +52,7 @@ def repeat_if(wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree
     return found
 
 
-def configured(settings: ModelType, **more: object) -> ModelType:
+def configured[ModelType: BaseModel](settings: ModelType, **more: object) -> ModelType:
     """A copy with `more` attributes. Its floats are traced, so a sweep over them compiles once."""
     _register(type(settings))
     config = settings.model_copy()
@@ -86,14 +83,14 @@ def _register(model: type[BaseModel]) -> None:
     jax.tree_util.register_pytree_node(model, flatten, unflatten)
 
 
-def stack(trees: Sequence[Tree]) -> Tree:
+def stack[Tree](trees: Sequence[Tree]) -> Tree:
     """The trees of runs that advance together, on the device. One run gets no extra axis."""
     joined = trees[0] if len(trees) == 1 else jax.tree.map(lambda *x: np.stack(x), *trees)
     arrays: Tree = jax.tree.map(np.array, joined)
     return on_device(arrays)
 
 
-def unstack(tree: Tree, count: int) -> list[Tree]:
+def unstack[Tree](tree: Tree, count: int) -> list[Tree]:
     """Each run's own copy, as NumPy arrays."""
     fetched = jax.tree.map(np.array, tree)
     if count == 1:
@@ -101,7 +98,7 @@ def unstack(tree: Tree, count: int) -> list[Tree]:
     return [jax.tree.map(lambda array, i=i: array[i], fetched) for i in range(count)]
 
 
-def together(step: Callable[..., Tree], count: int) -> Callable[..., Tree]:
+def together[Tree](step: Callable[..., Tree], count: int) -> Callable[..., Tree]:
     """Compiles `step(state, own, shared)` for `count` runs. The old state is given up."""
     batched = step if count == 1 else jax.vmap(step, (0, 0, None))
     return in_32_bits()(jit(batched, (0,)))

@@ -4,10 +4,11 @@ import numpy as np
 
 from varscape.core.arrays import Floats
 from varscape.data.dataset import Dataset
-from varscape.deep.algorithm import Algorithm, Config
+from varscape.deep.algorithm import Algorithm
 from varscape.deep.batch_loop import BatchLoop
 from varscape.deep.networks import Nets
 from varscape.deep.runtime import configured
+from varscape.deep.settings import Learning
 from varscape.policy import transition_table
 from varscape.policy.encoding import Encoding
 
@@ -22,12 +23,12 @@ PASSES, FEWEST_UPDATES = 15, 600  # where targets do not move, more passes would
 MOST_WEIGHT = 1_000  # times the least, so that a few rare rows cannot fill every batch
 
 
-def config_for(settings: Config, encoding: Encoding) -> Config:
+def config_for[Config: Learning](settings: Config, encoding: Encoding) -> Config:
     sizes = {"n_inputs": encoding.n_inputs, "n_actions": encoding.n_actions}
     return configured(settings, **sizes, continuous=encoding.continuous)
 
 
-def fit_model(
+def fit_model[Config: Learning](
     model: Algorithm[Config], data: Dataset, encoding: Encoding, seed: int, **own: float
 ) -> Nets:
     config = config_for(model.settings.model_validate(MODEL_SETTINGS | own), encoding)

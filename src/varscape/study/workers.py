@@ -8,13 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import loky
 
 from varscape.study.recipes import Recipe
 
-T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), "1"
 )
@@ -34,9 +33,9 @@ class Workers(Protocol):
 
     def prepare(self, recipes: Iterable[Recipe]) -> None: ...
 
-    def submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]: ...
+    def submit[T](self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]: ...
 
-    def first_done(self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]: ...
+    def first_done[T](self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]: ...
 
     def replace(self, slot: int) -> None: ...
 
@@ -64,7 +63,7 @@ class LocalWorkers:
     def prepare(self, recipes: Iterable[Recipe]) -> None:
         """These workers see the same files as the study."""
 
-    def submit(self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]:
+    def submit[T](self, slot: int, function: Callable[..., T], *arguments: object) -> Future[T]:
         if slot not in self._pools:
             variables = ONE_THREAD | NO_RESTARTS | ({} if slot == ACCELERATOR else ON_THE_CPU)
             self._pools[slot] = loky.ProcessPoolExecutor(
@@ -77,7 +76,7 @@ class LocalWorkers:
             self.replace(slot)
             return self.submit(slot, function, *arguments)
 
-    def first_done(self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]:
+    def first_done[T](self, jobs: Iterable[Future[T]]) -> Iterable[Future[T]]:
         return wait(jobs, return_when=FIRST_COMPLETED).done
 
     def replace(self, slot: int) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,6 @@ MERGED_ROWS = 2**17  # fewer are not worth merging before the end
 
 Reduce = Callable[[pl.DataFrame], pl.DataFrame]
 Loads = Iterable[tuple[int, Load]]  # each with the number of its part
-Result = TypeVar("Result")
 
 
 class Fault(NamedTuple):
@@ -158,7 +157,7 @@ def _read_alike(used: Spelling, found: Spelling) -> bool:
     return plain == found._replace(convention=found.convention or plain.convention)
 
 
-def _ahead(
+def _ahead[Result](
     jobs: Iterable[tuple[int, Callable[[], Result]]],
 ) -> Iterator[tuple[int, Callable[[], Result]]]:
     """The same jobs in the same order, with the next few already running."""

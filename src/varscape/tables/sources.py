@@ -9,7 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, BinaryIO, Protocol, runtime_checkable
 from urllib.parse import unquote
 
 import polars as pl
@@ -32,7 +32,7 @@ class ArrowTable(Protocol):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
-TableSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.LazyFrame | ArrowTable"
+type TableSource = str | os.PathLike[str] | pd.DataFrame | pl.LazyFrame | ArrowTable
 STANDARD_INPUT = "-"
 ARRAYS = (".npz", ".npy", ".hdf5", ".h5")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
