@@ -12,7 +12,9 @@ from .api.agents import (
 )
 from .api.listing import available as available, show as show
 from .api.logs import Landscape as Landscape, landscape as landscape
-from .api.policies import collect as collect, evaluate as evaluate, export as export, fit as fit
+from .api.evaluating import evaluate as evaluate
+from .api.fitting import fit as fit
+from .api.policies import collect as collect, export as export
 from .api.studies import StudyResult as StudyResult, compare as compare, plot as plot, run as run
 from .core.errors import InputError as InputError, RunError as RunError
 from .core.jit import jitable as jitable
@@ -25,7 +27,7 @@ from .envs.mdp import FiniteMDP as FiniteMDP, Outcome as Outcome
 from .estimators.variance_map import VarianceLandscapeMap as VarianceLandscapeMap
 from .estimators.welford import WelfordAccumulator as WelfordAccumulator
 from .ope.evaluation import Evaluation as Evaluation
-from .policy.neural_policy import load_policy as load_policy
+from .policy.loading import load_policy as load_policy
 from .policy.protocol import Policy as Policy
 from .tabular.stepping import TabularAgent as TabularAgent
 from .tabular.targets import weighted_variance as weighted_variance

@@ -94,15 +94,20 @@ def standard_error(squares: Floats, total_weight: Floats, effective_n: Floats) -
     return np.sqrt(np.maximum(squares, 0) * correction) / total_weight
 
 
-def weighted_mean(values: Floats, weights: Floats) -> Estimate:
-    """Values of weight 0 only show the range that values can take."""
+def weighted_mean(
+    values: Floats, weights: Floats, least: float = 0.0, more: float = 0.0
+) -> Estimate:
+    """Values of weight 0 only show the range that values can take.
+
+    The mean's variance is taken to be at `least` so much, and then `more` is added.
+    """
     shares = weights / weights.sum()
     mean, n = np.array([shares @ values]), np.array([1 / (shares @ shares)])
     pulls = shares * (values - mean) * bool(np.ptp(values[shares > 0]))
     squares = np.array([pulls @ pulls])
     skewness = ((pulls / (np.sqrt(squares) or 1)) ** 3).sum(keepdims=True)
     is_binary = bool(((values == 0) | (values == 1)).all())
-    error = standard_error(squares, np.ones(1), n)
-    least, most = float(values.min()), float(values.max())
-    low, high = Means(mean, error, skewness, n, least, most, is_binary).limits()
+    error = np.sqrt(np.maximum(standard_error(squares, np.ones(1), n) ** 2, least) + more)
+    lowest, highest = float(values.min()), float(values.max())
+    low, high = Means(mean, error, skewness, n, lowest, highest, is_binary).limits()
     return Estimate(float(mean[0]), float(low[0]), float(high[0]))

@@ -8,7 +8,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from varscape.core.checks import checked_index, checked_number
+from varscape.core.checks import checked_index
 from varscape.core.errors import InputError
 from varscape.core.flags import TableFlags
 from varscape.core.folders import output_folder
@@ -17,6 +17,7 @@ from varscape.data.design import Survey
 from varscape.data.export import frame_as_csv
 from varscape.data.log_moments import Roles
 from varscape.data.readout import Question, Readout, read_out, surveyed_moments
+from varscape.data.terms import amounts_by_label
 from varscape.report.landscape_page import landscape_page
 from varscape.report.landscape_text import LandscapeText, overall_finding
 from varscape.report.page import REPORT_FILE
@@ -121,15 +122,10 @@ def _shares[Action: Label](
     """From a mapping, or from `LABEL=SHARE` as the command line has them."""
     if not split:
         return None
-    pairs = (
-        split.items()
-        if isinstance(split, Mapping)
-        else (x.rpartition("=")[::2] for x in split_names(split))
+    given = (
+        split if isinstance(split, Mapping) else [x.removesuffix("%") for x in split_names(split)]
     )
-    shares: dict[Label, float] = {
-        label: checked_number(str(share).removesuffix("%"), "share in --split LABEL=SHARE")
-        for label, share in pairs
-    }
+    shares = amounts_by_label(given, "--split")
     if min(shares.values()) <= 0:
         raise InputError("Each share in --split LABEL=SHARE must be above 0.")
     return shares

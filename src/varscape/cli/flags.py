@@ -33,6 +33,8 @@ def with_flags(flags: type) -> Callable[[Command], Command]:
 def _parameter(name: str, kind: object, *words: str) -> Parameter:
     """Anything but a switch arrives as text, for the Python call to check."""
     metavar = words[0] if len(words) > 1 else None
+    parsed: object
     default, parsed = (False, bool) if kind is bool else (None, str | None)
+    parsed = list[str] | None if metavar and "=" in metavar else parsed
     option = Option(default, f"--{name.replace('_', '-')}", metavar=metavar, help=words[-1])
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=parsed)

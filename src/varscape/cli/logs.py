@@ -15,6 +15,8 @@ from varscape.runs.registry import names_in
 
 Policy = Annotated[Path, Argument(help="The folder that `fit` wrote, or its policy file.")]
 TABLE = "A table's file, a folder or glob of them, or - for standard input"
+LEARNERS = f"reward_model, {', '.join(names_in('offline'))}, or your own .py file"
+RULES = "The folder that `fit` wrote, column:NAME, or action:LABEL"
 Seed = Annotated[int, Option(help="The random seed.")]
 
 
@@ -83,18 +85,18 @@ def collect(
 def fit(
     data: Annotated[str, Argument(help=f"{TABLE}; a Minari folder or id; HDF5 or .npz.")],
     out: Annotated[Path, Option(help="The folder for the policy and its report.")],
-    agent: Annotated[
-        str, Option(help=f"{', '.join(names_in('offline'))}, or your own .py file.")
-    ] = "cql_u",
+    agent: Annotated[str | None, Option(help=f"{LEARNERS}.  [default: by the log]")] = None,
+    action_features: Annotated[
+        str | None, Option(metavar="TABLE", help="Each action's label, then its features.")
+    ] = None,
     steps: Annotated[int | None, Option(help="Updates.  [default: by the log's size]")] = None,
     seed: Seed = 0,
     assignments: Assignments = None,
     **flags: Any,
 ) -> None:
     """Learn a policy from a log."""
-    varscape.fit(
-        data, out, agent=agent, steps=steps, seed=seed, settings=assigned(assignments), **flags
-    )
+    flags |= {"action_features": action_features, "settings": assigned(assignments)}
+    varscape.fit(data, out, agent=agent, steps=steps, seed=seed, **flags)
     print(out, out / "report.html", sep="\n")
 
 
@@ -120,9 +122,15 @@ def predict(
 @app.command()
 @with_flags(LogFlags)
 def evaluate(
-    policy: Policy,
+    policy: Annotated[str, Argument(help=f"{RULES}.")],
     env: Annotated[str | None, Option(help="Play in this environment.")] = None,
     data: Annotated[str | None, Option(help="Estimate from this log alone.")] = None,
+    against: Annotated[
+        str | None, Option(metavar="POLICY", help="The rival.  [default: the best single action]")
+    ] = None,
+    overlap: Annotated[
+        bool | None, Option(help="Whether it learned from rows of this log.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     episodes: Annotated[int, Option(help="Episodes to play.")] = 100,
     seed: Annotated[int | None, Option(help="The random seed.  [default: the policy's]")] = None,
@@ -132,6 +140,7 @@ def evaluate(
     """Say what a policy is worth."""
     from varscape.core.files import strict_json
 
+    flags |= {"against": against, "overlap": overlap}
     found = varscape.evaluate(
         policy, env, data, episodes=episodes, seed=seed, settings=assigned(assignments), **flags
     )

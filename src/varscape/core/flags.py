@@ -4,13 +4,14 @@ Each annotation ends with the flag's help, after its metavar if it has one. The 
 by `tables.options.Reading` and `data.log_columns.LogColumns`.
 """
 
-from collections.abc import Iterable
-from typing import Annotated, Literal, TypedDict
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypedDict
 
 ActionType = Literal["discrete", "continuous"]
 Ending = Literal["terminated", "truncated"]
 Column = Annotated[str | None, "COL"]
 Columns = Annotated[str | Iterable[str] | None, "COL,..."]
+Costs = Annotated[Mapping[Any, float] | Iterable[str] | None, "LABEL=AMOUNT"]
 
 
 class TableFlags(TypedDict, total=False):
@@ -41,6 +42,9 @@ class ColumnFlags(TypedDict, total=False):
         Ending | None, "terminated or truncated, where no row says that one ended."
     ]
     propensity: Annotated[Column, "The logged action's probability."]
+    unit: Annotated[Column, "Who was given the action, if they repeat."]
+    allowed: Annotated[Column, "The actions that the row may get, separated by |."]
+    cost: Annotated[Costs, "Taken off that action's reward. Repeat it for others."]
 
 
 class LogFlags(ColumnFlags, TableFlags):

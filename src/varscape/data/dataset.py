@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from varscape.core.source import digest
 from varscape.tables.cells import Spelling
 from varscape.tables.census import Column
 from varscape.tables.labels import Label
+
+if TYPE_CHECKING:
+    from varscape.data.terms import Allowed
+    from varscape.tables.table import Table
 
 MAX_CATEGORIES = 10_000
 
@@ -86,6 +90,11 @@ class Dataset:
     propensities: Floats | None = None
     notes: list[str] = field(default_factory=list)
     about: dict[str, Any] = field(default_factory=dict)  # environment, references, columns
+    units: Ints | None = None  # rows with the same number are not independent
+    allowed: "Allowed | None" = None
+    action_costs: tuple[float, ...] = ()  # which `rewards` are net of
+    table: "Table | None" = None  # that it was read from
+    source_rows: Ints = field(default_factory=lambda: np.zeros(0, int))  # in that table
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -132,11 +141,40 @@ class Dataset:
     def is_one_step(self) -> bool:
         return bool(self.terminated.all())
 
+    @property
+    def has_one_choice(self) -> bool:
+        """Whether each episode is one choice among discrete actions."""
+        return self.is_one_step and bool(self.action_space.labels)
+
+    @cached_property
+    def unit_numbers(self) -> Ints:
+        """Counted from 0. Unless the log has units, each episode is one."""
+        return self.episode if self.units is None else np.unique(self.units, return_inverse=True)[1]
+
+    @property
+    def n_units(self) -> int:
+        return int(self.unit_numbers.max()) + 1
+
+    @cached_property
+    def costs(self) -> Floats:
+        return np.array(self.action_costs or [0.0] * len(self.action_space.labels))
+
+    @cached_property
+    def gross_rewards(self) -> Floats:
+        """Before costs. Rounding undoes that of the subtraction, so that 0 and 1 stay so."""
+        if not self.costs.any():
+            return self.rewards
+        digits = 13 - int(np.log10(max(abs(self.costs).max(), abs(self.rewards).max())))
+        return (self.rewards + self.costs[self.actions]).round(digits)
+
     def subset(self, rows: Bools | Ints) -> "Dataset":
         """`rows` must hold whole episodes."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        kept: dict[str, Any] = {k: x[rows] for k, x in parts.items() if isinstance(x, np.ndarray)}
-        return replace(self, **kept)
+        kept: dict[str, Any] = {
+            k: x[rows] for k, x in parts.items() if isinstance(x, np.ndarray) and len(x)
+        }
+        allowed = self.allowed and self.allowed._replace(codes=self.allowed.codes[rows])
+        return replace(self, **kept, allowed=allowed)
 
     def returns(self, gamma: float = 1.0) -> Floats:
         """Each episode's sum of discounted rewards."""

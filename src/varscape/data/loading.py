@@ -11,8 +11,9 @@ from varscape.core.flags import LogFlags
 from varscape.core.settings import validate
 from varscape.data import arrays
 from varscape.data.dataset import Dataset
-from varscape.data.log_columns import LogColumns, still_there
+from varscape.data.log_columns import LogColumns, still_there, usual_observations
 from varscape.data.log_table import Known, read_log
+from varscape.data.units import with_repeated_cases
 from varscape.tables.sources import ARRAYS, TableSource
 from varscape.tables.table import Table
 
@@ -39,14 +40,15 @@ def _read_arrays(source: object, names: LogColumns) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, Mapping):
-        return arrays.from_arrays("the arrays", source, names)
+        return with_repeated_cases(arrays.from_arrays("the arrays", source, names))
     assert isinstance(source, str | os.PathLike)
     path = located(source)
     if path.is_dir() or path.name == "main_data.hdf5":
         from varscape.data.minari_files import read_minari
 
         return read_minari(path if path.is_dir() else path.parent)
-    return (arrays.read_npz if path.suffix.lower() == ".npz" else arrays.read_hdf5)(path, names)
+    read = arrays.read_npz if path.suffix.lower() == ".npz" else arrays.read_hdf5
+    return with_repeated_cases(read(path, names))
 
 
 def load_like(
@@ -64,6 +66,19 @@ def load_like(
         earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})
     names = validate(LogColumns, still_there(table, earlier) | given, "columns")
     return read_log(table, names, known)
+
+
+def load_for_rules(source: LogSource, given: Mapping[str, object]) -> Dataset:
+    """With propensities, a rule can be valued without any observations."""
+    given = {key: value for key, value in given.items() if value not in (None, False)}
+    names = validate(LogColumns, given, "columns")
+    if not _is_table(source):
+        return _read_arrays(source, names)
+    table = Table(source, names.expected, names.reading)
+    has_chances = names.propensity or (names.propensity is None and table.has("propensity"))
+    if names.obs is None and has_chances and not usual_observations(table):
+        names = names.model_copy(update={"obs": []})
+    return read_log(table, names, Known())
 
 
 def _is_table(source: LogSource) -> TypeGuard[TableSource]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 from varscape.core.errors import InputError
 from varscape.core.flags import ActionType, Ending
 from varscape.core.settings import Model
+from varscape.data.terms import amounts_by_label
 from varscape.tables.names import comparable, split_names
 from varscape.tables.options import Reading
 from varscape.tables.table import Table
@@ -22,6 +23,12 @@ LOOKALIKES = {
 # These are about one file, so a policy does not remember them for the next.
 OF_ONE_FILE = {"drop_invalid", "sheet", "encoding", "decimal"}
 Names = Annotated[list[str], BeforeValidator(split_names)]
+Costs = Annotated[
+    dict[str, float],
+    BeforeValidator(
+        lambda given: {str(k): x for k, x in amounts_by_label(given, "--cost").items()}
+    ),
+]
 
 
 class LogColumns(Model):
@@ -37,6 +44,9 @@ class LogColumns(Model):
     terminated: str | None = None
     truncated: str | None = None
     propensity: str | None = None
+    unit: str | None = None
+    allowed: str | None = None
+    cost: Costs | None = None
     action_type: ActionType | None = None
     episodes_end: Ending | None = None
     sheet: str | None = None
@@ -58,7 +68,7 @@ class LogColumns(Model):
 def still_there(table: Table, earlier: LogColumns) -> dict[str, object]:
     """An earlier log's columns, less the optional ones that this table does without."""
     kept = earlier.model_dump(exclude_none=True)
-    lacking = [key for key in ("propensity", "step") if not table.has(kept.get(key, ""))]
+    lacking = [key for key in ("propensity", "step", "unit") if not table.has(kept.get(key, ""))]
     lacking += [key for key in OPTIONAL if kept.get(key) == key]  # found again, if it is there
     lacking += [] if all(map(table.has, earlier.next_obs or [])) else ["next_obs"]
     return {key: value for key, value in kept.items() if key not in lacking}
@@ -70,8 +80,11 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     def starting(prefix: str) -> list[str]:
         return [name for name in table.columns if comparable(name).startswith(prefix)]
 
-    single = {key: key for key in OPTIONAL if table.has(key)} | {"reward": "reward"}
-    single |= {key: name for key in (*OPTIONAL, "reward") if (name := getattr(given, key))}
+    usual_names = (key for key in OPTIONAL if getattr(given, key) is None)
+    single = {key: key for key in usual_names if table.has(key)} | {"reward": "reward"}
+    single |= {
+        key: name for key in (*OPTIONAL, "reward", "allowed") if (name := getattr(given, key))
+    }
     numbered = [name for name in starting("action") if comparable(name)[6:].strip("_").isdigit()]
     usual = ["action"] if table.has("action") or not numbered else numbered
     action = table.matching(given.action or usual, single.values())
@@ -80,9 +93,10 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     used |= {table.position(name, f"--{key}") for key, name in single.items()}
     used |= {table.position(name, "--next-obs") for name in following}
     unused = [name for i, name in enumerate(table.columns) if name and i not in used]
+    unused = [name for name in unused if comparable(name) != comparable(given.unit or "")]
     _refuse_lookalikes(table, unused, single)
     if given.obs is None:
-        obs = [name for name in starting("obs") if table.position(name) not in used]
+        obs = [name for name in usual_observations(table) if table.position(name) not in used]
         if unused and not obs:
             raise InputError(
                 f"{table.title} has no column that starts with 'obs'. Name the observations with "
@@ -103,6 +117,10 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     lists = {"obs": obs, "next_obs": following or None, "action": action}
     lists["categorical"] = list(map(table.own_name, table.matching(given.categorical or [])))
     return given.model_copy(update=single | lists)
+
+
+def usual_observations(table: Table) -> list[str]:
+    return [name for name in table.columns if comparable(name).startswith("obs")]
 
 
 def _refuse_lookalikes(table: Table, unused: list[str], found: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """A table of decisions as a dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from varscape.core.errors import InputError
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature
 from varscape.data.log_columns import OF_ONE_FILE, OPTIONAL, LogColumns, found_in
 from varscape.data.ordering import flag, in_order
+from varscape.data.terms import SEPARATOR, Allowed, costs_of
 from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeric_actions
+from varscape.data.units import read_units, with_repeated_cases
 from varscape.tables import labels
 from varscape.tables.census import Column, Role
 from varscape.tables.conversion import as_rows
@@ -61,7 +64,34 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
     remembered["action_type"] = "discrete" if space.labels else "continuous"
     remembered["categorical"] = [feature.name for feature in features if feature.categories]
     rows.notes, rows.about = notes, {"columns": remembered}
-    return as_dataset(rows)
+    data = as_dataset(rows)
+    data = replace(data, table=table, source_rows=order.rows[data.source_rows])
+    return _with_terms(data, table, names, known)
+
+
+def _with_terms(data: Dataset, table: Table, names: LogColumns, known: Known) -> Dataset:
+    labels, rows = data.action_space.labels, data.source_rows
+    if (names.allowed or names.cost) and not labels:
+        raise InputError("--allowed and --cost need discrete actions, and these are continuous.")
+    if names.cost:
+        costs = costs_of(names.cost, labels, bool(known.actions))
+        data = replace(data, rewards=data.rewards - costs[data.actions], action_costs=tuple(costs))
+    if names.allowed:
+        cells = table.read({"x": Column(names.allowed, "text")})["x"].gather(rows)
+        data = replace(data, allowed=(allowed := Allowed.of(cells, labels)))
+        for at in np.flatnonzero(~allowed.sets[allowed.codes, data.actions])[:1]:
+            raise InputError(
+                f"{table.place(int(rows[at]))} has the action '{labels[data.actions[at]]}', which "
+                f"is not among those in its '{names.allowed}'. Separate them with {SEPARATOR}."
+            )
+    if names.unit or (names.unit is None and data.is_one_step):
+        roles = [names.reward, names.propensity, names.episode, names.step, names.allowed]
+        taken = [*filter(None, roles), *(names.action or ()), *(names.obs or ())]
+        name, units = read_units(table, (names.action or [""])[0], taken, names.unit)
+        if units is not None:
+            data.notes.append(f"Rows repeat by '{name}', so each counts as one unit. See --unit.")
+            return replace(data, units=units[rows])
+    return data if names.unit == "" else with_repeated_cases(data)
 
 
 def _columns(table: Table, names: LogColumns, known: Known) -> dict[str, Column]:

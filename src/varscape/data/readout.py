@@ -13,10 +13,11 @@ from varscape.analysis.means import Means
 from varscape.analysis.regression import Fitted
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Floats, Ints
-from varscape.core.errors import InputError, suggest
+from varscape.core.errors import InputError
 from varscape.data.design import Design, Survey
 from varscape.data.log_moments import LogMoments, Roles, read_moments
-from varscape.tables.labels import Label, Positions
+from varscape.data.terms import place_of
+from varscape.tables.labels import Label
 from varscape.tables.table import Table
 
 MOST_SWITCHING = 0.05  # of the units; if more have several actions, it was rows that were assigned
@@ -104,7 +105,7 @@ def read_out(
     table["rows_needed"], control = found.rows_needed[state], None
     if question.control is not None:
         codes, actions = pd.factorize(labels.iloc[:, -1])
-        place = _place(question.control, actions.tolist(), "--control")
+        place = place_of(question.control, actions.tolist(), "--control")
         table, control = table.join(judge.lifts(codes == place)), str(actions[place])
     notes += moments.notes
     if len(table) > MOST_CELLS_WITHOUT_HINT and table["n"].median() == 1 and roles.states:
@@ -194,7 +195,7 @@ def _sample_ratio(
     codes, names = pd.factorize(actions)
     seen, shares = np.bincount(codes, counts).astype(int), np.ones(len(names))
     if split:
-        places = [_place(label, names.tolist(), "--split") for label in split]
+        places = [place_of(label, names.tolist(), "--split") for label in split]
         if len(set(places)) != len(names):
             raise InputError(f"--split needs one share for each of {listing([*map(str, names)])}.")
         shares[places] = list(split.values())
@@ -210,9 +211,3 @@ def _sample_ratio(
         doubt := f"Sample ratio mismatch: the shares are {found}, which is not the intended split."
     )
     return f"{doubt} Rows were probably lost or misassigned, so find the cause first."
-
-
-def _place(label: Label, actions: list[Label], flag: str) -> int:
-    if (place := Positions(actions)(label)) < 0:
-        raise InputError(f"{flag}: the log has no action '{label}'. {suggest(label, actions)}")
-    return place

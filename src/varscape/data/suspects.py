@@ -86,9 +86,15 @@ def chosen_unit(title: str, counts: Mapping[str, int]) -> str:
 def copied_columns(rows: pl.DataFrame, actions: pl.Series) -> tuple[str, ...]:
     """Those in which rows are copies of others, if any are. An export's row numbers are not."""
     kept = [x for x in rows if x.name != actions.name and not _numbers_rows(x)]
-    if not kept or len(rows) / MOST_COPIES > (hashes := pl.DataFrame(kept).hash_rows()).n_unique():
-        return ()
-    return (actions.name, *(x.name for x in kept)) if _keeps_action(hashes, actions) else ()
+    has_copies = kept and are_copies(pl.DataFrame(kept).hash_rows(), actions)
+    return (actions.name, *(x.name for x in kept)) if has_copies else ()
+
+
+def are_copies(hashes: pl.Series, actions: pl.Series) -> bool:
+    """Whether rows that are alike but for their actions have the same action too."""
+    return len(hashes) / MOST_COPIES <= hashes.n_unique() < len(hashes) and _keeps_action(
+        hashes, actions
+    )
 
 
 def _numbers_rows(cells: pl.Series) -> bool:

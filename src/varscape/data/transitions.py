@@ -86,6 +86,7 @@ def as_dataset(rows: Rows) -> Dataset:
         None if rows.propensities is None else rows.propensities[kept],
         rows.notes,
         rows.about | {"rows": len(ends)},
+        source_rows=kept,
     )
 
 

@@ -29,13 +29,15 @@ class Greedy(NamedTuple):
 
     def __call__(self, states: Tensor) -> Tensor:
         """Rows × 1 action numbers, or rows × dimensions within ±1."""
-        if "actor" not in self.nets:
-            scores = cautious(forward(self.nets["critic"], states), self.pessimism)
-        else:
-            scores = forward(self.nets["actor"], states)
+        scores = self.scores(states)
         if self.dimensions:
             return namespace(states).tanh(scores[:, : self.dimensions])
         return scores.argmax(-1)[:, None].astype(np.float32)
+
+    def scores(self, states: Tensor) -> Tensor:
+        if "actor" in self.nets:
+            return forward(self.nets["actor"], states)
+        return cautious(forward(self.nets["critic"], states), self.pessimism)
 
 
 def cautious(values: Tensor, pessimism: float | None) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +14,8 @@ from varscape.core.settings import Settings
 from varscape.deep.networks import Net, Nets
 from varscape.deep.settings import Learning, Online
 
+# Declared, because mypy infers that a named tuple is invariant.
+Config_co = TypeVar("Config_co", bound=Learning, covariant=True)
 Losses = dict[str, Tensor | np.floating]  # named parts, each a scalar; their sum is minimised
 Memory = Net  # arrays that an agent keeps besides its networks
 
@@ -52,7 +54,7 @@ class Batch(NamedTuple):
         return cls._make([*map(fields.pop, cls._fields[:-1]), fields])
 
 
-class LossInputs[Config_co: Learning](NamedTuple):
+class LossInputs(NamedTuple, Generic[Config_co]):  # noqa: UP046
     """A loss is differentiated by its own network alone."""
 
     nets: Nets
@@ -63,7 +65,7 @@ class LossInputs[Config_co: Learning](NamedTuple):
     memory: Memory
 
 
-class ActInputs[Config_co: Learning](NamedTuple):
+class ActInputs(NamedTuple, Generic[Config_co]):  # noqa: UP046
     """One step's. Its random numbers are drawn beforehand, so that a seed decides a run."""
 
     nets: Nets

@@ -1,17 +1,20 @@
 """What a policy is worth: in an environment, or from a log alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from varscape.analysis.estimate import Estimate, number
-from varscape.analysis.intervals import mean_interval
-from varscape.core.errors import InputError
-from varscape.envs.finite_env import horizon_of
-from varscape.envs.registered import DEFAULT_STEP_CAP
-from varscape.envs.rollout import episode_returns
-from varscape.envs.task import Task
-from varscape.policy.playing import check_fit, environment_policy
+from varscape.data.dataset import Dataset
+from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.protocol import Policy
-from varscape.runs.streams import Stream, generator
+
+Relearn = Callable[
+    [Policy, Dataset], NeuralPolicy
+]  # by its neural learner; the result can only act
+UNCONFOUNDED = (
+    "This assumes that nothing outside the observations swayed both the logged "
+    "action and its outcome."
+)
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,41 @@ class Evaluation:
     effective_sample_size: float | None = None
     self_normalised: Estimate | None = None
     doubly_robust: Estimate | None = None
+    against: str | None = None
+    gain: float | None = None
+    gain_low: float | None = None
+    gain_high: float | None = None
     reason: str | None = None
     notes: list[str] = field(default_factory=list)
 
     def estimated(self, estimate: Estimate) -> "Evaluation":
         return replace(self, value=estimate.value, low=estimate.low, high=estimate.high)
 
+    def gaining(self, gain: Estimate) -> "Evaluation":
+        return replace(self, gain=gain.value, gain_low=gain.low, gain_high=gain.high)
+
+    @property
+    def rival(self) -> str:
+        """`against`, in words."""
+        kind, _, name = (self.against or "").partition(":")
+        words = {"action": f"giving everyone '{name}'", "column": f"the actions in '{name}'"}
+        return words.get(kind, self.against or "")
+
     @property
     def finding(self) -> str:
+        return " ".join(filter(None, [self._comparison(), self._valuation()]))
+
+    def _comparison(self) -> str:
+        if self.gain is None or self.gain_low is None or self.gain_high is None:
+            return ""
+        if self.gain_low == self.gain_high == 0:
+            return f"The policy is the same as {self.rival}."
+        gain = f"its gain is {Estimate(self.gain, self.gain_low, self.gain_high)}"
+        if self.gain_low <= 0 <= self.gain_high:
+            return f"The policy cannot be told apart from {self.rival}: {gain}."
+        return f"The policy is {'better' if self.gain > 0 else 'worse'} than {self.rival}: {gain}."
+
+    def _valuation(self) -> str:
         behaviour = self.behaviour_value
         own = "" if behaviour is None else f" The log's own is {number(behaviour)}"
         if self.value is None:
@@ -51,26 +81,5 @@ class Evaluation:
 
     def __str__(self) -> str:
         size = self.effective_sample_size
-        details = {
-            "Effective sample size": size and number(size),
-            "Self-normalised, on the whole log": self.self_normalised,
-            "Doubly robust, on the whole log": self.doubly_robust,
-        }
-        lines = [f"{name}: {shown}" for name, shown in details.items() if shown]
+        lines = [f"Effective sample size: {number(size)}"] if size else []
         return "\n".join([self.finding, *lines, *self.notes])
-
-
-def in_environment(policy: Policy, task: Task, episodes: int, seed: int) -> Evaluation:
-    try:
-        check_fit(policy.encoding.features, policy.encoding.actions, task)
-    except InputError as error:
-        raise InputError(f"The policy does not fit: {error}") from None
-    act = environment_policy(policy.inner_actions, policy.encoding, task)
-    returns = episode_returns(task, act, episodes, generator(seed, Stream.ALONE))
-    with task.make() as env:
-        cap = horizon_of(env)
-    most_steps = cap or DEFAULT_STEP_CAP
-    notes = [f"Returns are not discounted, and an episode stops after {most_steps:,} steps."]
-    method = f"the mean return of {episodes:,} episodes in {task.name}"
-    result = Evaluation(method, episodes=episodes, notes=notes)
-    return result.estimated(mean_interval(returns))

@@ -8,60 +8,48 @@ import numpy as np
 
 from varscape.analysis.estimate import Estimate
 from varscape.analysis.intervals import Difference
-from varscape.analysis.means import weighted_mean
 from varscape.core.arrays import Array, Floats
 from varscape.core.chunks import in_chunks
-from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset
-from varscape.ope import behaviour_model, fqe
-from varscape.ope.evaluation import Evaluation
-from varscape.ope.held_out import unseen_rows
+from varscape.ope import behaviour_model, fqe, overlap
+from varscape.ope.evaluation import UNCONFOUNDED, Evaluation, Relearn
 from varscape.ope.models import fit_model
 from varscape.policy.encoding import Encoding
-from varscape.policy.observations import translated, with_own_actions
+from varscape.policy.observations import translated
 from varscape.policy.protocol import Policy
+from varscape.rewards.folds import folds_of
+from varscape.runs.streams import Stream, generator
 
-FEWEST_EFFECTIVE_ROWS = 10
 FEWEST_TRANSITIONS = 20
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
-LEAST_COVERAGE, FULL_COVERAGE = 0.8, 0.97  # shares of cases in which the action had a chance
-COVERAGE_ERRORS = 3  # standard errors, so that chance alone seldom refuses an estimate
 RISK_SCALE = 0.3  # chances, in units that make them of order 1
 APPROXIMATION = 0.02  # of the value: the networks' smoothing, which no resampling shows
 NEGLIGIBLE_TAIL = 0.01
-UNCONFOUNDED = (
-    "This assumes that nothing outside the observations swayed both the logged "
-    "action and its outcome."
-)
 
 
 def from_log(
-    policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None = None
+    policy: Policy,
+    data: Dataset,
+    seed: int,
+    overlaps: bool | None,
+    relearn: Relearn,
+    known: fqe.Fitted | None = None,
 ) -> Evaluation:
     """`known` is the policy's fitted values on this very log, if they are at hand."""
-    logged, own = data.action_space, policy.encoding.actions
-    if bool(logged.labels) == policy.encoding.continuous or len(logged.low) != len(own.low):
-        raise InputError(f"{data.title}'s actions are {logged}, but the policy's are {own}.")
-    data = with_own_actions(data, policy.encoding)
-    unseen = unseen_rows(policy, data)
-    is_split = unseen is not None
-    fair = np.ones(len(data), bool) if unseen is None else unseen
-    if not fair.any():
-        return Evaluation("held-out rows", reason="the policy was fitted on all of its rows.")
-    if data.is_one_step and not policy.encoding.continuous:
-        result = _by_weighting(policy, data, fair, seed)
-    else:
-        judged, reused = (data.subset(fair), None) if is_split else (data, known)
-        result = _by_fitting(policy, judged, seed, reused)
-    if is_split:
+    if not overlap.overlaps(policy, data, overlaps):
+        return _by_fitting(policy, data, seed, None)
+    if data.is_one_step and data.n_units > 1:
+        held = folds_of(data.unit_numbers, generator(seed, Stream.FOLDS)) == 0
+        result = _by_fitting(relearn(policy, data.subset(~held)), data.subset(held), seed, None)
         result.notes.append(
-            f"The policy was fitted on rows of this log, so its value comes from {fair.sum():,} "
-            "that were held out. Figures on the whole log flatter it."
+            "The policy learned from this log, so one that learned from the other rows is judged "
+            f"on {held.sum():,} that were held out."
         )
-    elif data.fingerprint == policy.record.log:
-        result.notes.append(
-            "The policy was fitted on this log, which flatters it where rewards are noisy."
-        )
+        return result
+    result = _by_fitting(policy, data, seed, known)
+    result.notes.append(
+        "The policy was fitted on this log, which flatters it where rewards are noisy."
+    )
     return result
 
 
@@ -77,45 +65,6 @@ def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Arr
         [logged.get(label, -1) for label in policy.encoding.actions.labels], np.float32
     )
     return np.asarray(codes[inner.astype(int)])
-
-
-def _by_weighting(policy: Policy, data: Dataset, fair: Array, seed: int) -> Evaluation:
-    encoding = Encoding.of(data, policy.gamma)
-    chosen = _chosen(policy, data, encoding, data.observations)
-    chances, notes = data.propensities, []
-    if chances is None:
-        nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
-        chances = in_chunks(
-            lambda rows, a: behaviour_model.chances(nets["actor"], encoding.states(rows), a),
-            data.observations,
-            chosen,
-        )
-        rarest = behaviour_model.RAREST_SHARE / encoding.n_actions
-        chances = np.maximum(chances, rarest).astype(float)
-        notes.append(f"The log has no propensities, so they were estimated. {UNCONFOUNDED}")
-    weights, rewards = (chosen[:, 0] == data.actions) / chances, data.rewards
-    method, own = "self-normalised importance weighting", float(rewards.mean())
-    result = Evaluation(method, behaviour_value=own, episodes=len(data), notes=notes)
-    effective = float(weights[fair].sum() ** 2 / max((weights[fair] ** 2).sum(), 1e-300))
-    result = replace(result, effective_sample_size=effective)
-    if effective < FEWEST_EFFECTIVE_ROWS:
-        reason = f"the rows where it took the policy's action count as only {effective:.1f}."
-        return replace(result, reason=reason)
-    # The weights average 1, less the share of cases in which the action had no chance.
-    coverage = weights.mean()
-    at_most = coverage + COVERAGE_ERRORS * weights.std() / len(data) ** 0.5
-    if at_most < FULL_COVERAGE and coverage < LEAST_COVERAGE:
-        cases = f"in about {1 - coverage:.0%} of its cases"
-        return replace(result, reason=f"{cases}, the policy's action had no chance of being taken.")
-
-    def predicted(rows: Array) -> Array:
-        own = translated(rows, data, policy.encoding)
-        return policy.values_at(own, policy.inner_actions(own))[:, 0]
-
-    direct = in_chunks(predicted, data.observations)
-    robust = weighted_mean(direct + weights * (rewards - direct), np.ones(len(data)))
-    result = replace(result, self_normalised=weighted_mean(rewards, weights), doubly_robust=robust)
-    return result.estimated(weighted_mean(rewards, weights * fair))
 
 
 def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None) -> Evaluation:

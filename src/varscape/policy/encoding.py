@@ -89,6 +89,10 @@ class Encoding:
         """For each column of labels."""
         return {i: Positions(f.categories) for i, f in enumerate(self.features) if f.categories}
 
+    @cached_property
+    def action_positions(self) -> Positions:
+        return Positions(self.actions.labels)
+
     def coded_cell(self, cell: object, column: int) -> float | None:
         """A label's position, or −1 if it is new. A number, or None if it is not one."""
         if column in self.positions:

@@ -1,17 +1,17 @@
 """A policy that is a few small networks."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from varscape.core import weights
-from varscape.core.arrays import Floats, Records
+from varscape.core.arrays import Bools, Floats, Records
 from varscape.deep.acting import Greedy, values_of
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
 from varscape.policy import winners_curse
 from varscape.policy.encoding import Encoding
-from varscape.policy.protocol import FILE_NAME, Policy, assessment
+from varscape.policy.protocol import Policy, assessment
 from varscape.policy.record import FitRecord
 from varscape.policy.support import Support
 
@@ -29,19 +29,23 @@ class NeuralPolicy(Policy):
     support: Support
     record: FitRecord
 
-    def __repr__(self) -> str:
-        return f"Policy({self.record.agent}, observations {self.columns}, {self.encoding.actions})"
+    @classmethod
+    def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralPolicy":
+        encoding, record = Encoding.restored(about["encoding"]), FitRecord(**about["facts"])
+        greedy = Greedy(arrays["nets"], len(encoding.actions.low), record.settings.get("pessimism"))
+        support = Support(**arrays["support"])
+        return cls(encoding, greedy, arrays["values"], arrays["noise"], support, record)
 
-    def inner_actions(self, observations: Floats) -> Floats:
-        return np.asarray(self.greedy(self.encoding.states(observations)))
+    def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
+        return self._chosen(self.encoding.states(observations), allowed)
 
     def values_at(self, observations: Floats, actions: Floats) -> Floats:
         states = self.encoding.states(observations)
         return np.column_stack(self._valued(states, actions, self.support.distance(states)))
 
-    def assess(self, observations: Floats) -> Records:
+    def assess(self, observations: Floats, allowed: Bools | None = None) -> Records:
         encoding, states = self.encoding, self.encoding.states(observations)
-        actions, distance = np.asarray(self.greedy(states)), self.support.distance(states)
+        actions, distance = self._chosen(states, allowed), self.support.distance(states)
         vectors = actions if encoding.continuous else one_hot(actions, encoding.n_actions)
         log_variance = mean_and_log_variance(self.noise, states, vectors, LEAST_NOISE)[1]
         noise = np.exp(log_variance.astype(float).clip(max=MOST_LOG_VARIANCE) / 2)
@@ -59,6 +63,12 @@ class NeuralPolicy(Policy):
         about = {"encoding": self.encoding.stored(), "facts": asdict(self.record)}
         return weights.pack(KIND, about, arrays | {"support": self.support._asdict()})
 
+    def _chosen(self, states: Floats, allowed: Bools | None) -> Floats:
+        if allowed is None:
+            return np.asarray(self.greedy(states))
+        scores = np.where(allowed, self.greedy.scores(states), -np.inf)
+        return np.asarray(scores.argmax(axis=1)[:, None], np.float32)
+
     def _valued(self, states: Floats, actions: Floats, distance: Floats) -> tuple[Floats, Floats]:
         """Beyond the log's support, ignorance rises to that of knowing only the bounds."""
         (low, high), scale = self.record.value_bounds, self.encoding.reward_scale
@@ -69,15 +79,5 @@ class NeuralPolicy(Policy):
             members = np.asarray(values, float)
             value, spread = members.mean(0), members.std(0, ddof=1)
         value = self.encoding.outer_rewards(value).clip(low, high)
-        novelty = -np.expm1(-(np.maximum(distance / self.support.threshold - 1, 0) ** 2) / 2)
+        novelty = self.support.novelty(distance)
         return value, np.hypot(spread * scale, novelty * (high - low) / 12**0.5)
-
-
-def load_policy(path: str | Path) -> Policy:
-    """From the folder that `fit` wrote, or the file in it."""
-    path = Path(path).expanduser()
-    _, about, arrays = weights.unpack(path / FILE_NAME if path.is_dir() else path, KIND)
-    encoding, record = Encoding.restored(about["encoding"]), FitRecord(**about["facts"])
-    greedy = Greedy(arrays["nets"], len(encoding.actions.low), record.settings.get("pessimism"))
-    support = Support(**arrays["support"])
-    return NeuralPolicy(encoding, greedy, arrays["values"], arrays["noise"], support, record)

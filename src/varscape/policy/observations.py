@@ -13,12 +13,14 @@ from varscape.core.arrays import Array, Floats
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
+from varscape.data.terms import Allowed
 from varscape.policy.encoding import Encoding
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_rows
 from varscape.tables.labels import Positions
 from varscape.tables.names import comparable
 from varscape.tables.options import Reading
+from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
 from varscape.tables.sources import TableSource, is_frame
 from varscape.tables.table import Table
@@ -28,10 +30,11 @@ class Observations(NamedTuple):
     rows: Floats
     is_valid: Array
     kept: pd.DataFrame  # the columns to copy, under the source's index
+    allowed: Allowed | None
 
 
 def read_observations(
-    source: object, encoding: Encoding, keep: Sequence[str], reading: Reading
+    source: object, encoding: Encoding, keep: Sequence[str], reading: Reading, allowed: str
 ) -> Observations:
     """Columns are matched by name. An array's are taken in the order of the fit."""
     names = [feature.name for feature in encoding.features]
@@ -48,7 +51,17 @@ def read_observations(
     # In a table of observations alone, an empty row is a case of which nothing is known.
     is_bare = len(set(filter(None, table.columns))) == len(names)
     wanted = columns | copied or {"any": Column(table.columns[0], "text")}
+    wanted |= {"allowed": Column(allowed, "text")} if allowed else {}
     frame = table.read(wanted, keep_blank=is_bare)
+    sets = Allowed.of(frame["allowed"], encoding.actions.labels) if allowed else None
+    is_valid = frame[VALID].to_numpy()
+    if sets and not (has_any := sets.sets.any(axis=1)[sets.codes]).all():
+        if not reading.drop_invalid:
+            place = table.place(frame[ROW][int(has_any.argmin())])
+            raise InputError(
+                f"{place} allows no action that the policy knows. Mend it, or give --drop-invalid."
+            )
+        is_valid = is_valid & has_any
     cells, positions = [frame[alias] for alias in columns], encoding.positions
     coded = [_coded(x, positions[i]) if i in positions else x for i, x in enumerate(cells)]
     rows = as_rows(coded, len(frame))
@@ -57,7 +70,7 @@ def read_observations(
     else:
         copies = map(_copy, frame.select(*copied))
         kept = pd.DataFrame(dict(zip(keep, copies, strict=True)), range(len(frame)))
-    return Observations(rows, frame[VALID].to_numpy(), kept)
+    return Observations(rows, is_valid, kept, sets)
 
 
 def _as_table(source: object, names: list[str]) -> TableSource:

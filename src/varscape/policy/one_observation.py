@@ -27,6 +27,14 @@ def cells_of(observation: object, names: Sequence[str]) -> Sequence[object]:
     raise InputError(f"An observation needs {needs}, not {observation!r:.200}.")
 
 
+def named_cell(observation: object, name: str) -> object:
+    named = {comparable(str(key)): cell for key, cell in (_by_name(observation) or {}).items()}
+    if comparable(name) not in named:
+        raise InputError(f"An observation needs '{name}' too, or else give `allowed=`.")
+    cell = named[comparable(name)]
+    return _single(cell) if isinstance(cell, Mapping) else cell
+
+
 def _by_name(observation: object) -> Mapping[object, object] | None:
     if isinstance(observation, Mapping):
         return observation

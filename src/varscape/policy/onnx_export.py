@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from varscape.core.errors import not_ours
 from varscape.core.files import write_atomically
-from varscape.deep.networks import NORM_FLOOR, Net
+from varscape.policy import onnx_scores
 from varscape.policy.encoding import FARTHEST, Encoding
-from varscape.policy.neural_policy import NeuralPolicy
+from varscape.policy.onnx_graph import Graph
+from varscape.policy.protocol import Policy
 from varscape.tables.cells import EMPTY
 from varscape.tables.labels import identity
 
@@ -22,33 +22,11 @@ NUMBERS, PRECISE, LABELS = "observations", "precise_observations", "categories"
 LEAST_SPREAD = 5e-4  # of its size; with less, float32 is off by 1/10,000 of a column's spread
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.inputs: list[ValueInfoProto] = []
-
-    def __call__(self, operator: str, *inputs: object, **attributes: Any) -> str:
-        """Adds a node. An input is another node's name, or an array."""
-        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        self.nodes.append(helper.make_node(operator, names, [f"n{len(self.nodes)}"], **attributes))
-        return f"n{len(self.nodes) - 1}"
-
-    def input(self, name: str, kind: int, columns: list[str]) -> str:
-        shape, about = ("rows", len(columns)), ", ".join(columns)
-        self.inputs.append(helper.make_tensor_value_info(name, kind, shape, about))
-        return name
-
-    def _constant(self, array: object) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(array), f"c{len(self.constants)}"))
-        return f"c{len(self.constants) - 1}"
-
-
-def export_onnx(policy: NeuralPolicy, path: Path) -> None:
+def export_onnx(policy: Policy, path: Path) -> None:
     if path.exists() and PRODUCER.encode() not in path.read_bytes()[:16]:
         raise not_ours(path, "Choose another name.")
-    op, actions = _Graph(), policy.encoding.actions
-    scores = _scores(op, policy, _states(op, policy.encoding))
+    op, actions = Graph(), policy.encoding.actions
+    scores = onnx_scores.of(op, policy, _states(op, policy.encoding))
     if actions.labels:
         labels = np.array(actions.labels)
         labels = labels.astype(object) if labels.dtype.kind == "U" else labels
@@ -71,7 +49,7 @@ def export_onnx(policy: NeuralPolicy, path: Path) -> None:
     write_atomically(path, model.SerializeToString())
 
 
-def _states(op: _Graph, encoding: Encoding) -> str:
+def _states(op: Graph, encoding: Encoding) -> str:
     """Numbers come in as `observations`, unless they need float64, and labels as `categories`."""
     features, groups = encoding.features, defaultdict(list)
     for i, feature in enumerate(features):
@@ -108,7 +86,7 @@ def _needs_float64(encoding: Encoding, column: int) -> bool:
 
 
 def _standardised(
-    op: _Graph, numbers: str, encoding: Encoding, columns: list[int], is_rounded: bool
+    op: Graph, numbers: str, encoding: Encoding, columns: list[int], is_rounded: bool
 ) -> list[str]:
     """With 0 for NaN, and then the flags that say where that was."""
     centre, scale = np.array([encoding.centre, encoding.scale])[:, columns]
@@ -122,7 +100,7 @@ def _standardised(
     return [clipped, op("Cast", is_missing, to=TensorProto.FLOAT)]
 
 
-def _one_hot(op: _Graph, labels: str, encoding: Encoding, column: int) -> str:
+def _one_hot(op: Graph, labels: str, encoding: Encoding, column: int) -> str:
     """A label may come in any of the spellings that programs give it."""
     categories, position = encoding.features[column].categories, encoding.positions[column]
     same = list(map(identity, categories))
@@ -132,26 +110,3 @@ def _one_hot(op: _Graph, labels: str, encoding: Encoding, column: int) -> str:
     table = {"keys_strings": spellings, "values_int64s": list(map(position, spellings))}
     found = op("LabelEncoder", labels, domain=ML_DOMAIN, default_int64=-1, **table)
     return op("Cast", op("Equal", found, np.arange(len(categories))), to=TensorProto.FLOAT)
-
-
-def _scores(op: _Graph, policy: NeuralPolicy, states: str) -> str:
-    if "actor" in policy.greedy.nets:
-        return _forward(op, policy.greedy.nets["actor"], states)
-    values = _forward(op, policy.greedy.nets["critic"], states)
-    pessimism = policy.greedy.pessimism
-    if pessimism is None:
-        return op("ReduceMin", values, [0], keepdims=0)
-    mean = op("ReduceMean", values, [0], keepdims=0)
-    gaps = op("Sub", values, mean)
-    std = op("Sqrt", op("ReduceMean", op("Mul", gaps, gaps), [0], keepdims=0))
-    return op("Sub", mean, op("Mul", std, np.float32(pessimism)))
-
-
-def _forward(op: _Graph, net: Net, x: str) -> str:
-    for i in range(layers := sum(name[0] == "w" for name in net)):
-        x = op("Add", op("MatMul", x, net[f"w{i}"]), net[f"b{i}"])
-        if (gain := net.get(f"gain{i}")) is not None:
-            ones = np.ones(gain.shape[-1], np.float32)
-            x = op("Mul", op("LayerNormalization", x, ones, epsilon=NORM_FLOOR), gain)
-        x = op("Relu", x) if i < layers - 1 else x
-    return x

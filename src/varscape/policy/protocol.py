@@ -1,27 +1,31 @@
 """A fitted policy: what to do, what that is worth, and how far to trust it. It needs no JAX."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Unpack, runtime_checkable
 
 import numpy as np
 
 from varscape.core import weights
-from varscape.core.arrays import Array, Floats, Records
+from varscape.core.arrays import Array, Bools, Floats, Records
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.core.flags import TableFlags
 from varscape.policy.encoding import Encoding
-from varscape.policy.one_observation import cells_of
+from varscape.policy.one_observation import cells_of, named_cell
 from varscape.policy.record import FitRecord
+from varscape.policy.support import Support
 from varscape.tables.names import split_names
 from varscape.tables.options import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from varscape.data.terms import Allowed
+
 FILE_NAME = "policy.safetensors"
+ONE_STEP_KIND = "one-step policy"
 Action = Any  # the user's own: a label of any type, or an array of numbers
 
 
@@ -42,12 +46,14 @@ class Policy(Protocol):
 
     encoding: Encoding
     record: FitRecord
+    support: Support
 
     @abstractmethod
-    def inner_actions(self, observations: Floats) -> Floats: ...
+    def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
+        """`allowed` is rows × actions."""
 
     @abstractmethod
-    def assess(self, observations: Floats) -> Records:
+    def assess(self, observations: Floats, allowed: Bools | None = None) -> Records:
         """A record for each row, as `assessment` makes them."""
 
     @abstractmethod
@@ -58,6 +64,14 @@ class Policy(Protocol):
     def packed(self) -> bytes:
         """The content of its file."""
 
+    def every_value(self, observations: Floats) -> Floats:
+        """Rows × actions × 2, as `values_at`. NaN where the log has not tried an action."""
+        actions = (np.full((len(observations), 1), x) for x in range(self.encoding.n_actions))
+        return np.stack([self.values_at(observations, action) for action in actions], axis=1)
+
+    def __repr__(self) -> str:
+        return f"Policy({self.record.agent}, observations {self.columns}, {self.encoding.actions})"
+
     @property
     def gamma(self) -> float:
         return float(self.record.settings["gamma"])
@@ -67,16 +81,21 @@ class Policy(Protocol):
         """The observations, in the order that arrays must have."""
         return [feature.name for feature in self.encoding.features]
 
-    def act(self, observation: object) -> Action:
-        """The action for one observation: a sequence, or a mapping by column name."""
-        return self._plain(self.inner_actions(self._row(observation)))
+    def act(self, observation: object, allowed: Iterable[Action] | None = None) -> Action:
+        """The action for one observation: a sequence, or a mapping by column name.
+
+        `allowed` has the actions that it may get. It defaults to the log's column of that.
+        """
+        return self._plain(
+            self.inner_actions(self._row(observation), self._open(observation, allowed))
+        )
 
     def __call__(self, observation: object) -> Action:
         return self.act(observation)
 
-    def decide(self, observation: object) -> Decision:
-        """The action for one observation, with its value and uncertainty."""
-        found = self.assess(self._row(observation))
+    def decide(self, observation: object, allowed: Iterable[Action] | None = None) -> Decision:
+        """As `act`, with the action's value and uncertainty."""
+        found = self.assess(self._row(observation), self._open(observation, allowed))
         return Decision(self._plain(found["action"]), *found.item()[1:])
 
     def predict(
@@ -95,12 +114,20 @@ class Policy(Protocol):
         from varscape.policy.observations import read_observations
 
         copied, how = split_names(keep), Reading.of(reading)
-        observations, is_valid, kept = read_observations(table, self.encoding, copied, how)
-        rows = in_chunks(self.assess, observations)
+        observations, is_valid, kept, allowed = read_observations(
+            table, self.encoding, copied, how, self._allowed_column
+        )
+        width = max(self.encoding.n_inputs, self.encoding.n_actions)
+        rows = in_chunks(
+            lambda seen, at: self.assess(seen, allowed.at(at) if allowed else None),
+            observations,
+            np.arange(len(observations)),
+            width=width,
+        )
         actions = self.encoding.outer_actions(rows["action"]).reshape(len(rows), -1)
         columns = dict(zip(self.encoding.actions.names, actions.T, strict=True))
         columns |= {name: rows[name] for name in Decision._fields[1:]}
-        columns |= self._every_action(observations) if all_actions else {}
+        columns |= self._every_action(observations, allowed) if all_actions else {}
         kept = kept.rename(columns={name: f"{name}_input" for name in columns})
         found = pd.DataFrame(columns, index=kept.index)
         if not is_valid.all():  # whole numbers and flags need types that can be empty
@@ -109,17 +136,52 @@ class Policy(Protocol):
             found.iloc[~is_valid] = None
         return pd.concat([kept, found], axis=1)
 
+    def explain(self) -> "pd.DataFrame":
+        """Readable segments of the cases: each one's usual action, its share, and its gain.
+
+        A gain is the policy's over the best single action, out of fold, with a 95% interval.
+        """
+        import pandas as pd
+
+        if not self.record.segments:
+            raise InputError(
+                "Only a policy from a one-step log with discrete actions has segments. "
+                "If this is one, fit it again."
+            )
+        return pd.DataFrame(self.record.segments)
+
     def save(self, path: str | Path) -> Path:
         return weights.write(path, self.packed())
 
-    def _every_action(self, observations: Floats) -> dict[str, Array]:
+    def _every_action(self, observations: Floats, allowed: "Allowed | None") -> dict[str, Array]:
+        """An action that may not be chosen in a row has no value there."""
         if self.encoding.continuous:
             raise InputError("--all-actions needs discrete actions, and these are continuous.")
+        found = in_chunks(self.every_value, observations, width=4 * self.encoding.n_actions)
+        if allowed:
+            found[~allowed.at(slice(None))] = np.nan
         columns: dict[str, Array] = {}
-        for code, label in enumerate(self.encoding.actions.labels):
-            found = in_chunks(self.values_at, observations, np.full((len(observations), 1), code))
-            columns |= {f"value_{label}": found[:, 0], f"epistemic_std_{label}": found[:, 1]}
+        for label, own in zip(self.encoding.actions.labels, found.transpose(1, 2, 0), strict=True):
+            columns |= {f"value_{label}": own[0], f"epistemic_std_{label}": own[1]}
         return columns
+
+    @property
+    def _allowed_column(self) -> str:
+        return str(self.record.columns.get("allowed") or "")
+
+    def _open(self, observation: object, allowed: object) -> Bools | None:
+        if allowed is None and not self._allowed_column:
+            return None
+        from varscape.data.terms import allowed_set
+
+        if self.encoding.continuous:
+            raise InputError("`allowed` needs discrete actions, and these are continuous.")
+        if allowed is None:
+            allowed = named_cell(observation, self._allowed_column)
+        found = allowed_set(allowed, self.encoding.action_positions, self.encoding.n_actions)
+        if not found.any():
+            raise InputError(f"The policy knows none of the allowed actions, {allowed!r:.200}.")
+        return found[None]
 
     def _row(self, observation: object) -> Floats:
         return np.array([self.encoding.coded_row(cells_of(observation, self.columns))], float)

@@ -3,11 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.arrays import Floats, Ints
 from varscape.core.chunks import in_chunks
+from varscape.data.dataset import Dataset
+from varscape.policy.encoding import Encoding
 
-LANDMARKS, TRIALS = 1_024, 10_000
+MOST_ROWS, MOST_VALUES = 100_000, 4_000_000  # these bound its time and memory
+FEWEST_UNITS, STRETCHES = 10, 50  # with fewer episodes, stretches of the log stand in for them
+LANDMARKS, TRIALS, HELD_EVERY = 1_024, 10_000, 4
+LEAST_ROWS, ROWS_A_LANDMARK = 3, 20
+RARE_SHARE = 0.05  # of the rows; if fewer have a state that never repeats, states are discrete
 MOST_DISTINCT_STATES = 8_192  # a log with no more than these keeps them all
 SUPPORTED_SHARE = 0.95
 MOST_WHITENED = 256
@@ -24,38 +31,67 @@ class Support(NamedTuple):
     threshold: Floats
 
     @classmethod
-    def of(cls, states: Floats, episodes: Ints) -> tuple["Support", Floats]:
+    def of_log(cls, data: Dataset, encoding: Encoding, rng: Generator) -> tuple["Support", Floats]:
+        rows = rng.permutation(len(data))[: min(MOST_ROWS, MOST_VALUES // encoding.n_inputs)]
+        has_units = data.n_units >= FEWEST_UNITS
+        units = data.unit_numbers[rows] if has_units else rows * STRETCHES // len(data)
+        return cls.of(encoding.states(data.observations[rows]), units)
+
+    @classmethod
+    def of(cls, states: Floats, units: Ints) -> tuple["Support", Floats]:
         """From states in random order. Also returns the distances that set the threshold.
 
-        Each is measured to other episodes' landmarks alone, as if its own had been held out.
+        Those are of units that had no part in the landmarks.
         """
         centre, whitening = states.mean(axis=0), np.ones((), np.float32)
         if states.shape[1] <= MOST_WHITENED:
             variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(states.T, ddof=0)))
             whitening = (axes / np.maximum(variances, LEAST_VARIANCE) ** 0.5).astype(np.float32)
-        _, chosen, which = np.unique(states, axis=0, return_index=True, return_inverse=True)
-        is_shared = np.bincount(which, episodes != episodes[chosen][which])[which] > 0
-        if len(chosen) > min(MOST_DISTINCT_STATES, max(LANDMARKS, len(states) / 2)):
-            chosen = np.arange(LANDMARKS)
-        points = np.dot(states[chosen] - centre, whitening)
-        distance_terms = np.vstack([-2 * points.T, (points**2).sum(axis=1)])
-        support = cls(centre, whitening, distance_terms, np.zeros(()))
-        owners = np.where(is_shared, -1, episodes)[chosen]
+        blank = cls(centre, whitening, np.zeros(()), np.zeros(()))
+        _, firsts, which = np.unique(units, return_index=True, return_inverse=True)
+        is_held = (np.argsort(np.argsort(firsts)) % HELD_EVERY == HELD_EVERY - 1)[which]
+        support = blank._around(states[~is_held])
         distances = in_chunks(
-            lambda rows, own: support.distance(rows, own[:, None] == owners),
-            states[-TRIALS:],
-            episodes[-TRIALS:],
+            support.distance, (states[is_held] if is_held.any() else states)[:TRIALS]
         )
         least = SAME * states.shape[1] ** 0.25
         threshold = max(float(np.quantile(distances, SUPPORTED_SHARE)), least)
+        if threshold == least:  # states repeat, so the held-out ones may add theirs
+            support = blank._around(states)
         return support._replace(threshold=np.array(threshold)), distances
 
-    def distance(self, states: Floats, barred: Bools | None = None) -> Floats:
+    def novelty(self, distances: Floats) -> Floats:
+        """From 0 within the support, to 1 far beyond it."""
+        return np.asarray(-np.expm1(-(np.maximum(distances / self.threshold - 1, 0) ** 2) / 2))
+
+    def _around(self, states: Floats) -> "Support":
+        """Each landmark is the mean of several rows, so that none of the log's rows is kept."""
+        _, firsts, groups, counts = np.unique(states, True, True, True, axis=0)
+        is_discrete = len(firsts) <= MOST_DISTINCT_STATES and (
+            counts == 1
+        ).sum() < RARE_SHARE * len(states)
+        if not is_discrete:
+            seeds = self._at(
+                states[np.sort(firsts)[: min(LANDMARKS, len(states) // (2 * LEAST_ROWS) + 1)]]
+            )
+            groups = in_chunks(
+                lambda rows: seeds._nearest(rows)[1], states[: ROWS_A_LANDMARK * LANDMARKS]
+            )
+        counts, sums = np.bincount(groups), np.zeros((groups.max() + 1, states.shape[1]))
+        np.add.at(sums, groups, states[: len(groups)])
+        is_kept = counts >= min(2 if is_discrete else LEAST_ROWS, int(counts.max()))
+        return self._at((sums[is_kept] / counts[is_kept, None]).astype(np.float32))
+
+    def _at(self, states: Floats) -> "Support":
+        points = np.dot(states - self.centre, self.whitening)
+        return self._replace(landmarks=np.vstack([-2 * points.T, (points**2).sum(axis=1)]))
+
+    def _nearest(self, states: Floats) -> tuple[Floats, Ints]:
         points = np.ones((len(states), states.shape[1] + 1), np.float32)
         points[:, :-1] = np.dot(states - self.centre, self.whitening)
-        farness = points @ self.landmarks
-        if barred is not None:
-            farness[barred] = np.inf
-        nearest = self.landmarks[:-1, farness.argmin(axis=1)].T / -2
-        distances: Floats = np.sqrt(((points[:, :-1] - nearest) ** 2).sum(axis=1))
-        return distances
+        return points[:, :-1], (points @ self.landmarks).argmin(axis=1)
+
+    def distance(self, states: Floats) -> Floats:
+        points, nearest = self._nearest(states)
+        gaps = points + self.landmarks[:-1, nearest].T / 2
+        return np.asarray(np.sqrt(np.vecdot(gaps, gaps)))

@@ -1,6 +1,6 @@
 """The winner's curse: an action chosen for looking best on some rows is overvalued by them.
 
-Values here are in the networks' units.
+One-step policies of format 2 take it off their values, which here are in the networks' units.
 """
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from varscape.core.arrays import Floats
 from varscape.deep.networks import Net, forward
 
-SHARES = np.linspace(0, 1, 1_001)
 RIVAL_REACH = 3  # standard errors
 
 
@@ -32,18 +31,3 @@ def corrected(
     """The value and its standard error."""
     value, spread, luck = exposure(critics, states, actions).T
     return value - share * luck, np.hypot(spread, doubt * luck)
-
-
-def measure(exposures: Floats, rewards: Floats, weights: Floats) -> tuple[float, float]:
-    """The share of the possible luck that unseen rows show, and the doubt about it.
-
-    Both are of a posterior from a uniform prior. A row weighs 0 if the policy acts otherwise.
-    """
-    value, _, luck = exposures.T
-    excess = value - rewards
-    # A few chosen rows may hold no rare reward at all, so their noise is at least all rows'.
-    variance = max(weights**2 @ excess**2, (weights @ weights) * excess.var(), 1e-12)
-    misfit = (weights @ excess - SHARES * (weights @ luck)) ** 2 / variance
-    chances = np.exp((misfit.min() - misfit) / 2)
-    share = np.average(SHARES, weights=chances)
-    return float(share), float(np.average((SHARES - share) ** 2, weights=chances) ** 0.5)

@@ -17,8 +17,9 @@ class Stream(IntEnum):
     DIAGNOSTICS = 6
     DENSITY_PROBES = 7
     CRITICS_HALVES = 8
-    HELD_OUT = 9
+    FOLDS = 9
     SUPPORT = 10
+    REWARD_MODEL = 11
     ALONE = 0  # for work that needs no other stream
 
 

@@ -31,7 +31,7 @@ class Table:
     def __init__(
         self, source: TableSource, expected: Sequence[str], reading: Reading | None = None
     ) -> None:
-        self.title, self.reading = title_of(source), reading or Reading()
+        self.source, self.title, self.reading = source, title_of(source), reading or Reading()
         with _explained(self.title):
             self._parts = parts_of(source, expected, self.reading)
         self.columns = self._parts[0].names

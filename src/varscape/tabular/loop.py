@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Floats, Records
 from varscape.core.errors import RunError
-from varscape.core.jit import Function, compiled
+from varscape.core.jit import compiled
 from varscape.core.plugins import plugin_digest
 from varscape.core.source import digest
 from varscape.envs.mdp import Dynamics, FiniteMDP
@@ -55,7 +55,9 @@ class CompiledPlayer:
         return taken
 
 
-def compile_for(module: TabularAgentModule, function: Function, **options: bool) -> Function:
+def compile_for[Function: Callable[..., object]](
+    module: TabularAgentModule, function: Function, **options: bool
+) -> Function:
     """Compiles a closure over an agent's functions, under a cache name of that agent's own."""
     identity = repr((module.__name__, plugin_digest(module), options))
     return compiled(function, module.__name__, digest(identity.encode()), **options)

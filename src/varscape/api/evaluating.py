@@ -1,0 +1,107 @@
+"""What a policy is worth, in an environment or by a log."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError
+from varscape.core.flags import LogFlags
+from varscape.core.plugins import is_plugin
+from varscape.data.dataset import Dataset
+from varscape.data.loading import LogSource, load_for_rules, load_like
+from varscape.data.log_table import Known
+from varscape.ope.evaluation import Evaluation, Relearn
+from varscape.ope.rules import PREFIXES, Rule
+from varscape.policy.loading import load_policy
+from varscape.policy.neural_policy import NeuralPolicy
+from varscape.policy.observations import with_own_actions
+from varscape.policy.protocol import Policy
+
+MOST_SEEDS, MOST_EPISODES = 2**32, 100_000
+type AnyPolicy = Policy | Path | Rule
+
+
+def evaluate(
+    policy: AnyPolicy,
+    env: str | None = None,
+    data: LogSource | None = None,
+    *,
+    against: AnyPolicy | None = None,
+    overlap: bool | None = None,
+    episodes: int = 100,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **columns: Unpack[LogFlags],
+) -> Evaluation:
+    """The mean return in `env`, with its `settings`; or from `data`, the value and the gain.
+
+    On a one-step log, `policy` and `against` may each be a fitted policy, its path, `column:NAME`,
+    `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their chances.
+    `overlap` says whether the policy learned from any of the log's rows, where that is unclear.
+    """
+    if (env is None) == (data is None):
+        raise InputError("Give either --env or --data.")
+    ours, rival = _opened(policy), None if against is None else _opened(against)
+    fitted = next((x for x in (ours, rival) if isinstance(x, Policy)), None)
+    seed = (fitted.record.seed if fitted else 0) if seed is None else seed
+    checked_index(seed, MOST_SEEDS, "seed")
+    if data is not None:
+        log = _read_for(fitted, data, columns)
+        if log.has_one_choice:
+            from varscape.ope import one_step
+
+            return one_step.evaluate(ours, rival, log, seed, overlap, relearner(None))
+    if not isinstance(ours, Policy) or rival is not None:
+        raise InputError("A rule or a rival needs --data, a one-step log with discrete actions.")
+    if env is not None:
+        from varscape.envs.task import Task
+        from varscape.ope.playing import in_environment
+
+        checked_index(episodes, MOST_EPISODES, "number of episodes", start=1)
+        return in_environment(ours, Task.named(env, settings or {}).for_seed(0), episodes, seed)
+    from varscape.ope.off_policy import from_log
+
+    return from_log(ours, log, seed, overlap, relearner(None))
+
+
+def relearner(file: str | None) -> Relearn:
+    """A policy remembers only the name of a learner that is the user's own `file`."""
+
+    def relearn(policy: Policy, data: Dataset) -> NeuralPolicy:
+        from varscape.offline.fitting import learn
+
+        agent = file or policy.record.agent
+        if is_plugin(agent) and not file:
+            raise InputError(
+                f"The policy learned from this log by your own {agent}, so it cannot be judged out "
+                "of fold here. Its report has that estimate. Otherwise give a log of other rows."
+            )
+        greedy, encoding, _ = learn(data, agent, policy.record, quiet=True)
+        return NeuralPolicy(encoding, greedy, {}, {}, policy.support, policy.record)
+
+    return relearn
+
+
+def _opened(policy: AnyPolicy) -> Policy | Rule:
+    if isinstance(policy, str) and policy.startswith(PREFIXES):
+        return policy
+    if isinstance(policy, str | os.PathLike):
+        return load_policy(policy)
+    if not callable(policy):
+        raise InputError(f"{policy!r:.80} is not a policy, a path, a rule or a function.")
+    return policy
+
+
+def _read_for(policy: Policy | None, data: LogSource, columns: Mapping[str, object]) -> Dataset:
+    if policy is None:
+        return load_for_rules(data, columns)
+    encoding = policy.encoding
+    remembered = {"action_type": "continuous" if encoding.continuous else "discrete"}
+    known = Known(encoding.features, encoding.actions.labels)
+    log = load_like(data, {**remembered, **policy.record.columns}, known, columns)
+    logged, own = log.action_space, encoding.actions
+    if bool(logged.labels) == encoding.continuous or len(logged.low) != len(own.low):
+        raise InputError(f"{log.title}'s actions are {logged}, but the policy's are {own}.")
+    return with_own_actions(log, encoding)

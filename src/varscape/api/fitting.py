@@ -1,0 +1,160 @@
+"""Fitting a policy to a log."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from varscape.core.checks import checked_index
+from varscape.core.errors import InputError, suggest
+from varscape.core.folders import OutputFolder, output_folder
+from varscape.core.progress import tell
+from varscape.core.settings import Settings, resolve
+from varscape.data.dataset import Dataset
+from varscape.data.loading import LogSource, load_dataset
+from varscape.data.log_columns import LogColumns
+from varscape.offline.keywords import FitKeywords
+from varscape.ope.evaluation import Evaluation
+from varscape.policy.protocol import FILE_NAME, Policy
+from varscape.policy.record import REWARD_MODEL, FitRecord
+from varscape.report.page import REPORT_FILE, Page
+from varscape.tables.sources import TableSource
+
+if TYPE_CHECKING:
+    from varscape.offline.fitting import Learned
+
+USUAL_LEARNER = "cql_u"
+MOST_STEPS, MOST_SEEDS = 2**31 - 1, 2**32
+Reporter = Callable[[], tuple[Evaluation, Page]]
+
+
+def fit(
+    data: LogSource,
+    out: str | Path | None = None,
+    *,
+    agent: str | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    action_features: TableSource | None = None,
+    quiet: bool = False,
+    **keywords: Unpack[FitKeywords],
+) -> Policy:
+    """Learns a policy from a log. With `out`, saves it and a report in that folder.
+
+    A one-step log with discrete actions gets the reward model, which may use `action_features`: a
+    table of each action's label and features. Any other log gets a neural learner, and so does one
+    for which an `agent`, its `steps` or its `settings`, such as `gamma`, are given. `keywords` are
+    more of those settings, and the flags of `load_dataset`.
+    """
+    columns: dict[str, Any] = {k: x for k, x in keywords.items() if k in LogColumns.model_fields}
+    settings = {**(settings or {}), **{k: x for k, x in keywords.items() if k not in columns}}
+    is_neural = agent not in (None, REWARD_MODEL) or steps is not None or bool(settings)
+    if is_neural:
+        _check_learner(agent or USUAL_LEARNER, steps, settings)
+    checked_index(seed, MOST_SEEDS, "seed")
+    names = [FILE_NAME, REPORT_FILE]
+    with nullcontext() if out is None else output_folder(out, names, quiet) as folder:
+        dataset = load_dataset(data, **columns)
+        tell(dataset.summary(), quiet)
+        record, learned = FitRecord.of(dataset, REWARD_MODEL, {"gamma": 0.0}, seed, 0), None
+        if not dataset.has_one_choice:
+            _refuse_one_step_terms(dataset, agent, action_features)
+        if is_neural or not dataset.has_one_choice:
+            record, learned = _learned(
+                dataset, agent or USUAL_LEARNER, steps, settings, seed, quiet
+            )
+        if learned and not dataset.has_one_choice:
+            policy, reporter = _sequential(dataset, record, learned, agent, quiet)
+        else:
+            policy, reporter = _one_step(dataset, record, learned, agent, action_features)
+        if folder:
+            tell(str(_save(policy, reporter, folder)), quiet)
+    return policy
+
+
+def _check_learner(agent: str, steps: int | None, settings: Settings) -> None:
+    from varscape.offline.learning import load_learner
+
+    if agent == REWARD_MODEL:
+        raise InputError(f"{REWARD_MODEL} has no settings or steps. Those are a neural learner's.")
+    model = load_learner(agent).settings
+    for name in settings.keys() - model.model_fields.keys():
+        known = [*model.model_fields, *LogColumns.model_fields]
+        raise InputError(f"{agent}: unknown key '{name}'. {suggest(name, known)}")
+    resolve(model, settings, agent)
+    if steps is not None:
+        checked_index(steps, MOST_STEPS, "number of steps", start=1)
+
+
+def _refuse_one_step_terms(data: Dataset, agent: str | None, features: object) -> None:
+    given = {REWARD_MODEL: agent == REWARD_MODEL, "--action-features": features is not None}
+    given["--allowed"] = data.allowed is not None
+    for name in filter(given.get, given):
+        raise InputError(f"{name} is for one-step logs with discrete actions, and this is not one.")
+
+
+def _learned(
+    data: Dataset, agent: str, steps: int | None, given: Settings, seed: int, quiet: bool
+) -> tuple[FitRecord, "Learned"]:
+    from varscape.offline import fitting
+    from varscape.offline.learning import load_learner
+
+    settings = resolve(
+        load_learner(agent).settings, fitting.default_settings(agent, data) | given, agent
+    )
+    updates = steps or fitting.default_updates(data, settings)
+    record = FitRecord.of(data, Path(agent).name, settings, seed, updates)
+    return record, fitting.learn(data, agent, record, quiet)
+
+
+def _one_step(
+    data: Dataset,
+    record: FitRecord,
+    learned: "Learned | None",
+    agent: str | None,
+    features: TableSource | None,
+) -> tuple[Policy, Reporter]:
+    from varscape.api.evaluating import relearner
+    from varscape.bandits import fitting
+    from varscape.bandits.traits import traits_of
+    from varscape.report.one_step_page import one_step_page
+
+    traits = None if features is None else traits_of(features, data.action_space.labels)
+    found = fitting.fit(data, record, traits, learned.greedy if learned else None, relearner(agent))
+    return found.policy, lambda: (found.evaluation, one_step_page(found, data))
+
+
+def _sequential(
+    data: Dataset, record: FitRecord, learned: "Learned", agent: str | None, quiet: bool
+) -> tuple[Policy, Reporter]:
+    from varscape.api.evaluating import relearner
+    from varscape.offline import fitting
+    from varscape.ope.off_policy import from_log
+
+    tell("Estimating its value, noise and support", quiet)
+    found = fitting.fit(data, learned, record)
+
+    def reporter() -> tuple[Evaluation, Page]:
+        from varscape.report.fit_page import fit_page
+
+        evaluation = from_log(found.policy, data, record.seed, True, relearner(agent), found.values)
+        return evaluation, fit_page(found, data, evaluation)
+
+    return found.policy, reporter
+
+
+def _save(policy: Policy, reporter: Reporter, folder: OutputFolder) -> Evaluation:
+    if (folder.path / FILE_NAME).exists():
+        folder.set_aside("The earlier policy was")
+    folder.spare(REPORT_FILE, FILE_NAME)
+    folder.write({FILE_NAME: policy.packed()})
+    try:
+        evaluation, page = reporter()
+        report = page.html()
+    except Exception:
+        folder.commit()  # training took long, and the policy works without its report
+        tell(f"The policy is saved in {folder.path}, but its report could not be made.")
+        raise
+    folder.write({REPORT_FILE: report})
+    return evaluation

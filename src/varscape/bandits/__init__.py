@@ -1,0 +1,1 @@
+"""One-step decisions: a policy from a log, contextual agents, and the live bandit."""

@@ -1,0 +1,152 @@
+"""How a one-step log chose its actions: their chances, and where it never tried one.
+
+The reward model's members learn to tell logged actions from others drawn by the overall shares. An
+action's odds are then its chance in a case, over its share.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.chunks import in_chunks
+from varscape.data.terms import Allowed
+from varscape.policy.tried import Tried
+from varscape.rewards import folds as fitting
+from varscape.rewards.cross_fitting import FEWEST_ROWS
+from varscape.rewards.examples import Examples
+from varscape.rewards.folds import Folded, out_of_fold
+from varscape.rewards.trees import MOST_ACTIONS
+
+MOST_ROWS, MOST_ENTRIES = 100_000, 10_000_000  # that it learns from; and rows × actions to check
+RAREST_SHARE = 0.02  # of an action's overall share: no chance is estimated to be less
+LEAST_ERRORS = 2  # by which a model must beat the overall shares
+GAP_TRIES, EXCEPTIONS = 10, 0.005  # a stretch with no try is real if this many were due in it
+LABEL_TRIES = 7  # the same for one label of a column
+MARGIN = 0.3  # of the log-odds, below those of the least likely try
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """`members` has the best first, and is empty if actions seem not to depend on the case."""
+
+    examples: Examples
+    folds: Ints
+    allowed: Allowed | None
+    members: list[Folded]
+
+    @classmethod
+    def of(
+        cls, examples: Examples, folds: Ints, allowed: Allowed | None, closely: bool, rng: Generator
+    ) -> "Behaviour":
+        """Trees are enough to check propensities. To stand in for them, it learns `closely`."""
+        blind = cls(examples, folds, allowed, [])
+        if len(folds) < FEWEST_ROWS or not examples.varies or not folds.any():
+            return blind
+        rows = rng.permutation(len(folds))[
+            : min(MOST_ROWS, MOST_ENTRIES // examples.n_actions * 20)
+        ]
+        chances = partial(blind._chances, None, 0)
+        others = in_chunks(
+            partial(_drawn, chances), rows, rng.random(len(rows)), width=examples.width
+        )
+        actions, is_logged = (
+            np.append(examples.actions[rows], others),
+            np.repeat([1.0, 0.0], len(rows)),
+        )
+        twice = np.tile(rows, 2)
+        contrast = examples.subset(twice)._replace(actions=actions, rewards=is_logged)
+        learners = [fitting.trees] * (examples.n_actions <= MOST_ACTIONS) + [
+            fitting.networks
+        ] * closely
+        members = fitting.side_by_side(learners, contrast, folds[twice], rng)
+        checked = rows[: MOST_ENTRIES // examples.n_actions]
+        base, *logs = (np.log(blind._logged(x, checked)) for x in (None, *members))
+        gains = [x - base for x in logs]
+        order = sorted(range(len(members)), key=lambda i: -gains[i].mean())
+        kept = [i for i in order if gains[i].sum() > LEAST_ERRORS * np.linalg.norm(gains[i])]
+        return cls(examples, folds, allowed, [members[i] for i in kept])
+
+    def logged_chances(self) -> Floats:
+        """Of each row's own action."""
+        return self._logged(next(iter(self.members), None), np.arange(len(self.folds)))
+
+    def favourites(self, rows: Ints) -> Ints:
+        """The action that is likeliest in each row, for its overall share."""
+        found = self.chances(rows) / self.examples.mix.clip(1e-12)
+        return np.asarray(found.argmax(axis=1))
+
+    def chances(self, rows: Ints, rank: int = 0) -> Floats:
+        """Rows × actions, out of fold, by the best member or by the next."""
+        member = self.members[min(rank, len(self.members) - 1)] if self.members else None
+        return self._by_fold(partial(self._chances, member), rows)
+
+    def sample(self) -> Ints:
+        count = len(self.folds)
+        return np.arange(0, count, count * self.examples.n_actions // MOST_ENTRIES + 1)
+
+    def tried(self) -> Tried:
+        examples, rows = self.examples, self.sample()
+        floors = np.full(examples.n_actions, -np.inf, np.float32)
+        if self.members:
+            odds = self._by_fold(partial(self._log_odds, self.members[0]), rows)
+            is_open = self.allowed.at(rows) if self.allowed else np.ones(odds.shape, bool)
+            for action, own in enumerate(is_open.T):
+                floors[action] = _floor(odds[own, action], examples.actions[rows[own]] == action)
+        odds_by = self.members[0].whole if np.isfinite(floors).any() else None
+        return Tried(odds_by, floors, _untried_labels(examples))
+
+    def _by_fold(self, function: Callable[[int, Ints], Floats], rows: Ints) -> Floats:
+        return out_of_fold(
+            lambda fold, at: function(fold, rows[at]), self.folds[rows], self.examples.width
+        )
+
+    def _logged(self, member: Folded | None, rows: Ints) -> Floats:
+        def own(fold: int, at: Ints) -> Floats:
+            return self._chances(member, fold, at)[np.arange(len(at)), self.examples.actions[at]]
+
+        return self._by_fold(own, rows).astype(float)
+
+    def _log_odds(self, member: Folded, fold: int, rows: Ints) -> Floats:
+        return member.folds[fold].outputs(self.examples.states(self.examples.rows[rows]))
+
+    def _chances(self, member: Folded | None, fold: int, rows: Ints) -> Floats:
+        odds = np.tile(self.examples.mix, (len(rows), 1))
+        if member:
+            odds *= np.exp(self._log_odds(member, fold, rows).clip(np.log(RAREST_SHARE), 20))
+        if self.allowed:
+            odds *= self.allowed.at(rows)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _drawn(chances: Callable[[Ints], Floats], rows: Ints, uniform: Floats) -> Ints:
+    totals = chances(rows).cumsum(axis=1)
+    return np.asarray((totals < uniform[:, None] * totals[:, -1:]).sum(axis=1))
+
+
+def _floor(odds: Floats, is_taken: Bools) -> float:
+    """The log-odds below which the action was hardly ever taken, where that is no chance."""
+    order = np.argsort(odds, kind="stable")
+    tries = np.append(-1, np.flatnonzero(is_taken[order]))
+    for first in reversed(range(1, int(EXCEPTIONS * len(tries)) + 2)):
+        if first + GAP_TRIES < len(tries):
+            due = tries[first + GAP_TRIES] - tries[first]
+            if tries[first] > due * (1 + first / 2):
+                return float(odds[order[tries[first]]] - MARGIN)
+    return -np.inf
+
+
+def _untried_labels(examples: Examples) -> Floats | None:
+    """Inputs × actions: 1 where a label's many rows never had the action."""
+    if not any(examples.sizes) or examples.n_inputs * examples.n_actions > MOST_ENTRIES:
+        return None
+    blocks, count = [], examples.n_actions
+    for column, size in zip(examples.rows.T, examples.sizes, strict=True):
+        cells = column.astype(int) * count + examples.actions if size else np.zeros(0, int)
+        tries = np.bincount(cells, minlength=max(size, 1) * count).reshape(-1, count)
+        blocks.append((tries == 0) & (np.outer(tries.sum(axis=1), examples.mix) >= LABEL_TRIES))
+    found = np.concatenate(blocks)
+    return found.astype(np.float32) if found.any() else None

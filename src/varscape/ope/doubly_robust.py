@@ -1,0 +1,155 @@
+"""A policy's value, and its gain over a rival, from a one-step log (Dudík, Langford and Li 2011).
+
+A row's score is the model's mean for the policy's action, plus the weighted error if it was taken.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from varscape.analysis.estimate import TINY, Estimate
+from varscape.analysis.means import weighted_mean
+from varscape.core.arrays import Bools, Floats
+from varscape.ope.evaluation import UNCONFOUNDED, Evaluation
+from varscape.ope.one_step_log import Choices, OneStepLog, Picks, chosen, share_of
+
+METHOD = "doubly robust estimation"
+FEWEST_EFFECTIVE_ROWS = 10
+MOST_UNTRIED = 0.005  # of the cases; what an untried action earns there has no bounds
+MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
+EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
+UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A policy on a log. If it learned from that log, `picks` are out of fold.
+
+    `final` are then its own choices, and `lead` is what it expects those to earn over the picks.
+    """
+
+    log: OneStepLog
+    name: str
+    picks: Picks
+    final: Choices | None = None
+    lead: Floats | float = 0.0
+    stride: float = 1.0  # the rows for which each one of `final` that was asked stands
+
+    @cached_property
+    def weights(self) -> Floats:
+        return share_of(self.picks.choices, self.log.data.actions) / self.log.chances
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.picks.direct + self.weights * (self.log.data.rewards - self.log.fitted)
+
+    @cached_property
+    def instability(self) -> Floats:
+        if self.final is None:
+            return np.zeros(len(self.weights))
+        return np.asarray(self.final != self.picks.choices) * self.stride
+
+    @cached_property
+    def untried(self) -> Floats:
+        return self.log.untried_share(self.picks.choices if self.final is None else self.final)
+
+    @property
+    def effective_rows(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights + TINY))
+
+    def doubt(self, rows: Bools | slice = slice(None)) -> str:
+        """Why these rows cannot value it, if that is so. Shares are of the whole log."""
+        weights, total = self.weights[rows], len(self.weights)
+        if (untried := self.untried[rows].sum() / total) > MOST_UNTRIED:
+            return f"in {untried:.1%} of the cases, the action of {self.name} had no chance."
+        if (size := self.effective_rows) < FEWEST_EFFECTIVE_ROWS:
+            return f"the rows with the action of {self.name} count as only {size:.1f}."
+        lacking = np.bincount(self.log.data.unit_numbers[rows], 1 - weights)
+        is_clear = lacking.sum() > SHORTFALL_ERRORS * np.linalg.norm(lacking)
+        if is_clear and (share := lacking.sum() / total) > MOST_SHORTFALL:
+            return f"in about {share:.0%} of the cases, the action of {self.name} had no chance."
+        return ""
+
+    @cached_property
+    def confounding(self) -> Floats:
+        """Each row's possible bias from estimated chances: their doubt, times the model's error."""
+        behaviour, found = self.log.behaviour, np.zeros(len(self.weights))
+        if self.log.data.propensities is None and behaviour.members:
+            rows = behaviour.sample()
+            first, second = (
+                chosen(behaviour.chances(rows, x), self.picks.choices[rows]) for x in (0, 1)
+            )
+            doubt = abs(first - second) / (first + second + 1e-12)
+            found[rows] = doubt**2 * np.sqrt(self.log.noise[rows]) * len(found) / len(rows)
+        return found
+
+
+def evaluation(policy: Judged, rival: Judged) -> Evaluation:
+    log, data = policy.log, policy.log.data
+    notes = [f"The log has no propensities, so they were estimated. {UNCONFOUNDED}"]
+    result = Evaluation(METHOD, behaviour_value=float(data.rewards.mean()), episodes=len(data))
+    result = replace(result, effective_sample_size=policy.effective_rows, against=rival.name)
+    result.notes.extend(notes if data.propensities is None else [])
+    differ = _differ(policy, rival)
+    if reason := differ.any() and (policy.doubt(differ) or rival.doubt(differ)):
+        result.notes.extend([] if policy.doubt() else [f"The gain is not known: {reason}"])
+    else:
+        result = result.gaining(gain(policy, rival))
+    if reason := policy.doubt():
+        return replace(result, reason=reason)
+    allowances = float(np.mean(policy.lead)), float(policy.confounding.mean())
+    robust = _interval(log, policy.scores, policy.weights, policy.instability, slice(None))
+    plain = weighted_mean(
+        *_by_unit(log, data.rewards * policy.weights, policy.weights, slice(None))
+    )
+    robust, plain = (_allowing(estimate, *allowances) for estimate in (robust, plain))
+    return replace(result.estimated(robust), doubly_robust=robust, self_normalised=plain)
+
+
+def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Estimate:
+    differ = _differ(policy, rival)
+    if not differ[rows].any():
+        return Estimate(0.0, 0.0, 0.0)
+    scores, weights = policy.scores - rival.scores, policy.weights - rival.weights
+    found = _interval(
+        policy.log, scores, weights, np.maximum(policy.instability, rival.instability), rows
+    )
+    bias = float(((policy.confounding + rival.confounding) * differ)[rows].mean())
+    ahead, behind = (
+        float(np.broadcast_to(x.lead, differ.shape)[rows].mean()) for x in (policy, rival)
+    )
+    return _allowing(_allowing(found, ahead, bias), -behind, 0.0)
+
+
+def _differ(policy: Judged, rival: Judged) -> Bools:
+    ours, theirs = policy.picks.choices, rival.picks.choices
+    if ours.ndim == theirs.ndim:
+        return np.asarray((ours != theirs).reshape(len(ours), -1).any(axis=1))
+    chances, actions = (ours, theirs) if ours.ndim > 1 else (theirs, ours)
+    return chosen(chances, actions) < 1
+
+
+def _interval(
+    log: OneStepLog, scores: Floats, weights: Floats, instability: Floats, rows: Bools | slice
+) -> Estimate:
+    count, variances = len(scores[rows]), (weights**2 * log.noise)[rows]
+    unstable = UNSTABLE_WEIGHT * float(variances @ instability[rows]) / count**2
+    means, sizes = _by_unit(log, scores, np.ones(len(scores)), rows)
+    return weighted_mean(means, sizes, EXPECTED_NOISE * variances.sum() / count**2, unstable)
+
+
+def _by_unit(
+    log: OneStepLog, sums: Floats, weights: Floats, rows: Bools | slice
+) -> tuple[Floats, Floats]:
+    units = log.data.unit_numbers[rows]
+    sums, weights = (np.bincount(units, x[rows]).astype(float) for x in (sums, weights))
+    return sums[weights > 0] / weights[weights > 0], weights[weights > 0]
+
+
+def _allowing(estimate: Estimate, lead: float, bias: float) -> Estimate:
+    """A policy that learned from all rows may be better than its folds' by up to its `lead`."""
+    assert estimate.low is not None
+    assert estimate.high is not None
+    low, high = estimate.low + min(lead, 0) - bias, estimate.high + max(lead, 0) + bias
+    return Estimate(estimate.value, low, high)

@@ -1,0 +1,162 @@
+"""Evaluating any policy against any rival on a one-step log with discrete actions."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from varscape.analysis.vocabulary import listing
+from varscape.core.arrays import Floats, Ints
+from varscape.core.chunks import in_chunks
+from varscape.data.dataset import Dataset
+from varscape.ope import doubly_robust, overlap, rules
+from varscape.ope.doubly_robust import Judged
+from varscape.ope.evaluation import Evaluation, Relearn
+from varscape.ope.one_step_log import OneStepLog, Picks
+from varscape.policy.neural_policy import NeuralPolicy
+from varscape.policy.observations import translated
+from varscape.policy.one_step_policy import OneStepPolicy
+from varscape.policy.protocol import Policy
+from varscape.policy.record import REWARD_MODEL
+from varscape.tables.labels import Positions
+
+Contender = Policy | rules.Rule
+MOST_GROWTH = 1.25  # folds of a log that has grown more would teach a better policy than it is
+LEAD_ENTRIES = (
+    5_000_000  # rows × actions on which a policy's own choices are compared with the folds'
+)
+
+
+def evaluate(
+    policy: Contender,
+    rival: Contender | None,
+    data: Dataset,
+    seed: int,
+    overlaps: bool | None,
+    relearn: Relearn,
+) -> Evaluation:
+    ours = [x for x in (policy, rival) if isinstance(x, Policy)]
+    learned = [x for x in ours if overlap.overlaps(x, data, overlaps)]
+    for grown in (x for x in learned if data.n_units > MOST_GROWTH * (x.record.units or np.inf)):
+        for rows in (slice(grown.record.rows, None), slice(-grown.record.rows)):
+            fresh = (
+                data.subset(np.arange(len(data))[rows]) if len(data) > grown.record.rows else data
+            )
+            if not overlap.overlaps(grown, fresh, None):
+                result = evaluate(policy, rival, fresh, seed, None, relearn)
+                result.notes.append(
+                    f"It is judged on the {len(fresh):,} rows that it did not learn from."
+                )
+                return result
+        reason = "the log mixes the rows that it learned from with others. Give the others alone."
+        return Evaluation(doubly_robust.METHOD, reason=reason)
+    traits = next((_traits(x, data) for x in ours if isinstance(x, OneStepPolicy)), None)
+    return Bench(OneStepLog.of(data, traits, seed), learned, relearn).evaluation(policy, rival)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The policies that `learned` from this log are judged by what its other folds teach."""
+
+    log: OneStepLog
+    learned: list[Policy]
+    relearn: Relearn
+
+    def evaluation(self, policy: Contender, rival: Contender | None = None) -> Evaluation:
+        return self.compared(policy, *self.pair(policy, rival))
+
+    def pair(self, policy: Contender, rival: Contender | None) -> tuple[Judged, Judged]:
+        theirs = self._single if rival is None else self._judged(rival, "the rival policy")
+        return self._judged(policy, "the policy"), theirs
+
+    def compared(self, policy: Contender, ours: Judged, theirs: Judged) -> Evaluation:
+        result = doubly_robust.evaluation(ours, theirs)
+        if self.learned:
+            result.notes.append("The policy learned from this log, so it is judged out of fold.")
+        if isinstance(policy, Policy):
+            known = Positions(policy.encoding.actions.labels)
+            if new := [repr(x) for x in self.log.data.action_space.labels if known(x) < 0]:
+                result.notes.append(
+                    f"The log has actions that the policy does not know: {listing(new)}."
+                )
+        return result
+
+    @cached_property
+    def _single(self) -> Judged:
+        log, best = self.log, self.log.ranking.argmax()
+        ranking = np.broadcast_to(log.ranking, (len(log.data), len(log.ranking)))
+        final = in_chunks(log.among_open, ranking, np.arange(len(ranking)), width=log.width)
+        name = f"action:{log.data.action_space.labels[best]}"
+        return Judged(log, name, log.single, final)
+
+    def _judged(self, contender: Contender, name: str) -> Judged:
+        log = self.log
+        if not isinstance(contender, Policy):
+            return Judged(
+                log, rules.name_of(contender), log.picks(rules.choices_of(contender, log.data))
+            )
+        if contender not in self.learned:
+            return Judged(log, name, log.picks(self._actions(contender, np.arange(len(log.data)))))
+        if contender.record.agent != REWARD_MODEL:
+            picks = log.picks(self._relearned(contender))
+        elif isinstance(contender, OneStepPolicy) and not contender.model.means.stack.own.any():
+            picks = log.single
+        else:
+            picks = log.learned
+        return self._with_lead(contender, name, picks)
+
+    def _with_lead(self, policy: Policy, name: str, picks: Picks) -> Judged:
+        """Of a large log, a sample's choices are enough, and each counts for those beside it."""
+        data, final, lead = self.log.data, picks.choices.copy(), np.zeros(len(self.log.data))
+        rows = np.arange(0, len(data), len(data) * self.log.width // LEAD_ENTRIES + 1)
+        final[rows] = self._actions(policy, rows)
+        own = np.array(
+            [*map(Positions(policy.encoding.actions.labels), data.action_space.labels), -1]
+        )
+        differ = rows[
+            (final[rows] != picks.choices[rows])
+            & (own[final[rows]] >= 0)
+            & (own[picks.choices[rows]] >= 0)
+        ]
+        if len(differ):
+            seen = translated(data.observations[differ], data, policy.encoding)
+            values = (
+                in_chunks(policy.values_at, seen, own[x[differ], None], width=self.log.width)[:, 0]
+                for x in (final, picks.choices)
+            )
+            lead[differ] = (next(values) - next(values)).clip(0) * len(data) / len(rows)
+        return Judged(self.log, name, picks, final, lead, len(data) / len(rows))
+
+    def _actions(self, policy: Policy, rows: Ints) -> Ints:
+        """In the log's terms. A label that the log lacks is −1."""
+        data, labels = self.log.data, policy.encoding.actions.labels
+        places = np.array(list(map(Positions(data.action_space.labels), labels)))
+
+        def act(at: Ints) -> Ints:
+            allowed = data.allowed.at(at)[:, places] & (places >= 0) if data.allowed else None
+            seen = translated(data.observations[at], data, policy.encoding)
+            return np.asarray(places[policy.inner_actions(seen, allowed)[:, 0].astype(int)])
+
+        return in_chunks(act, rows, width=self.log.width)
+
+    def _relearned(self, policy: Policy) -> Ints:
+        data, folds = self.log.data, self.log.rewards.folds
+        actions = np.zeros(len(data), int)
+
+        def act(twin: NeuralPolicy, rows: Ints) -> Ints:
+            scores = twin.greedy.scores(twin.encoding.states(data.observations[rows]))
+            return self.log.among_open(np.asarray(scores), rows)
+
+        for fold in np.unique(folds):
+            twin = self.relearn(policy, data.subset((folds != fold) | ~folds.any()))
+            rows = np.flatnonzero(folds == fold)
+            actions[rows] = in_chunks(partial(act, twin), rows, width=self.log.width)
+        return actions
+
+
+def _traits(policy: OneStepPolicy, data: Dataset) -> Floats | None:
+    """An action that the policy does not know gets the average features."""
+    if policy.traits is None:
+        return None
+    places = list(map(Positions(policy.encoding.actions.labels), data.action_space.labels))
+    return np.vstack([policy.traits, 0 * policy.traits[:1]])[places]

@@ -1,0 +1,184 @@
+"""A one-step log with discrete actions, and its cross-fitted models of rewards and behaviour."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from varscape.analysis.assignment import weight_gaps
+from varscape.core.arrays import Array, Bools, Floats, Ints
+from varscape.core.chunks import in_chunks
+from varscape.core.errors import InputError
+from varscape.data.dataset import Dataset
+from varscape.ope.behaviour import Behaviour
+from varscape.ope.overlap import row_hashes
+from varscape.policy.encoding import Encoding
+from varscape.policy.tried import Tried, best_of
+from varscape.rewards.cross_fitting import CrossFit, plain_noise
+from varscape.rewards.examples import Examples
+from varscape.rewards.folds import folds_of
+from varscape.rewards.model import Means
+from varscape.rewards.trees import MOST_ACTIONS
+from varscape.runs.streams import Stream, generator
+
+Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
+CHECKED_ACTIONS = 10  # those with the most weight
+RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
+
+
+class Picks(NamedTuple):
+    """A policy's choices, and their mean rewards by the model that never saw each row."""
+
+    choices: Choices
+    direct: Floats
+
+
+@dataclass(frozen=True)
+class OneStepLog:
+    data: Dataset
+    encoding: Encoding
+    rewards: CrossFit  # before costs
+    behaviour: Behaviour
+    tried: Tried
+
+    @classmethod
+    def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
+        """Its `data` are sorted by content, so that no result depends on the rows' order."""
+        data = data.subset(np.argsort(row_hashes(data.observations, data.rewards, data)))
+        encoding, rng = Encoding.of(data, 0.0), generator(seed, Stream.FOLDS)
+        rows = in_chunks(encoding.rows, data.observations)
+        examples = Examples.of(
+            rows, encoding.sizes, data.actions, data.gross_rewards, encoding.n_actions, traits
+        )
+        folds, chances = folds_of(data.unit_numbers, rng), data.propensities
+        closely = chances is None or (encoding.n_actions > MOST_ACTIONS and bool(np.ptp(chances)))
+        behaviour = Behaviour.of(examples, folds, data.allowed, closely, rng)
+        if chances is not None:
+            _check_propensities(data, chances, behaviour)
+        return cls(data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried())
+
+    def impersonal(self) -> "OneStepLog":
+        return replace(self, rewards=replace(self.rewards, is_personal=False))
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Of the logged actions."""
+        given = self.data.propensities
+        return self.behaviour.logged_chances() if given is None else given
+
+    @property
+    def fitted(self) -> Floats:
+        """Each row's mean reward for its own action, after its cost."""
+        return self._out_of_fold[:, 0]
+
+    @property
+    def learned(self) -> Picks:
+        """Of the policy that the other folds teach."""
+        return Picks(self._out_of_fold[:, 1].astype(int), self._out_of_fold[:, 2])
+
+    @property
+    def single(self) -> Picks:
+        """Of the other folds' best single action or, where that is barred, the next best."""
+        return Picks(self._out_of_fold[:, 3].astype(int), self._out_of_fold[:, 4])
+
+    @cached_property
+    def ranking(self) -> Floats:
+        """Each action's mean over all cases, as all the rows teach it."""
+        return self._ranking(self.rewards.means)
+
+    @cached_property
+    def noise(self) -> Floats:
+        """The variance of each row's reward."""
+        examples, fitted = self.rewards.examples, self.fitted + self.data.costs[self.data.actions]
+        return plain_noise(examples, fitted)(examples.rows, examples.actions, fitted)
+
+    @property
+    def width(self) -> int:
+        return self.rewards.examples.width
+
+    def picks(self, choices: Choices) -> Picks:
+        costs = self.data.costs
+        return Picks(
+            choices,
+            self.rewards.out_of_fold(lambda _, means, rows: chosen(means - costs, choices[rows])),
+        )
+
+    def among_open(self, scores: Floats, rows: Ints) -> Ints:
+        """The best of the actions that are allowed and tried."""
+        return best_of(scores, *self._open(rows))
+
+    def untried_share(self, choices: Choices) -> Floats:
+        """Each row's chance of an action that the log never gave in such a case."""
+
+        def barred(rows: Ints) -> Floats:
+            is_open = np.ones((len(rows), self.encoding.n_actions))
+            for mask in self._open(rows):
+                is_open *= True if mask is None else mask
+            return 1 - chosen(is_open, choices[rows])
+
+        return in_chunks(barred, np.arange(len(choices)), width=self.width)
+
+    def _open(self, rows: Ints) -> tuple[Bools | None, Bools | None]:
+        examples, allowed = self.rewards.examples, self.data.allowed
+        return allowed.at(rows) if allowed else None, self.tried(
+            examples.states(examples.rows[rows])
+        )
+
+    def _ranking(self, means: Means) -> Floats:
+        examples = self.rewards.examples
+        count = min(RANKED_ROWS, RANKED_ENTRIES // self.width + 1)
+        rows = examples.rows[np.random.default_rng(0).permutation(len(examples.rows))[:count]]
+        return np.asarray(means(examples.states(rows)).mean(axis=0) - self.data.costs)
+
+    @cached_property
+    def _out_of_fold(self) -> Floats:
+        rankings = list(map(self._ranking, self.rewards.fold_means))
+
+        def columns(fold: int, means: Floats, rows: Ints) -> Floats:
+            means, masks = means - self.data.costs, self._open(rows)
+            best, single = (
+                best_of(x, *masks) for x in (means, np.broadcast_to(rankings[fold], means.shape))
+            )
+            fitted = chosen(means, self.data.actions[rows])
+            return np.column_stack(
+                [fitted, best, chosen(means, best), single, chosen(means, single)]
+            )
+
+        return self.rewards.out_of_fold(columns)
+
+
+def chosen(values: Floats, choices: Choices) -> Floats:
+    """From rows × actions, each row's value under the choices. An unknown action's is 0."""
+    if choices.ndim > 1:
+        return np.asarray(np.vecdot(values, choices))
+    return np.where(choices < 0, 0, values[np.arange(len(choices)), choices])
+
+
+def share_of(choices: Choices, actions: Ints) -> Floats:
+    """The chance that the choices give each of these actions."""
+    return chosen(choices, actions) if choices.ndim > 1 else (choices == actions).astype(float)
+
+
+def _check_propensities(data: Dataset, chances: Floats, behaviour: Behaviour) -> None:
+    """Right weights add up to at most the rows, for each action or any rule that picks one."""
+    weights, sample = 1 / chances, behaviour.sample()
+    suspects = np.argsort(-np.bincount(data.actions, weights))[:CHECKED_ACTIONS]
+    for action in suspects:
+        whose = f"Those of '{data.action_space.labels[action]}'"
+        _check_total(data, slice(None), weights * (data.actions == action), whose)
+    if behaviour.members:
+        is_usual = behaviour.favourites(sample) == data.actions[sample]
+        whose = "The actions depend on the observations, and those of the usual ones"
+        _check_total(data, sample, weights[sample] * is_usual, whose)
+
+
+def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str) -> None:
+    by_unit, total = np.bincount(data.unit_numbers[rows], weights), weights.sum(keepdims=True)
+    count = np.array([float(len(weights))])
+    if total[0] > count[0] and weight_gaps(total, count, total**2 / (by_unit @ by_unit))[0] > 0:
+        raise InputError(
+            f"{data.title}: the propensities cannot be right. {whose} stand for {total[0]:,.0f} "
+            f"rows, where there are {len(weights):,}. Each must be the probability of the action "
+            "in its own row. Mend them, or give --propensity '' to have them estimated."
+        )

@@ -1,0 +1,99 @@
+"""Policies that are not ours: a column of the log, one action for all, or the user's function."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from varscape.analysis.vocabulary import listing
+from varscape.core.errors import InputError
+from varscape.data.dataset import Dataset
+from varscape.data.terms import place_of
+from varscape.ope.one_step_log import Choices
+from varscape.tables.census import Column
+from varscape.tables.labels import Label, Positions
+
+Rule = str | Callable[[pd.DataFrame], object]
+PREFIXES = "column:", "action:"
+OUTCOMES = "action", "reward", "propensity"  # which a function is not shown
+TOLERANCE = 1e-3  # of a row of probabilities' sum
+
+
+def name_of(rule: Rule) -> str:
+    return (
+        rule
+        if isinstance(rule, str)
+        else getattr(rule, "__name__", "").replace("<lambda>", "") or "the function"
+    )
+
+
+def choices_of(rule: Rule, data: Dataset) -> Choices:
+    labels = data.action_space.labels
+    if not isinstance(rule, str):
+        order = np.argsort(data.source_rows)  # a function sees the rows as they were written
+        return _returned(rule(_shown(data.subset(order))), labels, len(data))[np.argsort(order)]
+    kind, _, name = rule.partition(":")
+    if kind == "action":
+        return np.full(len(data), place_of(name, labels, rule))
+    if not data.table:
+        raise InputError(f"{rule} needs a table, and {data.title} is not one.")
+    cells = data.table.read({"x": Column(name, "text")})["x"].gather(data.source_rows)
+    return _placed(cells.to_list(), labels, rule)
+
+
+def _placed(cells: Sequence[object], labels: Sequence[Label], what: str) -> Choices:
+    codes, distinct = pd.factorize(pd.Series(list(cells), dtype=object).replace("", None))
+    if (codes < 0).any():
+        raise InputError(f"{what} names no action for {(codes < 0).sum():,} of the log's rows.")
+    places = np.array(list(map(Positions(labels), distinct)))
+    if (places < 0).all():
+        found, known = (listing([repr(x) for x in side]) for side in (distinct, labels))
+        raise InputError(f"{what} gives {found}, but the log's actions are {known}.")
+    return np.asarray(places[codes])
+
+
+def _returned(found: object, labels: Sequence[Label], count: int) -> Choices:
+    found = (
+        pd.DataFrame(found.to_dict(as_series=False)) if isinstance(found, pl.DataFrame) else found
+    )
+    if np.shape(np.asarray(found, object))[:1] != (count,):
+        raise InputError(f"The function must return an action for each of the {count:,} rows.")
+    if not isinstance(found, pd.DataFrame):
+        if (cells := np.asarray(found, object)).size != count:
+            raise InputError("The function must return probabilities as a DataFrame, by action.")
+        return _placed(cells.ravel().tolist(), labels, "The function")
+    given = found.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if not ((given >= 0).all() and (abs(given.sum(axis=1) - 1) < TOLERANCE).all()):
+        raise InputError("The function's probabilities must add up to 1 in each row.")
+    chances = np.zeros((count, len(labels) + 1))  # the last is of actions that the log lacks
+    np.add.at(chances.T, _placed(list(found.columns), labels, "The function"), given.T)
+    return chances[:, :-1]
+
+
+def _shown(data: Dataset) -> pd.DataFrame:
+    """The table without what came of each row, or else the observations."""
+    if not (table := data.table):
+        return pd.DataFrame(data.observations, columns=[x.name for x in data.features])
+    roles = (data.about["columns"].get(key) or [] for key in OUTCOMES)
+    hidden = {
+        table.position(x) for names in roles for x in ([names] if isinstance(names, str) else names)
+    }
+    kept = [i for i, name in enumerate(table.columns) if name and i not in hidden]
+    if isinstance(table.source, pd.DataFrame):
+        return table.source.iloc[data.source_rows, kept]
+    return pd.DataFrame(
+        {table.columns[i]: _typed(data, table.columns[i]) for i in kept}, range(len(data))
+    )
+
+
+def _typed(data: Dataset, name: str) -> object:
+    """Numbers and times where the reader is sure of them, and otherwise text."""
+    assert data.table
+    try:
+        cells = data.table.read({"x": Column(name, "observation", may_be_empty=True)})["x"]
+        kind = data.table.verdicts["x"].spelling.kind
+    except InputError:
+        cells, kind = data.table.read({"x": Column(name, "text")})["x"], "label"
+    values = cells.gather(data.source_rows).to_numpy()
+    return pd.to_datetime(values, unit="s") if kind == "time" else values

@@ -1,0 +1,85 @@
+"""How a policy scores its actions, as ONNX nodes. The best score wins."""
+
+import numpy as np
+from onnx import TensorProto
+
+from varscape.deep.acting import Greedy
+from varscape.deep.networks import NORM_FLOOR, Net
+from varscape.policy.neural_policy import NeuralPolicy
+from varscape.policy.one_step_policy import OneStepPolicy
+from varscape.policy.onnx_graph import Graph
+from varscape.policy.protocol import Policy
+from varscape.rewards.members import REACH, Member
+
+ALLOWED = "allowed"
+
+
+def of(op: Graph, policy: Policy, states: str) -> str:
+    if isinstance(policy, NeuralPolicy):
+        return _neural(op, policy.greedy, states)
+    assert isinstance(policy, OneStepPolicy)
+    scores = _neural(op, policy.greedy, states) if policy.greedy else _means(op, policy, states)
+    # As `best_of`: an untried action loses to a tried one, and one that is not allowed to any.
+    odds, floors, barred = policy.tried
+    rank = op("Mul", scores, np.zeros((), np.float32 if policy.greedy else float))
+    masks = [op("GreaterOrEqual", _outputs(op, odds, states), floors)] if odds else []
+    masks += [] if barred is None else [op("Less", op("MatMul", states, barred), np.float32(0.5))]
+    rank = op("Cast", rank, to=TensorProto.DOUBLE)
+    if masks:
+        rank = op("Where", masks[0] if len(masks) == 1 else op("And", *masks), rank, -1.0)
+    if policy.record.columns.get("allowed"):
+        labels = list(map(str, policy.encoding.actions.labels))
+        rank = op("Where", op.input(ALLOWED, TensorProto.BOOL, labels), rank, -2.0)
+    is_open = op("GreaterOrEqual", rank, op("ReduceMax", rank, [1]))
+    return op("Where", is_open, op("Cast", scores, to=TensorProto.DOUBLE), -np.inf)
+
+
+def _means(op: Graph, policy: OneStepPolicy, states: str) -> str:
+    """Less what is common to a case's actions, which changes no choice."""
+    stack = policy.model.means.stack
+    zeros = op("Mul", op("Gather", states, [0], axis=1), np.float32(0))
+    total = op("Add", op("Cast", zeros, to=TensorProto.DOUBLE), stack.levels - policy.costs)
+    for member, weight in zip(policy.model.means.members, stack.own, strict=True):
+        if weight:
+            outputs = _outputs(op, member, states)
+            outputs = op("Sigmoid", outputs) if member.is_chance else outputs
+            part = op("Mul", op("Cast", outputs, to=TensorProto.DOUBLE), weight * member.scale)
+            total = op("Add", total, part)
+    return total
+
+
+def _outputs(op: Graph, member: Member, states: str) -> str:
+    if not member.has_trees:
+        clipped = op("Clip", states, np.float32(-REACH), np.float32(REACH))
+        return op("ReduceMean", _forward(op, member.arrays, clipped), [0], keepdims=0)
+    columns, thresholds, leaves = (member.arrays[x] for x in ("columns", "thresholds", "leaves"))
+    answers = op("Greater", op("Gather", states, columns, axis=1), thresholds)
+    digits = 2.0 ** np.arange(columns.shape[1], dtype=np.float32)
+    leaf = op("MatMul", op("Cast", answers, to=TensorProto.FLOAT), digits)
+    leaf = op(
+        "Add", op("Cast", leaf, to=TensorProto.INT64), np.arange(len(leaves)) * leaves.shape[1]
+    )
+    return op("ReduceSum", op("Gather", leaves.reshape(-1, leaves.shape[2]), leaf), [1], keepdims=0)
+
+
+def _neural(op: Graph, greedy: Greedy, states: str) -> str:
+    if "actor" in greedy.nets:
+        return _forward(op, greedy.nets["actor"], states)
+    values = _forward(op, greedy.nets["critic"], states)
+    pessimism = greedy.pessimism
+    if pessimism is None:
+        return op("ReduceMin", values, [0], keepdims=0)
+    mean = op("ReduceMean", values, [0], keepdims=0)
+    gaps = op("Sub", values, mean)
+    std = op("Sqrt", op("ReduceMean", op("Mul", gaps, gaps), [0], keepdims=0))
+    return op("Sub", mean, op("Mul", std, np.float32(pessimism)))
+
+
+def _forward(op: Graph, net: Net, x: str) -> str:
+    for i in range(layers := sum(name[0] == "w" for name in net)):
+        x = op("Add", op("MatMul", x, net[f"w{i}"]), net[f"b{i}"])
+        if (gain := net.get(f"gain{i}")) is not None:
+            ones = np.ones(gain.shape[-1], np.float32)
+            x = op("Mul", op("LayerNormalization", x, ones, epsilon=NORM_FLOOR), gain)
+        x = op("Relu", x) if i < layers - 1 else x
+    return x

@@ -1,0 +1,126 @@
+"""The reward model of a log, with copies that each never saw one fold, to judge on that fold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Floats, Ints
+from varscape.core.chunks import in_chunks
+from varscape.rewards import folds as fitting
+from varscape.rewards import ignorance, linear
+from varscape.rewards.examples import Examples
+from varscape.rewards.folds import Folded, out_of_fold
+from varscape.rewards.model import Means, Noise, RewardModel
+from varscape.rewards.stacking import Stack, fit_stack, parts_of
+
+FEWEST_ROWS = 20  # with fewer, only the actions' means are learned
+MOST_STACKED_ROWS = 1_000_000
+MOST_FEATURES = 31
+PRIOR_ROWS = 4  # each action's noise is shrunk towards all actions', as if by so many rows
+UNKNOWN_SHARE = 0.05  # of the noise's variance: what the members may have missed, at the least
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    examples: Examples
+    folds: Ints
+    members: list[Folded]
+    parts: Floats  # of each row's out-of-fold predictions, as `parts_of` has them
+    is_personal: bool = True  # or else every case ranks the actions alike
+
+    @classmethod
+    def of(cls, examples: Examples, folds: Ints, rng: Generator) -> "CrossFit":
+        members, mix = _members(examples, folds, rng), examples.mix
+
+        def parts(fold: int, rows: Ints) -> Floats:
+            states = examples.states(examples.rows[rows])
+            predictions = [member.folds[fold](states) for member in members]
+            return parts_of(predictions, examples.actions[rows], mix).astype(np.float32)
+
+        return cls(examples, folds, members, out_of_fold(parts, folds, examples.width))
+
+    @cached_property
+    def means(self) -> Means:
+        """For new cases."""
+        stack = self._stack(np.arange(len(self.folds)))
+        return Means.pruned([member.whole for member in self.members], stack)
+
+    @cached_property
+    def fold_means(self) -> list[Means]:
+        found = []
+        for fold in range(int(self.folds.max()) + 1):
+            stack = self._stack(np.flatnonzero((self.folds != fold) | (len(self.folds) == 1)))
+            found.append(Means.pruned([member.folds[fold] for member in self.members], stack))
+        return found
+
+    def out_of_fold(self, function: Callable[[int, Floats, Ints], Floats]) -> Floats:
+        """Joins `function(fold, means, rows)`, where the means have never seen those rows."""
+        examples, means = self.examples, self.fold_means
+
+        def judged(fold: int, rows: Ints) -> Floats:
+            return function(fold, means[fold](examples.states(examples.rows[rows])), rows)
+
+        return out_of_fold(judged, self.folds, examples.width)
+
+    def model(self, fitted: Floats, rng: Generator) -> RewardModel:
+        """With noise and ignorance. `fitted` is each row's out-of-fold mean."""
+        rows = rng.permutation(len(fitted))[:MOST_STACKED_ROWS]
+        examples, fitted = self.examples.subset(rows), fitted[rows]
+        noise, squares = plain_noise(examples, fitted), (examples.rewards - fitted) ** 2
+        if self.members and examples.varies and squares.any() and not noise.two_values:
+            relative = examples._replace(rewards=squares / noise.variances[examples.actions])
+            noise = replace(
+                noise, scaling=fitting.trees(relative, self.folds[rows], rng, True).whole
+            )
+        nets = (x.whole.copy(0).arrays for x in self.members if "w2" in x.whole.arrays)
+        net = {k: x[..., :1] if k[1] == "2" else x for k, x in next(nets, {}).items()}
+        sample = examples.states(
+            examples.rows[: min(ignorance.SAMPLED_ROWS, 2**24 // examples.n_inputs)]
+        )
+        features = ignorance.Features.of(net, sample, MOST_FEATURES, examples.n_actions)
+        scale = float(examples.rewards.std()) or 1.0
+        prior = (fitted.var() + UNKNOWN_SHARE * noise.variances.mean()) / scale**2 + 1e-12
+        precisions = np.tile(
+            np.eye(features.directions.shape[1] + 1) / prior, (len(noise.variances), 1, 1)
+        )
+        for action, own in enumerate(linear.by_action(examples.actions, examples.n_actions)):
+            seen = in_chunks(
+                lambda x: features(examples.states(x)), examples.rows[own], width=examples.n_inputs
+            )
+            weight = len(self.folds) / len(rows) / (noise.variances[action] / scale**2 + 1e-9)
+            precisions[action] += weight * (seen.T.astype(float) @ seen)
+        covariances = np.linalg.inv(precisions).astype(np.float32)
+        return RewardModel(self.means, noise, features, covariances, scale)
+
+    def _stack(self, rows: Ints) -> Stack:
+        data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
+        seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
+        return fit_stack(*seen, data.mix, data.traits is not None, self.is_personal)
+
+
+def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:
+    if len(folds) < FEWEST_ROWS or not folds.any() or not np.ptp(examples.rewards):
+        return []
+    learners: list[fitting.Learner] = []
+    if examples.varies:
+        learners = [
+            fitting.networks,
+            fitting.trees,
+            *[fitting.lines] * linear.is_affordable(examples),
+        ]
+    elif examples.traits is not None:
+        learners = [fitting.networks]
+    return fitting.side_by_side(learners, examples, folds, rng)
+
+
+def plain_noise(examples: Examples, fitted: Floats) -> Noise:
+    """By the action and the mean alone."""
+    rewards, actions, count = examples.rewards, examples.actions, examples.n_actions
+    squares, ends = (rewards - fitted) ** 2, (float(rewards.min()), float(rewards.max()))
+    sums = np.bincount(actions, squares, count) + PRIOR_ROWS * squares.mean()
+    variances = sums / (np.bincount(actions, minlength=count) + PRIOR_ROWS)
+    is_binary = ends[0] < ends[1] and np.isin(rewards, ends).all()
+    return Noise(variances, None, ends if is_binary else None)

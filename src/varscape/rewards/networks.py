@@ -1,0 +1,136 @@
+"""Small networks whose hidden layers all actions share, trained side by side in NumPy.
+
+An action's output weights are its own, plus those of all actions, plus a function of its features.
+JAX would take longer to load and compile than this takes to train.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Floats, Ints
+from varscape.core.jit import compiled
+from varscape.rewards.examples import Examples, Target
+from varscape.rewards.members import REACH, Member, chances
+
+WIDTH, BATCH = 128, 128
+RATE, DECAY, WARM_UP = 0.01, 0.1, 50
+OWN_ROWS = 300  # an action with fewer learns its own weights more slowly, and leans on the others
+RECENT_SHARE = 0.15  # of the steps so far, over which the weights are averaged
+
+
+class Networks:
+    """`copies` of them, each with its own start and its own rows."""
+
+    def __init__(self, examples: Examples, start: float, copies: int, rng: Generator) -> None:
+        traits = np.zeros((examples.n_actions, 0)) if examples.traits is None else examples.traits
+        traits = traits / max(traits.shape[1], 1) ** 0.5
+        self.traits = np.column_stack([np.ones(len(traits)), traits]).astype(np.float32)
+        # Each layer's last row is its bias.
+        shapes = [(examples.n_inputs + 1, WIDTH), (WIDTH + 1, WIDTH)]
+        shapes += [(self.traits.shape[1], WIDTH + 1), (examples.n_actions, WIDTH + 1)]
+        ends = np.cumsum([0, *(copies * rows * columns for rows, columns in shapes)])
+        self._state = np.zeros((5, ends[-1]), np.float32)  # and two moments, as Adam has them
+        self._weights, self._gradients, self._averages = (
+            [
+                flat[i:j].reshape(copies, *shape)
+                for (i, j), shape in zip(pairwise(ends), shapes, strict=True)
+            ]
+            for flat in self._state[:3]
+        )
+        inputs = max(len(examples.sizes), 1), WIDTH
+        for layer, count in zip(self._weights, inputs, strict=False):
+            layer[:, :-1] = rng.normal(0, count**-0.5, layer[:, :-1].shape)
+        self._weights[2][:, 0, -1] = start
+        self._state[2] = self._state[0]
+        self._rng, self._own, self.steps = rng, np.float32(1), 0
+
+    def train(self, examples: Examples, target: Target, rows: Sequence[Ints], steps: int) -> None:
+        """Each copy draws from its own `rows`."""
+        if not self.steps:
+            self._own = np.float32(
+                min(1, len(examples.rewards) / examples.n_actions / OWN_ROWS) ** 0.5
+            )
+        picks = np.stack([self._rng.choice(own, (steps, BATCH)) for own in rows], axis=1)
+        for pick in picks:
+            states = examples.states(examples.rows[pick.ravel()]).clip(-REACH, REACH)
+            states = states.reshape(*pick.shape, -1)
+            self._backpropagate(
+                states, examples.actions[pick], target.values[pick], target.is_chance
+            )
+            self.steps += 1
+            rate, recent = RATE * min(self.steps / WARM_UP, 1), max(RECENT_SHARE * self.steps, 1)
+            _adam(self._state, rate, self.steps, 1 / min(recent, steps))
+
+    def member(self, target: Target) -> Member:
+        first, second, shared, own = self._averages
+        last = (self._own * own + self.traits @ shared).mT
+        arrays = {}
+        for i, layer in enumerate((first, second, last)):
+            arrays[f"w{i}"], arrays[f"b{i}"] = layer[:, :-1].copy(), layer[:, -1:].copy()
+        return Member(dict(arrays), target.is_chance, target.scale)
+
+    def _backpropagate(
+        self, states: Floats, actions: Ints, values: Floats, is_chance: bool
+    ) -> None:
+        (*layers, shared, own), (*slopes, shared_slope, own_slope) = self._weights, self._gradients
+        seen = [states]
+        for layer in layers:
+            seen.append(_rectified(seen[-1] @ layer[:, :-1], layer))
+        traits = self.traits[actions]
+        last = traits @ shared + self._own * own[np.arange(len(own))[:, None], actions]
+        outputs = np.vecdot(seen[-1], last[..., :-1]) + last[..., -1]
+        errors = (chances(outputs) if is_chance else outputs) - values
+        back, pulls = _from_errors(errors, actions, seen[-1], last, own_slope)
+        np.matmul(traits.mT, pulls, out=shared_slope)
+        for i in (1, 0):
+            np.matmul(seen[i].mT, back, out=slopes[i][:, :-1])
+            slopes[i][:, -1] = np.ones(BATCH, np.float32) @ back
+            if i:
+                back = back @ layers[i][:, :-1].mT
+                back *= seen[i] > 0
+
+
+@compiled
+def _rectified(x: Floats, layer: Floats) -> Floats:
+    for copy in range(len(x)):
+        bias = layer[copy, -1]
+        for row in x[copy]:
+            for j in range(len(row)):
+                row[j] = max(row[j] + bias[j], np.float32(0))
+    return x
+
+
+@compiled
+def _from_errors(
+    errors: Floats, actions: Ints, seen: Floats, last: Floats, own_slope: Floats
+) -> tuple[Floats, Floats]:
+    """The slopes of the last hidden layer, and of each row's output weights."""
+    back, pulls = np.empty_like(seen), np.empty_like(last)
+    own_slope[:] = 0
+    for copy in range(len(errors)):
+        for i in range(errors.shape[1]):
+            error, pull, own = errors[copy, i], pulls[copy, i], own_slope[copy, actions[copy, i]]
+            for j in range(seen.shape[2]):
+                back[copy, i, j] = error * last[copy, i, j] * (seen[copy, i, j] > 0)
+                pull[j] = error * seen[copy, i, j]
+            pull[-1] = error
+            for j in range(len(pull)):
+                own[j] += pull[j]
+    return back, pulls
+
+
+@compiled
+def _adam(state: Floats, rate: float, step: int, share: float) -> None:
+    """With decoupled decay (Loshchilov and Hutter 2019), and a running average of the weights."""
+    weights, slopes, averages, means, squares = state[0], state[1], state[2], state[3], state[4]
+    f = np.float32
+    size, kept = f(rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)), f(1 - rate * DECAY)
+    for i in range(len(weights)):
+        # The tiny terms keep an idle weight's moments clear of subnormal numbers, which are slow.
+        means[i] += f(0.1) * (slopes[i] + f(1e-15) - means[i])
+        squares[i] += f(0.01) * (slopes[i] * slopes[i] + f(1e-15) - squares[i])
+        weights[i] = kept * weights[i] - size * means[i] / (np.sqrt(squares[i]) + f(1e-6))
+        averages[i] += f(share) * (weights[i] - averages[i])

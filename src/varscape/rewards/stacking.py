@@ -1,0 +1,96 @@
+"""How far to believe each member, from its predictions of rows that it had not seen.
+
+A member's prediction has two parts: what the case is worth under the log's mix of actions, and how
+each action departs from that. Only the second moves a policy, so it must earn its own weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from varscape.core.arrays import Floats, Ints
+
+LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
+TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
+SWEEPS = 200
+
+
+class Stack(NamedTuple):
+    """mean = level + Σ common·(a member's mix) + Σ own·(its prediction − its mix)."""
+
+    levels: Floats  # for each action
+    common: Floats  # for each member
+    own: Floats
+    mix: Floats  # the actions' shares
+
+    def means(self, predictions: list[Floats]) -> Floats:
+        total = self.levels
+        for values, common, own in zip(predictions, self.common, self.own, strict=True):
+            total = total + own * values + (common - own) * mixed(values, self.mix)[:, None]
+        return total
+
+
+def mixed(values: Floats, mix: Floats) -> Floats:
+    return values @ mix if values.shape[1] > 1 else values[:, 0]
+
+
+def parts_of(predictions: list[Floats], actions: Ints, mix: Floats) -> Floats:
+    """Rows × the members' common parts, then the departures of the rows' own actions."""
+    common = [mixed(values, mix) for values in predictions]
+    own = [values[np.arange(len(actions)), actions % values.shape[1]] for values in predictions]
+    return np.column_stack([np.zeros((len(actions), 0)), *common, *np.subtract(own, common)])
+
+
+def fit_stack(
+    parts: Floats,
+    actions: Ints,
+    rewards: Floats,
+    mix: Floats,
+    by_traits: bool,
+    personal: bool = True,
+) -> Stack:
+    """Unless actions are known `by_traits`, members get no credit for knowing their levels."""
+    members, groups = parts.shape[1] // 2, actions * (not by_traits)
+    tamed = rewards.clip(*np.quantile(rewards, [TAMED_SHARE, 1 - TAMED_SHARE]))
+    tamed = tamed if np.ptp(tamed) else rewards
+    table = np.column_stack([_centred(column, groups) for column in (*parts.T, tamed)])
+    products = table.T @ table
+    weights = _weights(products, 2 * members, len(table))
+    departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
+    evidence = (departures @ departures) ** 2 / (((departures * errors) ** 2).sum() + 1e-300)
+    trust = max(1 - LEAST_EVIDENCE / (evidence + 1e-300), 0) * personal
+    weights = trust * weights + (1 - trust) * _weights(products, members, len(table))
+    levels = _levels(rewards - parts @ weights, actions, len(mix))
+    return Stack(levels, weights[:members], weights[members:], mix)
+
+
+def _centred(column: Floats, groups: Ints) -> Floats:
+    return np.asarray(column - (np.bincount(groups, column) / np.bincount(groups).clip(1))[groups])
+
+
+def _weights(products: Floats, count: int, rows: int) -> Floats:
+    """Least squares on the first `count` columns, with no weight below 0 and a prior of ±1."""
+    weights, prior = np.zeros(len(products) - 1), products[-1, -1] / rows + 1e-300
+    for _ in range(SWEEPS):
+        before = weights.copy()
+        for i in range(count):
+            others = products[i, :-1] @ weights - products[i, i] * weights[i]
+            weights[i] = max((products[i, -1] - others) / (products[i, i] + prior), 0)
+        if np.allclose(weights, before, atol=1e-3):
+            break
+    return weights
+
+
+def _levels(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
+    """Each action's mean, shrunk towards all actions' as far as their spread is chance."""
+    counts, centre = np.bincount(actions, minlength=n_actions), residuals.mean()
+    gaps = np.bincount(actions, residuals - centre, n_actions) / counts.clip(1)
+    noise = (_centred(residuals, actions) ** 2).sum() / max(
+        len(actions) - np.count_nonzero(counts), 1
+    )
+    # DerSimonian and Laird's estimate, with a floor that keeps the actions in their order.
+    excess = counts @ gaps**2 - (np.count_nonzero(counts) - 1) * noise
+    spread = max(
+        excess / max(len(actions) - counts @ counts / len(actions), 1), noise / len(actions)
+    )
+    return np.asarray(centre + gaps * counts * spread / (counts * spread + noise + 1e-300))
