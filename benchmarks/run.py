@@ -19,6 +19,9 @@ USUAL = {
     "logs": "logs:run",
     "readout": "readout:run",
     "calibration": "calibration:run",
+    "policy-calibration": "policy_calibration:run",
+    "one-step": "one_step:regret",
+    "one-step-speed": "one_step:speed",
     "studies": "studies:run",
     "quick": "studies:quick",
     "estimates": "estimates:run",
@@ -30,7 +33,7 @@ USUAL = {
     "gpu": "neural:gpu",
 }
 BENCHMARKS = USUAL | {"full-studies": "studies:full"}
-ON_ALL_CORES = ("logs", "readout", "studies", "quick", "gpu", "full-studies")
+ON_ALL_CORES = ("logs", "readout", "one-step-speed", "studies", "quick", "gpu", "full-studies")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"
 

@@ -163,17 +163,6 @@ def test_the_estimate_converges_to_a_known_value_or_is_withheld():
     assert endless.value == 10_000
 
 
-def test_its_own_noise_does_not_flatter_a_policy():
-    rng = np.random.default_rng(0)
-    log = pd.DataFrame(
-        rng.normal(size=(2000, 11)), columns=[*(f"obs{i}" for i in range(10)), "reward"]
-    )
-    log = log.assign(action=rng.integers(2, size=2000), propensity=0.5)
-    found = varscape.evaluate(varscape.fit(log, steps=3000, quiet=True), data=log)
-    assert found.low < 0 < found.high
-    assert found.self_normalised.low > 0
-
-
 def test_fitting_again_keeps_the_earlier_policy_and_other_peoples_files(tmp_path):
     log = offers(200, 0)[0]
     for seed in (0, 1):

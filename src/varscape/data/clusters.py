@@ -14,7 +14,7 @@ from varscape.core.errors import InputError
 from varscape.data.design import Design
 from varscape.data.unit_sums import Sums, UnitSums
 from varscape.tables.census import Column, Role
-from varscape.tables.conversion import as_text
+from varscape.tables.conversion import plain_text
 from varscape.tables.parts import ROW
 from varscape.tables.scanning import VALID
 from varscape.tables.table import Table
@@ -52,7 +52,7 @@ class ClusterSums:
             return None
         if self._design.switches:
             return pl.Series(np.searchsorted(self._design.switches, batch["u0"], "right")).hash()
-        cells = [as_text(batch[f"u{i}"]) for i in range(len(self._design.unit))]
+        cells = [plain_text(batch[f"u{i}"]) for i in range(len(self._design.unit))]
         found = hashes(cells)
         if len(cells) == 1 and len(blank := (cells[0].fill_null("") == "").arg_true()):
             found = found.scatter(blank, self._numbered(len(blank)))

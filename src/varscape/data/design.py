@@ -11,7 +11,7 @@ from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.data import suspects
 from varscape.tables.census import Column
-from varscape.tables.conversion import as_text
+from varscape.tables.conversion import as_text, plain_text
 from varscape.tables.table import Table
 
 MOST_COLUMNS_SEARCHED = 200
@@ -84,7 +84,7 @@ class Survey:
         names = [name for name in table.columns if name and table.columns.count(name) == 1]
         names.sort(key=lambda name: name not in taken and not suspects.names_a_unit(name))
         first, is_whole = table.head(names[:MOST_COLUMNS_SEARCHED])
-        head = pl.DataFrame({name: as_text(cells) for name, cells in first.items()})
+        head = pl.DataFrame({name: plain_text(cells) for name, cells in first.items()})
         actions, free = head[own(action)], [x for x in head if x.name not in taken]
         clocks = [x.name for x in free if suspects.holds_times(x)]
         others = pl.DataFrame([x for x in free if x.name not in clocks])

@@ -11,7 +11,7 @@ from varscape.data import suspects
 from varscape.data.dataset import Dataset
 from varscape.data.design import Survey
 from varscape.tables.census import Column
-from varscape.tables.conversion import as_text
+from varscape.tables.conversion import plain_text
 from varscape.tables.table import Table
 
 MOSTLY_DISTINCT = 0.7
@@ -27,7 +27,7 @@ def read_units(
     if not names:
         return "", None
     frame = table.read({name: Column(name, "text") for name in names})
-    cells = {name: as_text(frame[name]).replace("", None) for name in names}
+    cells = {name: plain_text(frame[name]).replace("", None) for name in names}
     counts = {x: ids.n_unique() for x, ids in cells.items() if unit or suspects.repeats(ids)}
     if not counts:
         return "", None

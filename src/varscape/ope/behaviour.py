@@ -24,9 +24,10 @@ from varscape.rewards.trees import MOST_ACTIONS
 MOST_ROWS, MOST_ENTRIES = 100_000, 10_000_000  # that it learns from; and rows × actions to check
 RAREST_SHARE = 0.02  # of an action's overall share: no chance is estimated to be less
 LEAST_ERRORS = 2  # by which a model must beat the overall shares
-GAP_TRIES, EXCEPTIONS = 10, 0.005  # a stretch with no try is real if this many were due in it
+GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
 LABEL_TRIES = 7  # the same for one label of a column
-MARGIN = 0.3  # of the log-odds, below those of the least likely try
+MARGIN = 0.03  # of the tries: those next to such a stretch, whose edge is blurred
+ROUNDING = 0.05  # of the log-odds, so that the cases of one leaf stay together
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,8 @@ def _floor(odds: Floats, is_taken: Bools) -> float:
         if first + GAP_TRIES < len(tries):
             due = tries[first + GAP_TRIES] - tries[first]
             if tries[first] > due * (1 + first / 2):
-                return float(odds[order[tries[first]]] - MARGIN)
+                edge = min(first + int(MARGIN * len(tries)), len(tries) - 1)
+                return float(odds[order[tries[edge]]] - ROUNDING)
     return -np.inf
 
 

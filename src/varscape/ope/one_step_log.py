@@ -115,6 +115,7 @@ class OneStepLog:
             is_open = np.ones((len(rows), self.encoding.n_actions))
             for mask in self._open(rows):
                 is_open *= True if mask is None else mask
+            is_open[np.arange(len(rows)), self.data.actions[rows]] = 1
             return 1 - chosen(is_open, choices[rows])
 
         return in_chunks(barred, np.arange(len(choices)), width=self.width)

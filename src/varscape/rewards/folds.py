@@ -14,10 +14,11 @@ from varscape.core.chunks import in_chunks
 from varscape.rewards import linear
 from varscape.rewards.examples import Examples, Target
 from varscape.rewards.members import Member, hidden
-from varscape.rewards.networks import WIDTH, Networks
+from varscape.rewards.networks import Networks
 from varscape.rewards.trees import Binned, Trees
 
 FOLDS = 5
+WIDTH, FEW_ROWS = 128, 5_000  # with fewer rows, half as many units do as well
 FIRST_STEPS, MOST_STEPS, ROWS_A_FURTHER_STEP = 25, 2_400, 200
 TREES_AT_ONCE, MOST_TREES, TREES_PATIENCE = 10, 300, 3
 MOST_TREE_ROWS, MOST_JUDGED_ROWS = 200_000, 20_000
@@ -54,7 +55,7 @@ def side_by_side(
 
 def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
     target, count = Target.of(examples.rewards, SQUARE_ROOT), int(folds.max()) + 1
-    learner = Networks(examples, target.start, count, rng)
+    learner = Networks(examples, target.start, count, WIDTH // (1 + (len(folds) < FEW_ROWS)), rng)
     seen = [np.flatnonzero(folds != fold) for fold in range(count)]
     judged = [np.flatnonzero(folds == fold)[: MOST_JUDGED_ROWS // count] for fold in range(count)]
 

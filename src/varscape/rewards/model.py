@@ -43,13 +43,12 @@ class Noise:
     def __call__(self, states: Floats, actions: Ints, means: Floats) -> Floats:
         if self.two_values:
             low, high = self.two_values
-            return ((means - low) * (high - means)).clip(1e-4 * (high - low) ** 2)
+            return np.asarray(np.maximum((means - low) * (high - means), 1e-4 * (high - low) ** 2))
         if not self.scaling:
-            return self.variances[actions]
+            return np.asarray(self.variances[actions])
         factors = self.scaling(states)
-        return (
-            self.variances[actions] * factors[np.arange(len(actions)), actions % factors.shape[1]]
-        )
+        own = factors[np.arange(len(actions)), actions % factors.shape[1]]
+        return np.asarray(self.variances[actions] * own)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from varscape.core.jit import compiled
 from varscape.rewards.examples import Examples, Target
 from varscape.rewards.members import REACH, Member, chances
 
-WIDTH, BATCH = 128, 128
+BATCH = 128
 RATE, DECAY, WARM_UP = 0.01, 0.1, 50
 OWN_ROWS = 300  # an action with fewer learns its own weights more slowly, and leans on the others
 RECENT_SHARE = 0.15  # of the steps so far, over which the weights are averaged
@@ -24,13 +24,15 @@ RECENT_SHARE = 0.15  # of the steps so far, over which the weights are averaged
 class Networks:
     """`copies` of them, each with its own start and its own rows."""
 
-    def __init__(self, examples: Examples, start: float, copies: int, rng: Generator) -> None:
+    def __init__(
+        self, examples: Examples, start: float, copies: int, width: int, rng: Generator
+    ) -> None:
         traits = np.zeros((examples.n_actions, 0)) if examples.traits is None else examples.traits
         traits = traits / max(traits.shape[1], 1) ** 0.5
         self.traits = np.column_stack([np.ones(len(traits)), traits]).astype(np.float32)
         # Each layer's last row is its bias.
-        shapes = [(examples.n_inputs + 1, WIDTH), (WIDTH + 1, WIDTH)]
-        shapes += [(self.traits.shape[1], WIDTH + 1), (examples.n_actions, WIDTH + 1)]
+        shapes = [(examples.n_inputs + 1, width), (width + 1, width)]
+        shapes += [(self.traits.shape[1], width + 1), (examples.n_actions, width + 1)]
         ends = np.cumsum([0, *(copies * rows * columns for rows, columns in shapes)])
         self._state = np.zeros((5, ends[-1]), np.float32)  # and two moments, as Adam has them
         self._weights, self._gradients, self._averages = (
@@ -40,7 +42,7 @@ class Networks:
             ]
             for flat in self._state[:3]
         )
-        inputs = max(len(examples.sizes), 1), WIDTH
+        inputs = max(len(examples.sizes), 1), width
         for layer, count in zip(self._weights, inputs, strict=False):
             layer[:, :-1] = rng.normal(0, count**-0.5, layer[:, :-1].shape)
         self._weights[2][:, 0, -1] = start

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.core.arrays import Floats, Ints
+from varscape.core.jit import compiled
 
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
 TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
-SWEEPS = 200
+SWEEPS = 2_000
 
 
 class Stack(NamedTuple):
@@ -68,28 +69,27 @@ def _centred(column: Floats, groups: Ints) -> Floats:
     return np.asarray(column - (np.bincount(groups, column) / np.bincount(groups).clip(1))[groups])
 
 
+@compiled
 def _weights(products: Floats, count: int, rows: int) -> Floats:
     """Least squares on the first `count` columns, with no weight below 0 and a prior of ±1."""
     weights, prior = np.zeros(len(products) - 1), products[-1, -1] / rows + 1e-300
     for _ in range(SWEEPS):
-        before = weights.copy()
         for i in range(count):
-            others = products[i, :-1] @ weights - products[i, i] * weights[i]
-            weights[i] = max((products[i, -1] - others) / (products[i, i] + prior), 0)
-        if np.allclose(weights, before, atol=1e-3):
-            break
+            left, weights[i] = products[i, -1], 0
+            for j in range(count):
+                left -= products[i, j] * weights[j]
+            weights[i] = max(left / (products[i, i] + prior), 0)
     return weights
 
 
 def _levels(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
     """Each action's mean, shrunk towards all actions' as far as their spread is chance."""
     counts, centre = np.bincount(actions, minlength=n_actions), residuals.mean()
+    tried = int(np.count_nonzero(counts))
     gaps = np.bincount(actions, residuals - centre, n_actions) / counts.clip(1)
-    noise = (_centred(residuals, actions) ** 2).sum() / max(
-        len(actions) - np.count_nonzero(counts), 1
-    )
+    noise = (_centred(residuals, actions) ** 2).sum() / max(len(actions) - tried, 1)
     # DerSimonian and Laird's estimate, with a floor that keeps the actions in their order.
-    excess = counts @ gaps**2 - (np.count_nonzero(counts) - 1) * noise
+    excess = counts @ gaps**2 - (tried - 1) * noise
     spread = max(
         excess / max(len(actions) - counts @ counts / len(actions), 1), noise / len(actions)
     )

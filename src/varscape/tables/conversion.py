@@ -79,6 +79,13 @@ def as_text(batch: pl.Series) -> pl.Series:
     return _replaced(batch, distinct, list(map(cells.text_of, items)), pl.String())
 
 
+def plain_text(batch: pl.Series) -> pl.Series:
+    """Where only equality matters. To spell numbers and times as labels takes far longer."""
+    if batch.dtype.is_float():
+        return batch.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return batch.cast(pl.String) if batch.dtype in (pl.Date, pl.Datetime) else as_text(batch)
+
+
 def _is_plain(batch: pl.Series) -> bool:
     """Whether its cells are their own labels as floats."""
     if batch.dtype.is_integer():

@@ -1,0 +1,216 @@
+"""Policies from one-step logs whose truth is known."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from policy_calibration import crossing, made, nothing, targeted
+from safetensors.numpy import load_file
+
+import varscape
+
+OBS = ["x", "y", "z", "segment"]
+
+
+def fit(rows, out=None, **flags):
+    return varscape.fit(rows, out, **{"obs": OBS, "quiet": True} | flags)
+
+
+@pytest.fixture(scope="module")
+def crossed(tmp_path_factory):
+    log, folder = made(0, crossing(1.0)), tmp_path_factory.mktemp("crossed")
+    return log, fit(log.rows, folder), folder
+
+
+def test_it_finds_who_should_get_what_and_says_so(crossed):
+    log, policy, folder = crossed
+    found = policy.predict(log.test, all_actions=True)
+    assert log.regret(found["action"]) < 0.01
+    assert found["value"].mean() == pytest.approx(log.value(found["action"]), abs=0.06)
+    assert (found["action"] == found[["value_0", "value_1"]].to_numpy().argmax(axis=1)).all()
+    assert found["aleatoric_std"].median() == pytest.approx(1, abs=0.07)
+    errors = found["value"] - log.means[np.arange(len(found)), found["action"]]
+    assert (abs(errors) < 2 * found["epistemic_std"]).mean() > 0.9
+    rules = policy.explain()
+    assert all(rule.startswith("x ") for rule in rules["rule"])
+    assert set(rules["action"]) == {0, 1}
+    assert rules["share"].sum() == pytest.approx(1)
+    assert rules["share"] @ rules["gain"] == pytest.approx(
+        varscape.evaluate(policy, data=log.rows).gain
+    )
+    page = (folder / "report.html").read_text()
+    assert "The policy is better than giving everyone" in page
+    assert "What matters" in page
+
+
+def test_it_loads_without_jax_and_holds_none_of_the_rows(crossed):
+    log, policy, folder = crossed
+    code = f"""import sys, varscape
+print(varscape.load_policy({str(folder)!r}).decide([2, 0, 0, "s1"]).value, "jax" in sys.modules)"""
+    value, has_jax = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert (float(value), has_jax) == (policy.decide([2, 0, 0, "s1"]).value, "False")
+    assert (
+        policy.support.distance(
+            policy.encoding.states(varscape.load_dataset(log.rows, obs=OBS).observations)
+        ).min()
+        > 0.01
+    )
+    assert (
+        max(
+            max(array.shape, default=0)
+            for array in load_file(folder / "policy.safetensors").values()
+        )
+        < 500
+    )
+
+
+def test_the_order_of_the_rows_changes_nothing(crossed):
+    log, policy, _ = crossed
+    again = fit(log.rows.sample(frac=1, random_state=0))
+    pd.testing.assert_frame_equal(again.predict(log.test[:99]), policy.predict(log.test[:99]))
+
+
+def test_the_best_looking_of_many_actions_is_not_overvalued():
+    for seed in range(3):
+        log = made(seed, nothing(20))
+        found = fit(log.rows).predict(log.test[:500])
+        assert abs(found["value"].mean()) < 0.1  # the best raw mean is about 0.15
+        assert (abs(found["value"]) < 2 * found["epistemic_std"]).all()
+
+
+def test_a_well_measured_winner_keeps_its_value_beside_a_wild_action():
+    rng = np.random.default_rng(0)
+    action = rng.integers(3, size=3_000)
+    reward = np.where(action == 0, 10, 50 * action * (rng.random(3_000) < 0.05))
+    policy = varscape.fit(pd.DataFrame({"action": action, "reward": reward}), quiet=True)
+    assert policy.decide([])[:2] == (0, pytest.approx(10, abs=0.1))
+
+
+@pytest.mark.parametrize("never", [lambda x: x["segment"] == "s3", lambda x: x["x"] + x["z"] > 1])
+def test_an_action_is_not_recommended_where_it_was_never_tried(never, tmp_path):
+    def chances(cases):
+        return np.where(never(cases).to_numpy()[:, None], [1, 0], 0.5)
+
+    log = made(1, lambda cases: nothing(2)(cases) + np.array([0, 1]), chances)
+    policy, test = fit(log.rows.drop(columns="propensity")), log.test[:3_000]
+    found = policy.predict(test, all_actions=True)
+    assert found["action"][never(test)].mean() < 0.05
+    assert found["action"][~never(test)].mean() > 0.85
+    assert found["value_1"].isna().equals(found["action"] == 0)
+    assert (exported(policy, test, tmp_path) == found["action"]).mean() > 0.999
+    everyone = varscape.evaluate("action:1", data=log.rows, obs=OBS)
+    assert everyone.value is None
+    assert "had no chance" in everyone.reason
+
+
+def exported(policy, cases, folder, **more):
+    model = onnxruntime.InferenceSession(varscape.export(policy, folder / "policy.onnx"))
+    inputs = {
+        "observations": cases[OBS[:3]].to_numpy("f"),
+        "categories": cases[["segment"]].to_numpy(object),
+    }
+    return model.run(None, inputs | more)[0]
+
+
+def test_allowed_actions_and_costs(tmp_path, cli):
+    def chances(cases):
+        return np.where((cases["z"] > 0).to_numpy()[:, None], [0.5, 0.5, 0], 1 / 3)
+
+    log = made(2, lambda cases: nothing(3)(cases) + np.array([0, 1, 3]), chances)
+    rows, test = (x.assign(may=np.where(x["z"] > 0, "0|1", "")) for x in (log.rows, log.test[:200]))
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    cli(
+        "fit",
+        "log.csv",
+        "--obs",
+        ",".join(OBS),
+        "--allowed",
+        "may",
+        "--cost",
+        "1=2",
+        "--cost",
+        "2=1",
+        "--out",
+        "p",
+    )
+    policy = varscape.load_policy(tmp_path / "p")
+    found = policy.predict(test)
+    assert (found["action"] == np.where(test["z"] > 0, 0, 2)).all()
+    assert found.groupby("action")["value"].mean().tolist() == pytest.approx([0, 2], abs=0.15)
+    mask = np.column_stack([np.ones((200, 2), bool), test["z"] <= 0])
+    assert (exported(policy, test, tmp_path, allowed=mask) == found["action"]).all()
+    assert policy.act(test[test["z"] <= 0].iloc[0], allowed=[1]) == 1
+    for lacking in (lambda: policy.act([0, 0, 0, "s1"]), lambda: policy.predict(test[OBS])):
+        with pytest.raises(varscape.InputError, match="'may'"):
+            lacking()
+    worth = json.loads(
+        cli("evaluate", "p", "--data", "log.csv", "--against", "action:0", "--json").stdout
+    )
+    assert worth["gain_low"] < 1 < worth["gain_high"] < 1.3
+    with pytest.raises(varscape.InputError, match="not among those in its 'may'"):
+        fit(rows.assign(may="0"), allowed="may")
+    with pytest.raises(varscape.InputError, match="--cost: the log has no action '7'"):
+        fit(rows, cost={7: 1})
+
+
+def test_the_features_of_actions_help_where_each_has_few_rows():
+    sizes = np.random.default_rng(0).normal(size=300)
+    log = made(3, lambda cases: np.outer(cases["x"], sizes.clip(-1.5, 1.5)))
+    table = pd.DataFrame({"action": range(300), "size": sizes}).sample(frac=1, random_state=0)
+    policies = (fit(log.rows, action_type="discrete", action_features=x) for x in (table, None))
+    with_features, without = (log.regret(policy.predict(log.test)["action"]) for policy in policies)
+    assert with_features < 0.3 * without
+
+
+def test_hillstroms_best_single_email_is_the_rival(shared):
+    obs, path = (
+        "recency,history,mens,womens,zip_code,newbie,channel",
+        shared / "data/hillstrom.csv.gz",
+    )
+    policy = varscape.fit(path, obs=obs, action="treatment", reward="spend", quiet=True)
+    found = varscape.evaluate(policy, data=path)
+    assert found.against == "action:Mens E-Mail"
+    assert found.gain >= 0
+    assert "giving everyone 'Mens E-Mail'" in found.finding
+
+
+def test_a_rules_value_is_the_closed_forms(tmp_path, cli):
+    rows = made(4, crossing(1.0), targeted).rows.assign(rule=lambda x: (x["x"] > 0) * 1)
+    rows.to_csv(tmp_path / "log.csv", index=False)
+    found = json.loads(
+        cli(
+            "evaluate", "column:rule", "--data", "log.csv", "--against", "action:0", "--json"
+        ).stdout
+    )
+    truth = 1 / np.sqrt(2 * np.pi)
+    assert found["low"] < truth < found["high"] < truth + 0.3
+    assert found["gain_low"] < truth < found["gain_high"]
+    by_function = varscape.evaluate(
+        lambda x: x["x"].gt(0).astype(int).tolist(), data=tmp_path / "log.csv"
+    )
+    assert by_function.value == pytest.approx(found["value"])
+    coin = varscape.evaluate(
+        lambda x: pd.DataFrame({0: 1 - x["rule"] / 2, 1: x["rule"] / 2}),
+        data=rows,
+        obs=OBS,
+        against="action:0",
+    )
+    assert coin.gain_low < truth / 2 < coin.gain_high < truth
+    with pytest.raises(varscape.InputError, match="add up to 1"):
+        varscape.evaluate(lambda x: pd.DataFrame({0: x["rule"], 1: x["rule"]}), data=rows)
+
+
+def test_placeholder_propensities_are_questioned():
+    rows = made(5, crossing(0), targeted).rows
+    with pytest.raises(varscape.InputError, match="propensities cannot be right"):
+        fit(rows.assign(propensity=0.5))
+
+
+def test_an_action_that_the_policy_does_not_know_is_named(crossed):
+    found = varscape.evaluate(crossed[1], data=made(7, nothing(3)).rows)
+    assert "does not know: 2." in found.notes[-1]
+    assert found.low < 0 < found.high
