@@ -214,3 +214,32 @@ def test_an_action_that_the_policy_does_not_know_is_named(crossed):
     found = varscape.evaluate(crossed[1], data=made(7, nothing(3)).rows)
     assert "does not know: 2." in found.notes[-1]
     assert found.low < 0 < found.high
+
+
+def test_propensities_correct_for_what_the_observations_lack():
+    log = made(8, lambda x: np.column_stack([x["y"], x["y"] - 0.3]), targeted, rows=5_000)
+    found = fit(log.rows, obs="x,z").predict(log.test[:500])
+    assert (found["action"] == 0).all()
+    assert found["value"].mean() == pytest.approx(0, abs=0.15)
+
+
+def test_a_rule_names_a_missing_number():
+    log = made(9, lambda x: np.column_stack([0 * x["x"], np.where(x["z"] > 0.5, 1, -1)]))
+    rows = log.rows.assign(x=log.rows["x"].mask(log.rows["z"] > 0.5))
+    rules = fit(rows, obs="x").explain()
+    assert dict(zip(rules["rule"], rules["action"], strict=True)) == {
+        "x is missing": 1,
+        "x is not missing": 0,
+    }
+
+
+def test_a_function_may_return_its_rows_in_another_order():
+    rows = made(4, crossing(1.0)).rows.sample(frac=1, random_state=0)
+    rules = lambda x: (x["x"] > 0) * 1, lambda x: (x.sort_values("y")["x"] > 0) * 1
+    assert len({varscape.evaluate(rule, data=rows).value for rule in rules}) == 1
+
+
+def test_users_show_in_one_measurement_that_repeats():
+    rows = made(0, nothing(2), repeats=10).rows
+    rows["y"] += np.random.default_rng(0).normal(0, 0.01, len(rows))
+    assert varscape.load_dataset(rows, obs=OBS).n_units == len(rows) / 10

@@ -41,7 +41,11 @@ def is_known(policy, log):
 def test_a_sorted_cut_rounded_or_doubled_log_is_recognised(fitted):
     states, log, policy = fitted
     changed = [log.sort_values("obs"), log[:4_000], log.round(2), pd.concat([log, log])]
-    changed += [] if states else [log[:200], log[log["obs"] > 1]]
+    changed += (
+        []
+        if states
+        else [log[:200], log.assign(reward=100 * log["reward"] - 1), log[log["obs"] > 1]]
+    )
     assert all(is_known(policy, rows) for rows in changed)
 
 

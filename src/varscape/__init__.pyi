@@ -5,17 +5,19 @@ from .api.agents import (
     bias_variance as bias_variance,
     load_agent as load_agent,
     make_agent as make_agent,
-    make_bandit as make_bandit,
     make_env as make_env,
     solve as solve,
     train as train,
 )
 from .api.listing import available as available, show as show
 from .api.logs import Landscape as Landscape, landscape as landscape
+from .api.bandits import make_bandit as make_bandit
 from .api.evaluating import evaluate as evaluate
 from .api.fitting import fit as fit
 from .api.policies import collect as collect, export as export
 from .api.studies import StudyResult as StudyResult, compare as compare, plot as plot, run as run
+from .bandits.contract import AgentSettings as AgentSettings, ContextualAgent as ContextualAgent
+from .bandits.live import Bandit as Bandit, Choice as Choice
 from .core.errors import InputError as InputError, RunError as RunError
 from .core.jit import jitable as jitable
 from .data.dataset import Dataset as Dataset

@@ -1,11 +1,12 @@
 """Environments, agents and exact solutions for your own code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, SupportsFloat, cast
 
 from numpy.typing import ArrayLike
 
+from varscape.api.bandits import is_bandit, joined
 from varscape.core import weights
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin
@@ -55,6 +56,8 @@ def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
     """
     if registry.entry(name).family == "offline":
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
+    if registry.entry(name).family == "bandits":
+        raise InputError(f"{name} chooses by context. Use varscape.make_bandit.")
     if registry.entry(name).family == "tabular":
         settings.setdefault("horizon", horizon_of(env))
         spaces = env.observation_space, env.action_space
@@ -64,17 +67,6 @@ def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
 
     interface = Interface.of(env.observation_space, env.action_space)
     return cast(Agent, NeuralAgent(name, interface, seed=seed, **settings))
-
-
-def make_bandit(
-    actions: int | Sequence[object], name: str = "vlm_plus", *, seed: int = 0, **settings: Any
-) -> TabularAgent:
-    """An agent for live choices among `actions`, with `act()`, `record(...)` and `beliefs()`.
-
-    `n_steps` tells it how many choices there will be.
-    """
-    actions = actions.tolist() if hasattr(actions, "tolist") else actions
-    return TabularAgent(name, 1, actions, seed=seed, horizon=1, **settings)
 
 
 def train(
@@ -95,11 +87,18 @@ def train(
 
 
 def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
-    """An agent that was saved, ready to act and to go on learning.
+    """An agent that was saved, or a live bandit by its folder, ready to act and to go on learning.
 
     An agent of your own needs its file as `code`, because a saved file never chooses what runs.
     """
-    kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent")
+    if is_bandit(path):
+        return cast(Agent, joined(path))
+    kind, about, arrays = weights.unpack(path, "tabular agent", "neural agent", "bandit")
+    if kind == "bandit":
+        from varscape.bandits.live import Bandit
+        from varscape.bandits.store import Store
+
+        return cast(Agent, Bandit(Store(None, arrays["store"].tobytes())))
     name = about["name"]
     if is_plugin(name) and code is None:
         raise InputError(f"{path} needs its agent's file: load_agent(path, code={name!r}).")

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from varscape.api.bandits import as_log, is_bandit, joined
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError
 from varscape.core.flags import LogFlags
@@ -13,14 +14,17 @@ from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_for_rules, load_like
 from varscape.data.log_table import Known
 from varscape.ope.evaluation import Evaluation, Relearn
-from varscape.ope.rules import PREFIXES, Rule
+from varscape.ope.rules import PREFIXES, Learning, Rule
 from varscape.policy.loading import load_policy
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import with_own_actions
 from varscape.policy.protocol import Policy
 
+if TYPE_CHECKING:
+    from varscape.bandits.live import Bandit
+
 MOST_SEEDS, MOST_EPISODES = 2**32, 100_000
-type AnyPolicy = Policy | Path | Rule
+type AnyPolicy = Policy | Bandit | Path | Rule
 
 
 def evaluate(
@@ -37,7 +41,7 @@ def evaluate(
 ) -> Evaluation:
     """The mean return in `env`, with its `settings`; or from `data`, the value and the gain.
 
-    On a one-step log, `policy` and `against` may each be a fitted policy, its path, `column:NAME`,
+    On a one-step log, `policy` and `against` may be a policy or bandit, its path, `column:NAME`,
     `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their chances.
     `overlap` says whether the policy learned from any of the log's rows, where that is unclear.
     """
@@ -48,7 +52,7 @@ def evaluate(
     seed = (fitted.record.seed if fitted else 0) if seed is None else seed
     checked_index(seed, MOST_SEEDS, "seed")
     if data is not None:
-        log = _read_for(fitted, data, columns)
+        log = _read_for(fitted, as_log(data), columns)
         if log.has_one_choice:
             from varscape.ope import one_step
 
@@ -88,7 +92,9 @@ def _opened(policy: AnyPolicy) -> Policy | Rule:
     if isinstance(policy, str) and policy.startswith(PREFIXES):
         return policy
     if isinstance(policy, str | os.PathLike):
-        return load_policy(policy)
+        return Learning(joined(policy).predict) if is_bandit(policy) else load_policy(policy)
+    if hasattr(policy, "choose") and hasattr(policy, "predict"):
+        return Learning(policy.predict)
     if not callable(policy):
         raise InputError(f"{policy!r:.80} is not a policy, a path, a rule or a function.")
     return policy

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from varscape.api.bandits import as_log
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, suggest
 from varscape.core.folders import OutputFolder, output_folder
@@ -55,7 +56,7 @@ def fit(
     checked_index(seed, MOST_SEEDS, "seed")
     names = [FILE_NAME, REPORT_FILE]
     with nullcontext() if out is None else output_folder(out, names, quiet) as folder:
-        dataset = load_dataset(data, **columns)
+        dataset = load_dataset(as_log(data), **columns)
         tell(dataset.summary(), quiet)
         record, learned = FitRecord.of(dataset, REWARD_MODEL, {"gamma": 0.0}, seed, 0), None
         if not dataset.has_one_choice:

@@ -8,6 +8,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from varscape.api.bandits import as_log
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError
 from varscape.core.flags import TableFlags
@@ -70,7 +71,7 @@ def landscape[Action: Label](
         if bins is not None:
             checked_index(bins, MAX_BINS, "number of bins", start=1)
         states, action = split_names(state or ()), str(action)
-        table = Table(log, [*states, action, *rewards], Reading.of(reading))
+        table = Table(as_log(log), [*states, action, *rewards], Reading.of(reading))
         if propensity is None and table.has("propensity"):
             propensity = "propensity"
         taken = [action, *rewards, *filter(None, [propensity, unit])]

@@ -22,22 +22,27 @@ SHUFFLED_ENTRIES, MOST_SHUFFLED_ROWS = 2_000_000, 1_000
 
 class Condition(NamedTuple):
     column: int
-    cut: float  # a label's position, or a number
+    cut: float  # a label's position; or a number, or NaN to ask whether it is missing
     is_label: bool
     holds: bool = True
 
     def __call__(self, observations: Floats) -> Bools:
         cells = observations[:, self.column]
+        if np.isnan(self.cut):
+            return np.asarray(np.isnan(cells) == self.holds)
         return np.asarray((cells == self.cut if self.is_label else cells > self.cut) == self.holds)
 
-    def text(self, feature: Feature) -> str:
+    def text(self, feature: Feature, may_be_missing: bool) -> str:
         if self.is_label:
-            label = feature.categories[int(self.cut)] or "missing"
+            label = (
+                "missing" if np.isnan(self.cut) else feature.categories[int(self.cut)] or "missing"
+            )
             return f"{feature.name} is {'' if self.holds else 'not '}{label}"
-        shown = f"{self.cut:.10g}"
+        shown = f"{self.cut + 0:.10g}"
         if feature.spelling.kind == "time":
             shown = f"{datetime.fromtimestamp(self.cut, UTC):%Y-%m-%d %H:%M}"
-        return f"{feature.name} {'>' if self.holds else '≤'} {shown}"
+        text = f"{feature.name} {'>' if self.holds else '≤'} {shown}"
+        return f"({text} or missing)" if may_be_missing else text
 
 
 type Rule = tuple[Condition, ...]
@@ -56,10 +61,13 @@ def segments(policy: Policy, ours: Judged, rival: Judged, rng: Generator) -> lis
     found: list[Segment] = []
     for rule in _rules(seen, actions, data.features):
         inside, counts = _meets(rule, data.observations), np.bincount(actions[_meets(rule, seen)])
+        gaps = np.isnan(data.observations[inside]).any(axis=0)
         gain = doubly_robust.gain(ours, rival, inside)
         found.append(
             {
-                "rule": " and ".join(x.text(data.features[x.column]) for x in _tightest(rule))
+                "rule": " and ".join(
+                    x.text(data.features[x.column], gaps[x.column]) for x in _tightest(rule)
+                )
                 or "everyone",
                 "action": data.action_space.labels[counts.argmax()],
                 "share": float(inside.mean()),
@@ -140,8 +148,11 @@ def _offers(column: int, cells: Floats, feature: Feature) -> list[Condition]:
     if feature.categories:
         frequent = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:CUTS]
         return [Condition(column, float(code), True) for code in frequent]
+    missing = [Condition(column, np.nan, True)] * bool(np.isnan(cells).any())
     if not len(cells := cells[~np.isnan(cells)]):
         return []
     cuts = np.quantile(cells, np.arange(1, 2 * CUTS) / (2 * CUTS), method="lower")
     digits = 1 - int(np.floor(np.log10(np.ptp(cuts) / 3 or 1)))
-    return [Condition(column, cut, False) for cut in np.unique(cuts.round(digits)).tolist()]
+    return missing + [
+        Condition(column, cut, False) for cut in np.unique(cuts.round(digits)).tolist()
+    ]

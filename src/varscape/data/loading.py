@@ -11,7 +11,7 @@ from varscape.core.flags import LogFlags
 from varscape.core.settings import validate
 from varscape.data import arrays
 from varscape.data.dataset import Dataset
-from varscape.data.log_columns import LogColumns, still_there, usual_observations
+from varscape.data.log_columns import LogColumns, is_live, still_there, usual_observations
 from varscape.data.log_table import Known, read_log
 from varscape.data.units import with_repeated_cases
 from varscape.tables.sources import ARRAYS, TableSource
@@ -76,7 +76,7 @@ def load_for_rules(source: LogSource, given: Mapping[str, object]) -> Dataset:
         return _read_arrays(source, names)
     table = Table(source, names.expected, names.reading)
     has_chances = names.propensity or (names.propensity is None and table.has("propensity"))
-    if names.obs is None and has_chances and not usual_observations(table):
+    if names.obs is None and has_chances and not usual_observations(table) and not is_live(table):
         names = names.model_copy(update={"obs": []})
     return read_log(table, names, Known())
 

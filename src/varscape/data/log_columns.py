@@ -22,6 +22,7 @@ LOOKALIKES = {
 }
 # These are about one file, so a policy does not remember them for the next.
 OF_ONE_FILE = {"drop_invalid", "sheet", "encoding", "decimal"}
+LIVE_COLUMNS = "id", "time", "allowed", "action", "propensity", "reward"  # of a live bandit's log
 Names = Annotated[list[str], BeforeValidator(split_names)]
 Costs = Annotated[
     dict[str, float],
@@ -69,6 +70,7 @@ def still_there(table: Table, earlier: LogColumns) -> dict[str, object]:
     """An earlier log's columns, less the optional ones that this table does without."""
     kept = earlier.model_dump(exclude_none=True)
     lacking = [key for key in ("propensity", "step", "unit") if not table.has(kept.get(key, ""))]
+    lacking += ["allowed"] * (kept.get("allowed") == "allowed" and not table.has("allowed"))
     lacking += [key for key in OPTIONAL if kept.get(key) == key]  # found again, if it is there
     lacking += [] if all(map(table.has, earlier.next_obs or [])) else ["next_obs"]
     return {key: value for key, value in kept.items() if key not in lacking}
@@ -117,6 +119,17 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     lists = {"obs": obs, "next_obs": following or None, "action": action}
     lists["categorical"] = list(map(table.own_name, table.matching(given.categorical or [])))
     return given.model_copy(update=single | lists)
+
+
+def is_live(table: Table) -> bool:
+    return all(map(table.has, LIVE_COLUMNS))
+
+
+def with_live_defaults(table: Table, given: LogColumns) -> LogColumns:
+    """In a live bandit's log, all other columns are observations."""
+    obs = [name for name in table.columns if name and comparable(name) not in LIVE_COLUMNS]
+    usual = {"obs": obs, "allowed": "allowed", "action_type": "discrete", "unit": ""}
+    return given.model_copy(update={k: x for k, x in usual.items() if getattr(given, k) is None})
 
 
 def usual_observations(table: Table) -> list[str]:

@@ -7,10 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature
-from varscape.data.log_columns import OF_ONE_FILE, OPTIONAL, LogColumns, found_in
+from varscape.data.log_columns import (
+    OF_ONE_FILE,
+    OPTIONAL,
+    LogColumns,
+    found_in,
+    is_live,
+    with_live_defaults,
+)
 from varscape.data.ordering import flag, in_order
 from varscape.data.terms import SEPARATOR, Allowed, costs_of
 from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeric_actions
@@ -37,7 +44,7 @@ class Known(NamedTuple):
 
 
 def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
-    names = found_in(table, given)
+    names = found_in(table, with_live_defaults(table, given) if is_live(table) else given)
     columns = _columns(table, names, known)
     frame = _read(table, columns)
     if not (n_valid := int(frame[VALID].sum())):
@@ -63,7 +70,7 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
     remembered = names.model_dump(exclude=OF_ONE_FILE, exclude_none=True)
     remembered["action_type"] = "discrete" if space.labels else "continuous"
     remembered["categorical"] = [feature.name for feature in features if feature.categories]
-    rows.notes, rows.about = notes, {"columns": remembered}
+    rows.notes, rows.about = notes, {"columns": remembered, "is_live": is_live(table)}
     data = as_dataset(rows)
     data = replace(data, table=table, source_rows=order.rows[data.source_rows])
     return _with_terms(data, table, names, known)
@@ -92,6 +99,21 @@ def _with_terms(data: Dataset, table: Table, names: LogColumns, known: Known) ->
             data.notes.append(f"Rows repeat by '{name}', so each counts as one unit. See --unit.")
             return replace(data, units=units[rows])
     return data if names.unit == "" else with_repeated_cases(data)
+
+
+def read_cases(path: str, target: str) -> tuple[tuple[Feature, ...], Floats, Ints]:
+    """A table's other columns as observations, and each row's position among `target`'s labels."""
+    table = Table(path, [target])
+    at = table.position(target, "target")
+    names = (name for i, name in enumerate(table.columns) if name and i != at)
+    columns = {f"o{i}": Column(name, "observation", True) for i, name in enumerate(names)}
+    frame = table.read(columns | {"right": Column(target, "label")})
+    features, seen, _ = _observations(table, frame, columns)
+    return (
+        features,
+        seen,
+        table.distinct_labels(frame["right"], target, MAX_CATEGORIES)[0].to_numpy(),
+    )
 
 
 def _columns(table: Table, names: LogColumns, known: Known) -> dict[str, Column]:

@@ -67,7 +67,7 @@ def unit_counts(rows: pl.DataFrame, actions: pl.Series) -> dict[str, int]:
     for name, count in counts.items():
         is_named = name in ids or _GROUP.fullmatch(_words(name))
         least = UNITS_AN_ACTION if is_named else UNNAMED_UNITS_AN_ACTION
-        if count >= least * actions.n_unique() and _keeps_action(rows[name], actions):
+        if count >= least * actions.n_unique() and keeps_action(rows[name], actions):
             assigned[name] = count
     repeating = {x: counts[x] for x in ids if may_be_ids(rows[x]) and repeats(rows[x])}
     return {x: n for x, n in assigned.items() if x in ids} or assigned or repeating
@@ -92,7 +92,7 @@ def copied_columns(rows: pl.DataFrame, actions: pl.Series) -> tuple[str, ...]:
 
 def are_copies(hashes: pl.Series, actions: pl.Series) -> bool:
     """Whether rows that are alike but for their actions have the same action too."""
-    return len(hashes) / MOST_COPIES <= hashes.n_unique() < len(hashes) and _keeps_action(
+    return len(hashes) / MOST_COPIES <= hashes.n_unique() < len(hashes) and keeps_action(
         hashes, actions
     )
 
@@ -109,7 +109,7 @@ def may_be_strata(cells: pl.Series) -> bool:
     return is_few and (is_text or names_an_attribute(cells.name) or names_a_standing(cells.name))
 
 
-def _keeps_action(units: pl.Series, actions: pl.Series) -> bool:
+def keeps_action(units: pl.Series, actions: pl.Series) -> bool:
     """Whether a unit's later rows have its first one's action, far more often than by chance."""
     rows = pl.DataFrame({"unit": units, "action": actions}).drop_nulls()
     later = rows.with_columns(first=pl.col("action").first().over("unit"))

@@ -15,6 +15,7 @@ from varscape.tables.conversion import plain_text
 from varscape.tables.table import Table
 
 MOSTLY_DISTINCT = 0.7
+MOST_COLUMNS, SEARCHED_ROWS = 30, 200_000
 MOST_ROWS_A_CASE, FEWEST_CASES = 200, 50  # beyond these, observations are those of a kind of case
 
 
@@ -48,18 +49,19 @@ def with_repeated_cases(data: Dataset) -> Dataset:
 
 def _repeated_cases(observations: Floats, actions: Ints, rewards: Floats) -> Ints | None:
     """Units that show in the numbers alone: the same measurements again, or whole rows copied."""
-    columns = pl.DataFrame({f"o{i}": x for i, x in enumerate(observations.T)} | {"": rewards})
-    if observations.size:
-        cases = columns.drop("").hash_rows()
-        if not suspects.repeats(cases):
-            return None
-        count = cases.n_unique()
-        is_measured = any(x.n_unique() > count / 2 and (x % 1 > 0).any() for x in columns.drop(""))
+    columns = [pl.Series(f"o{i}", x) for i, x in enumerate(observations.T)]
+    taken, count = pl.Series(actions), len(actions)
+    fewest = max(count / MOST_ROWS_A_CASE, FEWEST_CASES)
+    measured = [x for x in columns[:MOST_COLUMNS] if (x.head(1_000) % 1 > 0).any()]
+    distinct = [x.n_unique() for x in measured]
+    if max(distinct, default=0) > fewest:
+        cases = pl.DataFrame(columns).hash_rows()
         # A few may be alike by chance, but those would not share their actions.
-        are_one = count < MOSTLY_DISTINCT * len(cases) or suspects.are_copies(
-            cases, pl.Series(actions)
-        )
-        if is_measured and are_one and count > max(len(cases) / MOST_ROWS_A_CASE, FEWEST_CASES):
+        if cases.n_unique() < min(MOSTLY_DISTINCT * count, 2 * max(distinct)):
             return cases.to_numpy()
-    rows = columns.hash_rows()
-    return rows.to_numpy() if suspects.are_copies(rows, pl.Series(actions)) else None
+        repeating = (x for x, n in zip(measured, distinct, strict=True) if fewest < n < count)
+        for cells in (cases, *(x.hash() for x in repeating)):
+            if suspects.keeps_action(cells[:SEARCHED_ROWS], taken[:SEARCHED_ROWS]):
+                return cells.to_numpy()
+    rows = pl.DataFrame([*columns, pl.Series("reward", rewards)]).hash_rows()
+    return rows.to_numpy() if suspects.are_copies(rows, taken) else None

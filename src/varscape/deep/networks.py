@@ -4,12 +4,13 @@ The functions take NumPy or JAX arrays, so a trained network acts without loadin
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Tensor, namespace
+from varscape.core.arrays import Floats, Ints, Tensor, namespace
 
 Net = dict[str, Tensor]
 Nets = dict[str, Net]
@@ -63,9 +64,29 @@ def expanded(rows: Tensor, sizes: tuple[int, ...]) -> Tensor:
     xp = namespace(rows)
     if not any(sizes):
         return rows if sizes else xp.zeros((len(rows), 1), np.float32)
+    if isinstance(rows, np.ndarray):
+        return _scattered(rows, sizes)
     columns = [rows[:, i : i + 1] for i in range(len(sizes))]
     parts = [one_hot(c, n) if n else c for c, n in zip(columns, sizes, strict=True)]
     return xp.concatenate(parts, 1)
+
+
+def _scattered(rows: Floats, sizes: tuple[int, ...]) -> Floats:
+    """NumPy takes far longer over a call for each column."""
+    numbers, labels, counts, starts = _places(sizes)
+    found = np.zeros((len(rows), starts[-1] + 1), np.float32)  # the last column takes new labels
+    found[:, starts[numbers]] = rows[:, numbers]
+    codes = rows[:, labels].astype(int)
+    places = np.where((codes >= 0) & (codes < counts), starts[labels] + codes, starts[-1])
+    found[np.arange(len(rows))[:, None], places] = 1
+    return np.ascontiguousarray(found[:, :-1])
+
+
+@lru_cache(maxsize=64)
+def _places(sizes: tuple[int, ...]) -> tuple[Ints, Ints, Ints, Ints]:
+    counts = np.array(sizes)
+    labels, starts = np.flatnonzero(counts), np.cumsum([0, *np.maximum(counts, 1)])
+    return np.flatnonzero(counts == 0), labels, counts[labels], starts
 
 
 def mean_and_log_variance(

@@ -17,6 +17,10 @@ FINITE = {
     "RandomGridworld": "varscape.envs.noisy_grids:random_gridworld",
     "RandomBandit": "varscape.envs.bandits:random_bandit",
 }
+CONTEXTUAL = {
+    "TableBandit": "varscape.envs.contextual:table_bandit",
+    "RandomContextualBandit": "varscape.envs.contextual:random_contextual_bandit",
+}
 NOISY_CONTROL = {
     "NoisyCartPole": "CartPole-v1",
     "NoisyMountainCar": "MountainCar-v0",

@@ -5,15 +5,17 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from varscape.core.errors import InputError
 from varscape.core.plugins import is_plugin, load_plugin, plugin_digest
 from varscape.core.settings import Model, NonNegative, Settings, call, resolve, settings_model
+from varscape.core.source import digest
 from varscape.envs.control import CONTROL, Control
 from varscape.envs.grid import Horizon
 from varscape.envs.mdp import FiniteMDP
-from varscape.envs.names import FINITE, NOISY_CONTROL
+from varscape.envs.names import CONTEXTUAL, FINITE, NOISY_CONTROL
 from varscape.envs.open_bandit import with_counts
 
 if TYPE_CHECKING:
@@ -36,6 +38,8 @@ class Task:
         name, where = canonical_name(name), where or name
         if name in NOISY_CONTROL:
             name, settings = NOISY_CONTROL[name], {"reward_noise": 1.0, **settings}
+        if name in CONTEXTUAL:
+            return cls._contextual(name, resolve(builder(name), settings, where))
         if not _is_finite(name):
             from varscape.envs.registered import users_spec
 
@@ -49,6 +53,28 @@ class Task:
             resolved = with_counts(resolved)
         code = plugin_digest(load_plugin(name, ("build",))) if is_plugin(name) else ""
         return cls(name, json.dumps(resolved, sort_keys=True), code)
+
+    @classmethod
+    def _contextual(cls, name: str, settings: Settings) -> "Task":
+        """A table's content is part of what it is."""
+        if "path" not in settings:
+            return cls(name, json.dumps(settings, sort_keys=True))
+        if not (path := Path(settings["path"]).expanduser().resolve()).is_file():
+            raise InputError(f"{name}: {settings['path']} is not a file.")
+        return cls(
+            name,
+            json.dumps(settings | {"path": str(path)}, sort_keys=True),
+            digest(path.read_bytes()),
+        )
+
+    @property
+    def is_contextual(self) -> bool:
+        return self.name in CONTEXTUAL
+
+    @property
+    def path(self) -> str:
+        """The data that a cluster's workers need."""
+        return str(self.settings.get("path", "")) if self.is_contextual else ""
 
     @cached_property
     def settings(self) -> Settings:
@@ -99,6 +125,8 @@ class Task:
         from varscape.envs import registered
         from varscape.envs.finite_env import FiniteEnv
 
+        if self.is_contextual:
+            raise InputError(f"{self.name} is for contextual agents, in a study.")
         if self.is_finite:
             return FiniteEnv(self.mdp())
         settings = dict(self.settings)
@@ -123,14 +151,18 @@ def canonical_name(name: str) -> str:
 def setting_names(name: str) -> list[str] | None:
     """The settings that an environment takes, or None where only Gymnasium knows."""
     name = canonical_name(name)
-    return list(settings_model(builder(name)).model_fields) if _is_finite(name) else None
+    return (
+        list(settings_model(builder(name)).model_fields)
+        if _is_finite(name) or name in CONTEXTUAL
+        else None
+    )
 
 
-def builder(name: str) -> Callable[..., FiniteMDP]:
-    function: Callable[..., FiniteMDP] = (
+def builder(name: str) -> Callable[..., object]:
+    function: Callable[..., object] = (
         load_plugin(name, ("build",)).build
         if is_plugin(name)
-        else pkgutil.resolve_name(FINITE[name])
+        else pkgutil.resolve_name((FINITE | CONTEXTUAL)[name])
     )
     return function
 

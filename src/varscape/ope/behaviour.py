@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.chances import drawn
 from varscape.core.chunks import in_chunks
 from varscape.data.terms import Allowed
 from varscape.policy.tried import Tried
@@ -50,9 +51,11 @@ class Behaviour:
         rows = rng.permutation(len(folds))[
             : min(MOST_ROWS, MOST_ENTRIES // examples.n_actions * 20)
         ]
-        chances = partial(blind._chances, None, 0)
         others = in_chunks(
-            partial(_drawn, chances), rows, rng.random(len(rows)), width=examples.width
+            lambda at, uniforms: drawn(blind._chances(None, 0, at), uniforms),
+            rows,
+            rng.random(len(rows)),
+            width=examples.width,
         )
         actions, is_logged = (
             np.append(examples.actions[rows], others),
@@ -123,11 +126,6 @@ class Behaviour:
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _drawn(chances: Callable[[Ints], Floats], rows: Ints, uniform: Floats) -> Ints:
-    totals = chances(rows).cumsum(axis=1)
-    return np.asarray((totals < uniform[:, None] * totals[:, -1:]).sum(axis=1))
-
-
 def _floor(odds: Floats, is_taken: Bools) -> float:
     """The log-odds below which the action was hardly ever taken, where that is no chance."""
     order = np.argsort(odds, kind="stable")
@@ -135,7 +133,9 @@ def _floor(odds: Floats, is_taken: Bools) -> float:
     for first in reversed(range(1, int(EXCEPTIONS * len(tries)) + 2)):
         if first + GAP_TRIES < len(tries):
             due = tries[first + GAP_TRIES] - tries[first]
-            if tries[first] > due * (1 + first / 2):
+            # Tries all along the stretch are exploration. Those at its end are its blurred edge.
+            is_bare = tries.searchsorted(tries[first] / 2) - 1 <= first / 5
+            if is_bare and tries[first] > due * (1 + first / 2):
                 edge = min(first + int(MARGIN * len(tries)), len(tries) - 1)
                 return float(odds[order[tries[edge]]] - ROUNDING)
     return -np.inf

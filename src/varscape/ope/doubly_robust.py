@@ -35,6 +35,9 @@ class Judged:
     final: Choices | None = None
     lead: Floats | float = 0.0
     stride: float = 1.0  # the rows for which each one of `final` that was asked stands
+    lag: Floats | float = (
+        0.0  # what the picks expect to earn over `final`, if its learner is another
+    )
 
     @cached_property
     def weights(self) -> Floats:
@@ -88,6 +91,10 @@ class Judged:
 def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     log, data = policy.log, policy.log.data
     notes = [f"The log has no propensities, so they were estimated. {UNCONFOUNDED}"]
+    if data.about.get("is_live"):
+        notes = [
+            "The bandit left some actions little chance, so their shares of the whole run were used."
+        ]
     result = Evaluation(METHOD, behaviour_value=float(data.rewards.mean()), episodes=len(data))
     result = replace(result, effective_sample_size=policy.effective_rows, against=rival.name)
     result.notes.extend(notes if data.propensities is None else [])
@@ -98,12 +105,15 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
         result = result.gaining(gain(policy, rival))
     if reason := policy.doubt():
         return replace(result, reason=reason)
-    allowances = float(np.mean(policy.lead)), float(policy.confounding.mean())
+    bias = float(policy.confounding.mean())
+    allowances = bias + float(np.mean(policy.lag)), bias + float(np.mean(policy.lead))
     robust = _interval(log, policy.scores, policy.weights, policy.instability, slice(None))
     plain = weighted_mean(
         *_by_unit(log, data.rewards * policy.weights, policy.weights, slice(None))
     )
     robust, plain = (_allowing(estimate, *allowances) for estimate in (robust, plain))
+    if data.rewards.min() >= 0:
+        robust = replace(robust, value=max(robust.value, 0), low=max(robust.low or 0, 0))
     return replace(result.estimated(robust), doubly_robust=robust, self_normalised=plain)
 
 
@@ -116,10 +126,11 @@ def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Es
         policy.log, scores, weights, np.maximum(policy.instability, rival.instability), rows
     )
     bias = float(((policy.confounding + rival.confounding) * differ)[rows].mean())
-    ahead, behind = (
-        float(np.broadcast_to(x.lead, differ.shape)[rows].mean()) for x in (policy, rival)
+    below, above = (
+        bias + float(np.broadcast_to(x.lag + y.lead, differ.shape)[rows].mean())
+        for x, y in ((policy, rival), (rival, policy))
     )
-    return _allowing(_allowing(found, ahead, bias), -behind, 0.0)
+    return _allowing(found, below, above)
 
 
 def _differ(policy: Judged, rival: Judged) -> Bools:
@@ -134,7 +145,13 @@ def _interval(
     log: OneStepLog, scores: Floats, weights: Floats, instability: Floats, rows: Bools | slice
 ) -> Estimate:
     count, variances = len(scores[rows]), (weights**2 * log.noise)[rows]
-    unstable = UNSTABLE_WEIGHT * float(variances @ instability[rows]) / count**2
+    pulls = weights * (log.data.rewards - log.fitted) * np.sqrt(instability)
+    by_unit = np.bincount(log.data.unit_numbers[rows], pulls[rows])
+    unstable = (
+        UNSTABLE_WEIGHT
+        * max(float(variances @ instability[rows]), float(by_unit @ by_unit))
+        / count**2
+    )
     means, sizes = _by_unit(log, scores, np.ones(len(scores)), rows)
     return weighted_mean(means, sizes, EXPECTED_NOISE * variances.sum() / count**2, unstable)
 
@@ -147,9 +164,5 @@ def _by_unit(
     return sums[weights > 0] / weights[weights > 0], weights[weights > 0]
 
 
-def _allowing(estimate: Estimate, lead: float, bias: float) -> Estimate:
-    """A policy that learned from all rows may be better than its folds' by up to its `lead`."""
-    assert estimate.low is not None
-    assert estimate.high is not None
-    low, high = estimate.low + min(lead, 0) - bias, estimate.high + max(lead, 0) + bias
-    return Estimate(estimate.value, low, high)
+def _allowing(estimate: Estimate, below: float, above: float) -> Estimate:
+    return Estimate(estimate.value, (estimate.low or 0) - below, (estimate.high or 0) + above)

@@ -12,7 +12,7 @@ from varscape.data.dataset import Dataset
 from varscape.ope import doubly_robust, overlap, rules
 from varscape.ope.doubly_robust import Judged
 from varscape.ope.evaluation import Evaluation, Relearn
-from varscape.ope.one_step_log import OneStepLog, Picks
+from varscape.ope.one_step_log import OneStepLog, Picks, chosen
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import translated
 from varscape.policy.one_step_policy import OneStepPolicy
@@ -91,6 +91,8 @@ class Bench:
 
     def _judged(self, contender: Contender, name: str) -> Judged:
         log = self.log
+        if isinstance(contender, rules.Learning) and log.data.about.get("is_live"):
+            return self._live(contender)
         if not isinstance(contender, Policy):
             return Judged(
                 log, rules.name_of(contender), log.picks(rules.choices_of(contender, log.data))
@@ -104,6 +106,14 @@ class Bench:
         else:
             picks = log.learned
         return self._with_lead(contender, name, picks)
+
+    def _live(self, bandit: rules.Learning) -> Judged:
+        """The folds' policy stands in for it. Each one's own model says how far it may be ahead."""
+        log, picks = self.log, self.log.learned
+        final, values = rules.choices_of(bandit, log.data), bandit.values(log.data)
+        lead = np.nan_to_num(chosen(values, final) - chosen(values, picks.choices)).clip(0)
+        lag = (picks.direct - log.picks(final).direct).clip(0)
+        return Judged(log, "the bandit", picks, final, lead, lag=lag)
 
     def _with_lead(self, policy: Policy, name: str, picks: Picks) -> Judged:
         """Of a large log, a sample's choices are enough, and each counts for those beside it."""

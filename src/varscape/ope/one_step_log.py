@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from varscape.analysis.assignment import weight_gaps
 from varscape.core.arrays import Array, Bools, Floats, Ints
@@ -23,6 +24,8 @@ from varscape.rewards.trees import MOST_ACTIONS
 from varscape.runs.streams import Stream, generator
 
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
+CONFOUNDED_LEVEL = 0.01
+RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
 
@@ -45,6 +48,7 @@ class OneStepLog:
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
         """Its `data` are sorted by content, so that no result depends on the rows' order."""
+        data = replace(data, propensities=None) if _has_moved_on(data) else data
         data = data.subset(np.argsort(row_hashes(data.observations, data.rewards, data)))
         encoding, rng = Encoding.of(data, 0.0), generator(seed, Stream.FOLDS)
         rows = in_chunks(encoding.rows, data.observations)
@@ -56,7 +60,24 @@ class OneStepLog:
         behaviour = Behaviour.of(examples, folds, data.allowed, closely, rng)
         if chances is not None:
             _check_propensities(data, chances, behaviour)
-        return cls(data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried())
+        log = cls(data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried())
+        if chances is None or not log._is_confounded(chances):
+            return log
+        # Thinned by their propensities, the rows look as if actions had been given at random.
+        is_fair = rng.random(len(data)) * chances < np.quantile(chances, RAREST_SHARE)
+        return replace(log, rewards=replace(log.rewards, is_fair=is_fair))
+
+    def _is_confounded(self, chances: Floats) -> bool:
+        """Whether the propensities know something about rewards that the observations do not."""
+        actions, errors = self.data.actions, self.data.rewards - self.fitted
+        rarity = (weights := 1 / chances) - _by_action(weights, actions)[actions]
+        pulls = np.bincount(actions, rarity * errors)
+        variances = np.bincount(actions, rarity**2 * np.maximum(self.noise, errors**2))
+        varies = variances > 1e-12 * np.bincount(actions, weights**2 * self.noise)
+        if not varies.any():
+            return False
+        statistic = (pulls[varies] ** 2 / variances[varies]).sum()
+        return bool(special.chdtrc(varies.sum(), statistic) < CONFOUNDED_LEVEL)
 
     def impersonal(self) -> "OneStepLog":
         return replace(self, rewards=replace(self.rewards, is_personal=False))
@@ -154,6 +175,24 @@ def chosen(values: Floats, choices: Choices) -> Floats:
     if choices.ndim > 1:
         return np.asarray(np.vecdot(values, choices))
     return np.where(choices < 0, 0, values[np.arange(len(choices)), choices])
+
+
+def _has_moved_on(data: Dataset) -> bool:
+    """Whether a live bandit's propensities are too small to weigh its rows by.
+
+    Its cases come in no special order, so each action's chance over the whole run serves as well.
+    """
+    if not data.about.get("is_live") or data.propensities is None:
+        return False
+    weights, allowed = 1 / data.propensities, data.allowed
+    expected = (
+        allowed.sets.sum(axis=1)[allowed.codes].sum() if allowed else len(data) * len(data.costs)
+    )
+    return bool(weights.sum() < 0.8 * expected or weights.max() > len(data) / 20)
+
+
+def _by_action(values: Floats, actions: Ints) -> Floats:
+    return np.asarray(np.bincount(actions, values) / np.bincount(actions).clip(1))
 
 
 def share_of(choices: Choices, actions: Ints) -> Floats:

@@ -1,13 +1,15 @@
 """Whether a log shares rows with the one that a policy learned from, judged by counts alone.
 
-Rows are hashed into buckets, once as they are and once coarsely, which survives rounding. Two logs
-that share rows have counts that are more alike than two samples' could be.
+Rows are hashed into buckets, as they are, coarsely, and without their rewards, so that rounding or
+another reward hides none. Two logs that share rows have counts that are more alike than two
+samples' could be.
 """
 
 import numpy as np
 from scipy import special
 
 from varscape.core.arrays import Array, Floats, Ints
+from varscape.core.chances import mixed
 from varscape.core.errors import InputError
 from varscape.core.source import digest
 from varscape.data.dataset import Dataset
@@ -30,7 +32,8 @@ def counts_of(data: Dataset, encoding: Encoding, reward_std: float) -> list[list
     steps = np.where(np.isin(kept, numbers), COARSE_STEP, 1) * scale
     coarse = np.floor((observations[:, kept] - centre) / steps + COARSE_SHIFT)
     rewards = np.floor(data.gross_rewards / (reward_std or 1) / COARSE_STEP + COARSE_SHIFT)
-    hashes = row_hashes(observations, data.gross_rewards, data), row_hashes(coarse, rewards, data)
+    versions = [(observations, data.gross_rewards), (coarse, rewards), (observations, 0 * rewards)]
+    hashes = (row_hashes(*version, data) for version in versions)
     return [np.bincount((x % BUCKETS).astype(int), minlength=BUCKETS).tolist() for x in hashes]
 
 
@@ -41,7 +44,8 @@ def overlaps(policy: Policy, data: Dataset, stated: bool | None) -> bool:
     if not record.counts:
         return _hits_sketch(record, data, policy.encoding)
     pairs = zip(record.counts, counts_of(data, policy.encoding, record.reward_std), strict=True)
-    chance = min(_chance_of_match(np.array(a, float), np.array(b, float)) for a, b in pairs)
+    *whole, blind = (_chances_of_match(np.array(a, float), np.array(b, float)) for a, b in pairs)
+    chance = min(*map(min, whole), blind[1])  # a design may fix the counts of cases and actions
     if SURE < chance < UNSURE:
         raise InputError(
             f"{data.title} may share rows with the log that the policy learned from, and those "
@@ -50,12 +54,12 @@ def overlaps(policy: Policy, data: Dataset, stated: bool | None) -> bool:
     return chance <= SURE
 
 
-def _chance_of_match(one: Floats, other: Floats) -> float:
-    """By Pearson's statistic being too small, or by a small log hitting a large one's buckets."""
+def _chances_of_match(one: Floats, other: Floats) -> tuple[float, float]:
+    """By Pearson's statistic being too small, and by a small log hitting a large one's buckets."""
     large, small = sorted((one, other), key=lambda counts: -counts.sum())
     n, m, both = large.sum(), small.sum(), large + small
     if (freedom := np.count_nonzero(both) - 1) < 1 or n < 3:
-        return 1.0
+        return 1.0, 1.0
     pearson = n * m * ((large / n - small / m)[both > 0] ** 2 / both[both > 0]).sum()
     pairs = large @ (large - 1) / (n * (n - 1))
     triples = (large * (large - 1)) @ (large - 2) / (n * (n - 1) * (n - 2))
@@ -65,9 +69,7 @@ def _chance_of_match(one: Floats, other: Floats) -> float:
     excess = (large @ small / (n * m) - pairs) / variance**0.5
     # Where rows repeat by chance, a log of other cases may hit the full buckets more often too.
     is_spread = pairs * BUCKETS < 1.5
-    return float(
-        min(special.chdtr(freedom, pearson + 1e-9), special.ndtr(-excess) if is_spread else 1)
-    )
+    return special.chdtr(freedom, pearson + 1e-9), special.ndtr(-excess) if is_spread else 1.0
 
 
 def _hits_sketch(record: FitRecord, data: Dataset, encoding: Encoding) -> bool:
@@ -93,13 +95,5 @@ def row_hashes(observations: Array, rewards: Floats, data: Dataset) -> Ints:
         hashes += np.array(names, np.uint64)[data.actions]
     with np.errstate(over="ignore"):
         for column in columns if labels else [*columns, *data.actions.T]:
-            hashes = _mixed(hashes + (column.astype(np.float32) + 0).view(np.uint32))  # −0 is 0
+            hashes = mixed(hashes + (column.astype(np.float32) + 0).view(np.uint32))  # −0 is 0
     return hashes
-
-
-def _mixed(x: Array) -> Array:
-    """SplitMix64 (Steele, Lea and Flood 2014)."""
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
-        x = (x ^ x >> np.uint64(shift)) * np.uint64(factor)
-    return np.asarray(x ^ x >> np.uint64(31))

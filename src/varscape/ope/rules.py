@@ -1,12 +1,14 @@
 """Policies that are not ours: a column of the log, one action for all, or the user's function."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
 from varscape.analysis.vocabulary import listing
+from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.data.terms import place_of
@@ -20,7 +22,26 @@ OUTCOMES = "action", "reward", "propensity"  # which a function is not shown
 TOLERANCE = 1e-3  # of a row of probabilities' sum
 
 
+@dataclass(frozen=True)
+class Learning:
+    """A live bandit's best-looking actions. It has learned from its own log."""
+
+    predict: Callable[..., pd.DataFrame]
+
+    def __call__(self, cases: pd.DataFrame) -> pd.DataFrame:
+        return self.predict(cases)
+
+    def values(self, data: Dataset) -> Floats:
+        """Rows × the log's actions, by its own model."""
+        found = self.predict(_shown(data), all_actions=True)
+        return found.reindex(columns=[f"value_{x}" for x in data.action_space.labels]).to_numpy(
+            float
+        )
+
+
 def name_of(rule: Rule) -> str:
+    if isinstance(rule, Learning):
+        return "the bandit"
     return (
         rule
         if isinstance(rule, str)
@@ -59,6 +80,10 @@ def _returned(found: object, labels: Sequence[Label], count: int) -> Choices:
     )
     if np.shape(np.asarray(found, object))[:1] != (count,):
         raise InputError(f"The function must return an action for each of the {count:,} rows.")
+    if isinstance(found, pd.Series | pd.DataFrame) and set(found.index) == set(range(count)):
+        found = found.sort_index()
+    if isinstance(found, pd.DataFrame) and "action" in found and "action" not in labels:
+        found = found["action"]  # as `predict` gives them
     if not isinstance(found, pd.DataFrame):
         if (cells := np.asarray(found, object)).size != count:
             raise InputError("The function must return probabilities as a DataFrame, by action.")
@@ -81,7 +106,7 @@ def _shown(data: Dataset) -> pd.DataFrame:
     }
     kept = [i for i, name in enumerate(table.columns) if name and i not in hidden]
     if isinstance(table.source, pd.DataFrame):
-        return table.source.iloc[data.source_rows, kept]
+        return table.source.iloc[data.source_rows, kept].reset_index(drop=True)
     return pd.DataFrame(
         {table.columns[i]: _typed(data, table.columns[i]) for i in kept}, range(len(data))
     )

@@ -1,7 +1,7 @@
 """The user's units, to the networks' and back. It travels with the policy."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,18 +40,25 @@ class Encoding:
                 f"{data.title}: with one for each category, its observations make {width:,} "
                 f"inputs, past the limit of {MAX_INPUTS:,}. Leave out or group the widest columns."
             )
-        units = [
-            (0.0, 1.0) if feature.categories else _centre_and_scale(column)
-            for feature, column in zip(data.features, data.observations.T, strict=True)
-        ]
-        gaps = tuple(np.flatnonzero(np.isnan(data.observations).any(axis=0)).tolist())
         # A shift would change which policy is best, unless all episodes are equally long.
         reward_centre = float(data.rewards.mean()) if data.is_one_step else 0.0
         size = float(np.mean((data.rewards - reward_centre) ** 2)) ** 0.5 or 1.0
         steps = min(len(data) / max(int(data.terminated.sum()), 1), 1 / max(1 - gamma, 1e-3))
+        plain = cls.of_observations(data.features, data.action_space, data.observations)
+        return replace(plain, reward_centre=reward_centre, reward_scale=size * steps**0.5)
+
+    @classmethod
+    def of_observations(
+        cls, features: tuple[Feature, ...], actions: Actions, observations: Floats
+    ) -> "Encoding":
+        """It leaves rewards as they are."""
+        units = [
+            (0.0, 1.0) if feature.categories else _centre_and_scale(column)
+            for feature, column in zip(features, observations.T, strict=True)
+        ]
+        gaps = tuple(np.flatnonzero(np.isnan(observations).any(axis=0)).tolist())
         centre, scale = tuple(centre for centre, _ in units), tuple(scale for _, scale in units)
-        rewards = reward_centre, size * steps**0.5
-        return cls(data.features, data.action_space, centre, scale, *rewards, gaps)
+        return cls(features, actions, centre, scale, 0.0, 1.0, gaps)
 
     @classmethod
     def restored(cls, stored: list[Any]) -> "Encoding":

@@ -34,7 +34,12 @@ class Observations(NamedTuple):
 
 
 def read_observations(
-    source: object, encoding: Encoding, keep: Sequence[str], reading: Reading, allowed: str
+    source: object,
+    encoding: Encoding,
+    keep: Sequence[str],
+    reading: Reading,
+    allowed: str,
+    is_optional: bool,
 ) -> Observations:
     """Columns are matched by name. An array's are taken in the order of the fit."""
     names = [feature.name for feature in encoding.features]
@@ -51,6 +56,7 @@ def read_observations(
     # In a table of observations alone, an empty row is a case of which nothing is known.
     is_bare = len(set(filter(None, table.columns))) == len(names)
     wanted = columns | copied or {"any": Column(table.columns[0], "text")}
+    allowed = "" if is_optional and not table.has(allowed) else allowed
     wanted |= {"allowed": Column(allowed, "text")} if allowed else {}
     frame = table.read(wanted, keep_blank=is_bare)
     sets = Allowed.of(frame["allowed"], encoding.actions.labels) if allowed else None

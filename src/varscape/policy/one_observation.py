@@ -27,11 +27,11 @@ def cells_of(observation: object, names: Sequence[str]) -> Sequence[object]:
     raise InputError(f"An observation needs {needs}, not {observation!r:.200}.")
 
 
-def named_cell(observation: object, name: str) -> object:
+def named_cell(observation: object, name: str, is_optional: bool) -> object:
     named = {comparable(str(key)): cell for key, cell in (_by_name(observation) or {}).items()}
-    if comparable(name) not in named:
+    if comparable(name) not in named and not is_optional:
         raise InputError(f"An observation needs '{name}' too, or else give `allowed=`.")
-    cell = named[comparable(name)]
+    cell = named.get(comparable(name))
     return _single(cell) if isinstance(cell, Mapping) else cell
 
 

@@ -27,7 +27,7 @@ def of(op: Graph, policy: Policy, states: str) -> str:
     rank = op("Cast", rank, to=TensorProto.DOUBLE)
     if masks:
         rank = op("Where", masks[0] if len(masks) == 1 else op("And", *masks), rank, -1.0)
-    if policy.record.columns.get("allowed"):
+    if policy.record.columns.get("allowed") and not policy.record.is_live:
         labels = list(map(str, policy.encoding.actions.labels))
         rank = op("Where", op.input(ALLOWED, TensorProto.BOOL, labels), rank, -2.0)
     is_open = op("GreaterOrEqual", rank, op("ReduceMax", rank, [1]))

@@ -115,7 +115,7 @@ class Policy(Protocol):
 
         copied, how = split_names(keep), Reading.of(reading)
         observations, is_valid, kept, allowed = read_observations(
-            table, self.encoding, copied, how, self._allowed_column
+            table, self.encoding, copied, how, self._allowed_column, self.record.is_live
         )
         width = max(self.encoding.n_inputs, self.encoding.n_actions)
         rows = in_chunks(
@@ -177,7 +177,7 @@ class Policy(Protocol):
         if self.encoding.continuous:
             raise InputError("`allowed` needs discrete actions, and these are continuous.")
         if allowed is None:
-            allowed = named_cell(observation, self._allowed_column)
+            allowed = named_cell(observation, self._allowed_column, self.record.is_live)
         found = allowed_set(allowed, self.encoding.action_positions, self.encoding.n_actions)
         if not found.any():
             raise InputError(f"The policy knows none of the allowed actions, {allowed!r:.200}.")

@@ -49,6 +49,7 @@ class FitRecord:
     reward_range: float
     rows: int = 0
     units: int = 0
+    is_live: bool = False  # a live bandit's log has `allowed`, whether or not its user needs it
     counts: list[list[int]] = field(default_factory=list)  # by which to recognise the log
     segments: list[Segment] = field(default_factory=list)
     # One-step policies of formats 1 and 2 held rows out, and measured the winner's curse on them.
@@ -75,4 +76,5 @@ class FitRecord:
             high - low,
             len(data),
             data.n_units,
+            bool(data.about.get("is_live")),
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.rewards import folds as fitting
 from varscape.rewards import ignorance, linear
@@ -30,6 +30,7 @@ class CrossFit:
     members: list[Folded]
     parts: Floats  # of each row's out-of-fold predictions, as `parts_of` has them
     is_personal: bool = True  # or else every case ranks the actions alike
+    is_fair: Bools | None = None  # the rows that weigh the members and set the levels, if not all
 
     @classmethod
     def of(cls, examples: Examples, folds: Ints, rng: Generator) -> "CrossFit":
@@ -96,6 +97,7 @@ class CrossFit:
         return RewardModel(self.means, noise, features, covariances, scale)
 
     def _stack(self, rows: Ints) -> Stack:
+        rows = rows if self.is_fair is None else rows[self.is_fair[rows]]
         data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         return fit_stack(*seen, data.mix, data.traits is not None, self.is_personal)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from threadpoolctl import threadpool_limits
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.rewards import linear
 from varscape.rewards.examples import Examples, Target
@@ -21,7 +21,7 @@ FOLDS = 5
 WIDTH, FEW_ROWS = 128, 5_000  # with fewer rows, half as many units do as well
 FIRST_STEPS, MOST_STEPS, ROWS_A_FURTHER_STEP = 25, 2_400, 200
 TREES_AT_ONCE, MOST_TREES, TREES_PATIENCE = 10, 300, 3
-MOST_TREE_ROWS, MOST_JUDGED_ROWS = 200_000, 20_000
+MOST_ROWS, MOST_JUDGED_ROWS = 200_000, 20_000
 LEAST_GAIN = 1e-3  # of what has been gained so far, or is left; less is not worth the time
 SQUARE_ROOT = 0.5
 
@@ -91,29 +91,14 @@ def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
 
 def trees(examples: Examples, folds: Ints, rng: Generator, sizes: bool = False) -> Folded:
     """If the rewards are `sizes`, such as squared errors, one fold says when to stop."""
-    rows = rng.permutation(len(folds))[:MOST_TREE_ROWS]
+    rows = rng.permutation(len(folds))[:MOST_ROWS]
     examples, folds = examples.subset(rows), folds[rows]
     binned, target = (
         Binned.of(examples),
         (Target.of_sizes if sizes else Target.of)(examples.rewards),
     )
     held = [folds == fold for fold in range(1 if sizes else int(folds.max()) + 1)]
-    learners = [Trees(binned, target, ~own, rng) for own in held]
-
-    def loss() -> float:
-        pairs = zip(learners, held, strict=True)
-        total = sum(target.deviance(x.outputs[own], target.values[own]) for x, own in pairs)
-        return total / max(int(np.sum(held)), 1)
-
-    first = least = loss()
-    best = 1
-    for count in range(TREES_AT_ONCE, MOST_TREES + 1, TREES_AT_ONCE):
-        for learner in learners:
-            learner.grow(TREES_AT_ONCE)
-        if (found := loss()) < least - LEAST_GAIN * min(first - least, least):
-            best, least = count, found
-        if count - best >= (TREES_PATIENCE * TREES_AT_ONCE if best > 1 else 1):
-            break
+    learners, best = boosted(binned, target, held, MOST_TREES, rng)
     members = [learner.member(best) for learner in learners]
     if sizes:
         return Folded(members[0], members)
@@ -122,14 +107,37 @@ def trees(examples: Examples, folds: Ints, rng: Generator, sizes: bool = False) 
     return Folded(final.member(), members)
 
 
+def boosted(
+    binned: Binned, target: Target, held: list[Bools], most: int, rng: Generator
+) -> tuple[list[Trees], int]:
+    """Trees that each leave out some rows, and the number of them that suits those best."""
+    learners = [Trees(binned, target, ~own, rng) for own in held]
+
+    def loss() -> float:
+        pairs = zip(learners, held, strict=True)
+        return sum(target.deviance(x.outputs[own], target.values[own]) for x, own in pairs)
+
+    first = least = loss()
+    best = 1
+    for count in range(TREES_AT_ONCE, most + 1, TREES_AT_ONCE):
+        for learner in learners:
+            learner.grow(TREES_AT_ONCE)
+        if (found := loss()) < least - LEAST_GAIN * min(first - least, least):
+            best, least = count, found
+        if count - best >= (TREES_PATIENCE * TREES_AT_ONCE if best > 1 else 1):
+            break
+    return learners, best
+
+
 def lines(examples: Examples, folds: Ints, rng: Generator) -> Folded:
-    scale = float(examples.rewards.std()) or 1.0
-    centred = examples._replace(rewards=examples.rewards - examples.rewards.mean())
-    parts = (centred.subset(folds == fold) for fold in range(int(folds.max()) + 1))
-    products = [linear.Moments.of(part, scale).products for part in parts]
-    total = np.sum(products, axis=0)
-    members = [linear.Moments(total - own).member(scale) for own in products]
-    return Folded(linear.Moments(total).member(scale), members)
+    rows = rng.permutation(len(folds))[:MOST_ROWS]
+    examples, folds = examples.subset(rows), folds[rows]
+    target = Target.of(examples.rewards, SQUARE_ROOT)
+    seen = [folds != fold for fold in range(int(folds.max()) + 1)]
+    members = [
+        linear.fit(examples.subset(x), target._replace(values=target.values[x])) for x in seen
+    ]
+    return Folded(linear.fit(examples, target, members[0]), members)
 
 
 def out_of_fold(function: Callable[[int, Ints], Floats], folds: Ints, width: int) -> Floats:

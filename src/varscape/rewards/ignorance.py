@@ -13,6 +13,7 @@ from varscape.deep.networks import Net
 from varscape.rewards.members import REACH, hidden
 
 MOST_ENTRIES = 4_000_000  # actions × features²
+FEWEST_HIDDEN, MOST_HIDDEN = 8, 48
 MOST_INPUTS, SAMPLED_ROWS = 256, 4_000
 
 
@@ -30,16 +31,45 @@ class Features(NamedTuple):
         blocks = np.split(np.arange(raw.shape[1]), [min(states.shape[1], MOST_INPUTS)])
         sizes = np.concatenate([np.full(len(x), raw[:, x].var(axis=0).sum()) for x in blocks])
         scales = np.where(sizes > 1e-12, 1 / np.sqrt(sizes + 1e-12), 0)
-        scaled = (raw - raw.mean(axis=0)) * scales
-        variances, axes = np.linalg.eigh(scaled.T @ scaled / len(raw))
-        count = min(most, int((MOST_ENTRIES / n_actions) ** 0.5), len(variances))
-        kept = scales[:, None] * axes[:, -count:] / (variances[-count:].sum() + 1e-12) ** 0.5
-        return cls(net, raw.mean(axis=0).astype(np.float32), kept.astype(np.float32))
+        _, axes = _main_axes(raw * scales, min(most, int((MOST_ENTRIES / n_actions) ** 0.5)))
+        return cls(
+            net, raw.mean(axis=0).astype(np.float32), (scales[:, None] * axes).astype(np.float32)
+        )
+
+    @classmethod
+    def with_inputs(cls, net: Net, states: Floats, sizes: tuple[int, ...], most: int) -> "Features":
+        """If there is room, each input is a feature of its own, even a label that has not come yet."""
+        width = states.shape[1] if sizes else 0
+        if len(states) > 1 and width > most - FEWEST_HIDDEN:
+            return cls.of(net, states, most, 1)
+        width = min(width, most)
+        share = 0.5 if net else 1.0
+        inputs = (
+            np.eye(min(states.shape[1], MOST_INPUTS), width) * (share / max(len(sizes), 1)) ** 0.5
+        )
+        if not net:
+            return cls(net, np.zeros(len(inputs), np.float32), inputs.astype(np.float32))
+        centre, axes = _main_axes(
+            hidden(net, 0, states).astype(float), min(most - width, MOST_HIDDEN)
+        )
+        directions = np.zeros((len(inputs) + len(axes), width + axes.shape[1]), np.float32)
+        directions[: len(inputs), :width], directions[len(inputs) :, width:] = (
+            inputs,
+            axes * share**0.5,
+        )
+        return cls(net, np.append(np.zeros(len(inputs)), centre).astype(np.float32), directions)
 
     def __call__(self, states: Floats) -> Floats:
         found = np.ones((len(states), self.directions.shape[1] + 1), np.float32)
         found[:, 1:] = (_raw(self.net, states) - self.centre) @ self.directions
         return found
+
+
+def _main_axes(raw: Floats, count: int) -> tuple[Floats, Floats]:
+    """The rows' mean, and the directions in which they vary most, with a total variance of 1."""
+    centred = raw - raw.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(raw))
+    return raw.mean(axis=0), axes[:, -count:] / (abs(variances[-count:]).sum() + 1e-12) ** 0.5
 
 
 def _raw(net: Net, states: Floats) -> Floats:

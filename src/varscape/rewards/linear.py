@@ -1,50 +1,62 @@
 """A linear member: slopes that all actions share, plus each action's own, by empirical Bayes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from varscape.core.arrays import Floats, Ints
-from varscape.rewards.examples import Examples
-from varscape.rewards.members import REACH, Member
+from varscape.deep.networks import Net
+from varscape.rewards.examples import Examples, Target
+from varscape.rewards.members import REACH, Member, chances
 
 MOST_WORK = 50_000_000  # actions × inputs³; beyond it, the networks stand in
 PRIORS = np.logspace(-7, 4, 23)  # a slope's variance, over the noise's
 ROWS_AT_ONCE = 50_000
+NEWTON_STEPS, MOST_LOGIT, LEAST_WEIGHT = 4, 10, 1e-3
 
 
-class Moments(NamedTuple):
-    """For each action, the products of the columns 1, the inputs and the reward."""
+def fit(examples: Examples, target: Target, earlier: Member | None = None) -> Member:
+    """Chances take a few steps of Newton's method, or only one from an `earlier` member."""
+    member = earlier if earlier and earlier.is_chance and target.is_chance else None
+    for _ in range(NEWTON_STEPS if target.is_chance and not member else 1):
+        products, counts = _products(examples, target, member)
+        member = Member(_solved(products, counts), target.is_chance, target.scale)
+    assert member
+    return member
 
-    products: Floats
 
-    @classmethod
-    def of(cls, examples: Examples, scale: float) -> "Moments":
-        products = np.zeros((examples.n_actions, *[examples.n_inputs + 2] * 2))
-        for action, rows in enumerate(by_action(examples.actions, examples.n_actions)):
-            for part in np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1):
-                states = examples.states(examples.rows[part]).clip(-REACH, REACH)
-                table = np.column_stack(
-                    [np.ones(len(part)), states, examples.rewards[part] / scale]
-                )
-                products[action] += table.T @ table
-        return cls(products)
+def _products(examples: Examples, target: Target, member: Member | None) -> tuple[Floats, Floats]:
+    """For each action, the weighted products of the columns 1, the inputs and the response."""
+    products = np.zeros((examples.n_actions, *[examples.n_inputs + 2] * 2))
+    for action, own in enumerate(by_action(examples.actions, examples.n_actions)):
+        for rows in np.array_split(own, len(own) // ROWS_AT_ONCE + 1):
+            table = np.ones((len(rows), examples.n_inputs + 2))
+            table[:, 1:-1] = examples.states(examples.rows[rows]).clip(-REACH, REACH)
+            table[:, -1] = target.values[rows]
+            if target.is_chance:
+                logits = np.full(len(rows), target.start)
+                if member:
+                    slopes, level = (
+                        np.asarray(member.arrays[x])[0, :, action] for x in ("w0", "b0")
+                    )
+                    logits = (table[:, 1:-1] @ slopes + level).clip(-MOST_LOGIT, MOST_LOGIT)
+                weights = np.maximum((means := chances(logits)) * (1 - means), LEAST_WEIGHT)
+                table[:, -1] = logits + (table[:, -1] - means) / weights
+                table *= np.sqrt(weights)[:, None]
+            products[action] += table.T @ table
+    return products, np.bincount(examples.actions, minlength=examples.n_actions).astype(float)
 
-    def member(self, scale: float) -> Member:
-        n, sums = self.products[:, 0, 0], self.products[:, 0, 1:]
-        means = sums / np.maximum(n, 1)[:, None]
-        centred = self.products[:, 1:, 1:] - sums[:, :, None] * means[:, None]
-        inputs, cross, squares = centred[:, :-1, :-1], centred[:, :-1, -1], centred[:, -1, -1]
-        pooled = (x.sum(axis=0, keepdims=True) for x in (inputs, cross, squares, (n - 1).clip(0)))
-        (shared,) = _ridge(*pooled)
-        left = squares - 2 * cross @ shared + inputs @ shared @ shared
-        slopes = shared + _ridge(inputs, cross - inputs @ shared, left, (n - 1).clip(0))
-        levels = means[:, -1] - np.vecdot(slopes, means[:, :-1])
-        levels = np.where(n > 0, levels, n @ levels / n.sum())
-        arrays = {"w0": slopes.T[None], "b0": levels[None, None]}
-        return Member(
-            {k: np.array(x, np.float32, order="C") for k, x in arrays.items()}, False, scale
-        )
+
+def _solved(products: Floats, counts: Floats) -> Net:
+    totals, sums, freedom = products[:, 0, 0], products[:, 0, 1:], (counts - 1).clip(0)
+    means = sums / np.maximum(totals, 1e-12)[:, None]
+    centred = products[:, 1:, 1:] - sums[:, :, None] * means[:, None]
+    inputs, cross, squares = centred[:, :-1, :-1], centred[:, :-1, -1], centred[:, -1, -1]
+    (shared,) = _ridge(*(x.sum(axis=0, keepdims=True) for x in (inputs, cross, squares, freedom)))
+    left = squares - 2 * cross @ shared + inputs @ shared @ shared
+    slopes = shared + _ridge(inputs, cross - inputs @ shared, left, freedom)
+    levels = means[:, -1] - np.vecdot(slopes, means[:, :-1])
+    levels = np.where(counts > 0, levels, counts @ levels / counts.sum())
+    arrays = {"w0": slopes.T[None], "b0": levels[None, None]}
+    return {name: np.array(x, np.float32, order="C") for name, x in arrays.items()}
 
 
 def is_affordable(examples: Examples) -> bool:

@@ -4,7 +4,7 @@ An action's output weights are its own, plus those of all actions, plus a functi
 JAX would take longer to load and compile than this takes to train.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +15,7 @@ from varscape.core.jit import compiled
 from varscape.rewards.examples import Examples, Target
 from varscape.rewards.members import REACH, Member, chances
 
-BATCH = 128
+BATCH, NUMBERS_AT_ONCE = 128, 2**17
 RATE, DECAY, WARM_UP = 0.01, 0.1, 50
 OWN_ROWS = 300  # an action with fewer learns its own weights more slowly, and leans on the others
 RECENT_SHARE = 0.15  # of the steps so far, over which the weights are averaged
@@ -56,9 +56,7 @@ class Networks:
                 min(1, len(examples.rewards) / examples.n_actions / OWN_ROWS) ** 0.5
             )
         picks = np.stack([self._rng.choice(own, (steps, BATCH)) for own in rows], axis=1)
-        for pick in picks:
-            states = examples.states(examples.rows[pick.ravel()]).clip(-REACH, REACH)
-            states = states.reshape(*pick.shape, -1)
+        for pick, states in _batches(examples, picks):
             self._backpropagate(
                 states, examples.actions[pick], target.values[pick], target.is_chance
             )
@@ -93,6 +91,13 @@ class Networks:
             if i:
                 back = back @ layers[i][:, :-1].mT
                 back *= seen[i] > 0
+
+
+def _batches(examples: Examples, picks: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """Several steps' states are made at once."""
+    for part in np.array_split(picks, picks.size * examples.n_inputs // NUMBERS_AT_ONCE + 1):
+        states = examples.states(examples.rows[part.ravel()]).clip(-REACH, REACH)
+        yield from zip(part, states.reshape(*part.shape, examples.n_inputs), strict=True)
 
 
 @compiled

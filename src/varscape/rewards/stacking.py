@@ -61,7 +61,7 @@ def fit_stack(
     evidence = (departures @ departures) ** 2 / (((departures * errors) ** 2).sum() + 1e-300)
     trust = max(1 - LEAST_EVIDENCE / (evidence + 1e-300), 0) * personal
     weights = trust * weights + (1 - trust) * _weights(products, members, len(table))
-    levels = _levels(rewards - parts @ weights, actions, len(mix))
+    levels = levels_of(rewards - parts @ weights, actions, len(mix))
     return Stack(levels, weights[:members], weights[members:], mix)
 
 
@@ -82,8 +82,10 @@ def _weights(products: Floats, count: int, rows: int) -> Floats:
     return weights
 
 
-def _levels(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
+def levels_of(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
     """Each action's mean, shrunk towards all actions' as far as their spread is chance."""
+    if not len(actions):
+        return np.zeros(n_actions)
     counts, centre = np.bincount(actions, minlength=n_actions), residuals.mean()
     tried = int(np.count_nonzero(counts))
     gaps = np.bincount(actions, residuals - centre, n_actions) / counts.clip(1)

@@ -39,11 +39,11 @@ class Binned(NamedTuple):
         for column, size in zip(examples.rows.T, sizes, strict=True):
             sample = column[:: len(column) // ROWS_FOR_BINS + 1]
             if size:
-                counts = np.bincount(sample.astype(int), minlength=size)
+                counts = np.bincount(sample.astype(int), minlength=size)[:size]
                 cuts.append(np.argsort(-counts, kind="stable")[: BINS - 1].astype(np.float32))
-                places = np.full(size, BINS - 1)
+                places = np.full(size + 1, BINS - 1)  # the last is for labels with no input
                 places[cuts[-1].astype(int)] = np.arange(len(cuts[-1]))
-                bins.append(places[column.astype(int)].astype(np.uint8))
+                bins.append(places[column.astype(int).clip(max=size)].astype(np.uint8))
             else:
                 cuts.append(_cuts(sample))
                 bins.append(cuts[-1].searchsorted(column).astype(np.uint8))

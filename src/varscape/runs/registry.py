@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 from varscape.core.errors import InputError, suggest
 from varscape.core.plugins import is_plugin, load_plugin
 
-FamilyName = Literal["tabular", "deep", "offline"]
+FamilyName = Literal["tabular", "deep", "offline", "bandits"]
 KINDS = {
     "tabular": "a tabular agent",
     "deep": "an online neural agent",
     "offline": "an offline learner",
+    "bandits": "a contextual agent",
 }
 
 
@@ -41,6 +42,10 @@ AGENTS = {
     "c51": Entry("deep", "orange"),
     "vlm_dqn": Entry("deep", "green"),
     "sac": Entry("deep", "black"),
+    "vlm_context": Entry("bandits", "black"),
+    "lin_ucb": Entry("bandits", "orange"),
+    "lin_thompson": Entry("bandits", "pink"),
+    "square_cb": Entry("bandits", "sky"),
     "bc": Entry("offline", "grey"),
     "td3_bc": Entry("offline", "orange"),
     "cql": Entry("offline", "blue"),

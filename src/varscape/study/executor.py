@@ -23,7 +23,7 @@ def execute(runs: Sequence[Run], workers: Workers) -> Iterator[list[Finished]]:
     """Yields runs as they finish, in any order."""
     workers.prepare({run.recipe for run in runs})
     families = {name: registry.entry(name).family for name in {run.recipe.agent for run in runs}}
-    neural = [run for run in runs if families[run.recipe.agent] != "tabular"]
+    neural = [run for run in runs if families[run.recipe.agent] in ("deep", "offline")]
     if neural and (size := _group_size(workers)):
         groups = vmap_groups.form(neural, size)
         for group in groups:

@@ -49,3 +49,7 @@ def family_of(agent: str) -> Family:
             from varscape.offline import family as offline
 
             return offline
+        case "bandits":
+            from varscape.bandits import family as bandits
+
+            return bandits

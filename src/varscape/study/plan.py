@@ -89,6 +89,13 @@ def _variants(
     if (registry.entry(name).family == "offline") != condition.is_offline:
         needs = "an `environment`, not a dataset" if condition.is_offline else "a `dataset`"
         raise InputError(f"{where}: {name} needs {needs}.")
+    if (registry.entry(name).family == "bandits") != condition.task.is_contextual:
+        needs = (
+            "another environment than"
+            if condition.task.is_contextual
+            else "a contextual bandit, not"
+        )
+        raise InputError(f"{where}: {name} needs {needs} {condition.task.name}.")
     checks.check_keys(entry.settings | entry.sweep, takes, AgentEntry, where)
     imposed = {key: value for key, value in for_agents.items() if key in takes}
     sweep = {k: v for k, v in study.sweep.items() if k in takes and k not in imposed} | entry.sweep

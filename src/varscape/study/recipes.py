@@ -10,7 +10,7 @@ from varscape.core.errors import RunError
 from varscape.core.plugins import code_digest, explained
 from varscape.core.settings import Settings
 from varscape.core.source import digest, imported_by, source_digest
-from varscape.envs.names import FINITE
+from varscape.envs.names import CONTEXTUAL, FINITE
 from varscape.envs.task import Task
 from varscape.runs import registry
 from varscape.runs.budget import Budget, Member, RunResult
@@ -41,11 +41,12 @@ class Recipe:
     @cached_property
     def key(self) -> str:
         """It covers only the code and libraries that this run can reach."""
-        environment = FINITE.get(self.task.name, "").partition(":")[0]
-        environment = environment if self.task.is_finite else "varscape.envs.noisy_control"
+        environment = (FINITE | CONTEXTUAL).get(self.task.name, "").partition(":")[0]
+        is_ours = self.task.is_finite or self.task.is_contextual
+        environment = environment if is_ours else "varscape.envs.noisy_control"
         modules = family_of(self.agent).__name__, registry.module_name(self.agent), environment
         used = {name.partition(".")[0] for name in imported_by(*modules)} & {*NUMERICAL_LIBRARIES}
-        used |= set(() if self.task.is_finite else SIMULATORS)
+        used |= set(() if is_ours else SIMULATORS)
         libraries = {name: versions().get(name) for name in used}
         inputs = repr(self.task), getattr(self.task, "data_digest", ""), repr(self.budget)
         parts = self.agent, self.settings, self.code, inputs, source_digest(*modules), libraries

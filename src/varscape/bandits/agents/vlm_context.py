@@ -1,0 +1,127 @@
+"""VLM with context: the reward model, learning as it goes. It explores by ignorance alone.
+
+u(a) = μ(a) + σ(a)·√(β² + λ·ln⁺(σ(a)²/σ(best)²)),    p(a) ∝ exp((u(a) − max u) / (τ·σ))
+
+σ is the ignorance of the mean μ, so noise that is well measured earns no bonus. The logarithm
+grows as an action falls behind in tries, so that a few unlucky ones never close it for good.
+"""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.bandits.contract import ContextualAgent, Problem
+from varscape.bandits.history import WINDOW, Outcomes
+from varscape.bandits.layer import Layer, Sight
+from varscape.bandits.learner import Learner, View
+from varscape.bandits.rare_rewards import Sizes, are_rare
+from varscape.bandits.running_model import RunningModel
+from varscape.core.arrays import Floats
+from varscape.core.jit import jitable
+from varscape.core.settings import Model
+
+# These are heuristics, tuned on other seeds than those reported. The study `contextual` measures them.
+OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
+SOFTNESS, WAITING_SOFTNESS = (
+    0.1,
+    0.5,
+)  # τ; and more of it, times the share of outcomes not yet known
+EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
+LEAST_NOISE = 0.05  # of the rewards' variance
+UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
+MOST_LEVEL = 4
+
+
+class Settings(Model):
+    noise: Literal["own", "pooled"] = "own"
+    bonus: bool = True
+
+
+@jitable
+def optimistic(means: Floats, variances: Floats, settings: Floats, chances: Floats) -> None:
+    optimism, catch_up, softness = settings[0], settings[1], settings[2]
+    known, top = variances[means.argmax()], 0
+    for a in range(len(means)):
+        behind = max(math.log(variances[a] / known), 0.0)
+        chances[a] = means[a] + math.sqrt(variances[a] * (optimism**2 + catch_up * behind))
+        top = a if chances[a] > chances[top] else top
+    best = chances[top]
+    for a in range(len(means)):
+        gap = (best - chances[a]) / (softness * math.sqrt(variances[a] + variances[top]))
+        chances[a] = math.exp(-min(gap, 50.0))
+
+
+class VLMContext(Learner):
+    rule = optimistic
+    follows_changes = True
+
+    def __init__(self, problem: Problem, rng: Generator, settings: Settings) -> None:
+        self.settings, self._model = settings, RunningModel(rng)
+        super().__init__(problem)
+
+    def interval(self, remembered: int) -> int:
+        if remembered >= WINDOW:
+            return WINDOW
+        if not len(self.problem.is_label) and self.problem.traits is None:  # refits cost little
+            return max(remembered // 20, 1)
+        return max(int(remembered * (EARLY_GROWTH if remembered < LATE else LATE_GROWTH)), 1)
+
+    def rule_settings(self, pending: int) -> Floats:
+        waiting = pending / (pending + self.history.count - self.history.start + 1)
+        explores = self.settings.bonus
+        softness = (SOFTNESS + WAITING_SOFTNESS * waiting) if explores else 1e-9
+        return np.array([OPTIMISM * explores, CATCH_UP * explores, softness])
+
+    def fit(self, outcomes: Outcomes, start: int) -> View:
+        problem = self.problem  # another thread may add an action meanwhile
+        count = problem.n_actions
+        sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
+        outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
+        rewards, multiplies = (
+            outcomes.rewards if len(outcomes) else np.zeros(1),
+            are_rare(outcomes.rewards),
+        )
+        centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
+        base = self._model.refit(problem, outcomes, start)
+
+        def sight(means: Floats, features: Floats) -> Sight:
+            level = np.ones(len(means), np.float32)
+            if (
+                multiplies
+            ):  # where a case is likelier to pay, its noise and its actions' gaps are larger
+                level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
+                features = features * level[:, None]
+            return Sight(((means - centre) / scale).astype(np.float32), features, level)
+
+        unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
+        spread = min(unknown + base.departures / scale**2, 1.0)
+        prior = np.append(1.0, np.full(base.features.shape[1] - 1, spread))
+        seen = (
+            sight(base.means, base.features),
+            outcomes.actions,
+            (outcomes.rewards - centre) / scale,
+        )
+        layer = Layer.of(*seen, prior, self._noise(outcomes, scale, count))
+        return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)
+
+    def _noise(self, outcomes: Outcomes, scale: float, count: int) -> Floats:
+        """From the errors of recent forecasts. Heavy tails make an action's own slow to count."""
+        recent = outcomes.part(slice(len(outcomes) // 3, None))
+        squares = (recent.errors / scale) ** 2
+        if len(squares) < count or not squares.any():
+            return np.ones(count)
+        pooled = min(squares.mean(), 1.0)
+        strength = (
+            math.inf
+            if self.settings.noise == "pooled"
+            else 2 * np.mean(squares**2) / squares.mean() ** 2
+        )
+        shares = (tries := np.bincount(recent.actions, minlength=count)) / (tries + strength)
+        own = np.bincount(recent.actions, squares, count) / tries.clip(1)
+        return np.asarray(np.maximum(shares * own + (1 - shares) * pooled, LEAST_NOISE))
+
+
+AGENT = ContextualAgent(settings=Settings, create=VLMContext)

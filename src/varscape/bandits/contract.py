@@ -1,0 +1,37 @@
+"""What a contextual agent's file defines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol
+
+from numpy.random import Generator
+
+from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.settings import Model
+
+
+class Problem(NamedTuple):
+    """A context is a row of numbers, with NaN for a missing one. A label is its position."""
+
+    is_label: Bools  # for each column
+    n_actions: int
+    traits: Floats | None = None  # actions × their own standardised features
+
+
+class AgentSettings(Model):
+    """Declare each setting as a field with a type and a default."""
+
+
+class Chooser(Protocol):
+    def chances(self, contexts: Floats) -> Floats:
+        """Rows × actions: the probability of giving each."""
+
+    def learn(self, contexts: Floats, actions: Ints, rewards: Floats) -> None:
+        """From the outcomes of earlier choices."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ContextualAgent[Settings: Model]:
+    family: ClassVar[str] = "bandits"
+    settings: type[Settings]
+    create: Callable[[Problem, Generator, Settings], Chooser]

@@ -1,0 +1,78 @@
+"""The outcomes that a contextual agent remembers, and whether the world has changed since."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from varscape.core.arrays import Array, Floats, Ints
+
+WINDOW = 40_000  # outcomes; so time and memory stay flat, and slow changes are followed
+SPANS = (40 * 1.5 ** np.arange(14)).astype(
+    int
+)  # of the latest outcomes, in which a drop is looked for
+EARLIER_SPANS, DROP_ERRORS = 4, 4.5  # what each is compared with, and by how much it must differ
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    contexts: Floats
+    actions: Ints
+    rewards: Floats
+    errors: Floats  # of the forecast that was made before each was known
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.contexts, self.actions, self.rewards, self.errors))
+
+    def part(self, rows: slice) -> "Outcomes":
+        return Outcomes(*(column[rows] for column in self))
+
+
+class History:
+    """Outcomes are numbered from the first ever. Those before `start` are forgotten."""
+
+    def __init__(self, n_columns: int) -> None:
+        self._kept = Outcomes(np.zeros((0, n_columns)), np.zeros(0, int), np.zeros(0), np.zeros(0))
+        self._first = self.start = self.count = 0
+
+    def add(self, new: Outcomes) -> None:
+        if self.count + len(new) - self._first > len(self._kept):
+            old = self.since(self.start)
+            size = 2 * len(old) + len(new)
+            # New arrays, so that a refit may go on reading the old ones.
+            self._kept = Outcomes(*(np.resize(x, (size, *x.shape[1:])) for x in old))
+            self._first = self.start
+        at = self.count - self._first
+        for column, values in zip(self._kept, new, strict=True):
+            column[at : at + len(new)] = values
+        self.count += len(new)
+        self.start = max(self.start, self.count - WINDOW)
+
+    def since(self, number: int) -> Outcomes:
+        return self._kept.part(
+            slice(max(number, self.start) - self._first, self.count - self._first)
+        )
+
+    def forget_before_a_drop(self) -> bool:
+        """If the latest rewards have fallen short of their forecasts, as earlier ones did not."""
+        errors = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1])).errors[::-1]
+        spans = SPANS[len(errors) >= 2 * SPANS]
+        if not len(spans):
+            return False
+        sums, squares = np.cumsum(errors), np.cumsum(errors**2)
+        ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
+        drops = (sums[ends - 1] - sums[spans - 1]) / (ends - spans) - sums[spans - 1] / spans
+        usual = squares[ends - 1] / ends
+        variances = np.maximum(squares[spans - 1] / spans, usual) / spans + usual / (ends - spans)
+        if not (is_drop := drops > DROP_ERRORS * np.sqrt(variances) + 1e-300).any():
+            return False
+        end = int(ends[is_drop.argmax()])
+        steps = np.arange(1, end)
+        shortfalls = (steps * sums[end - 1] / end - sums[: end - 1]) / np.sqrt(
+            steps * (end - steps)
+        )
+        self.start = self.count - int(steps[shortfalls.argmax()])
+        return True

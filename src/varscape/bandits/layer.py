@@ -1,0 +1,165 @@
+"""Bayesian linear regression for each action, updated after every outcome.
+
+It learns what a base model misses. Rewards here are in units of that model's scale.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.jit import compiled, jitable
+from varscape.rewards.linear import by_action
+
+# rule(means, variances, settings, chances) fills the last, for the allowed actions alone.
+type Rule = Callable[[Floats, Floats, Floats, Floats], None]
+
+
+class Layer(NamedTuple):
+    weights: Floats  # actions × features
+    covariances: Floats  # actions × features × features
+    noise: Floats  # each action's variance
+
+    @classmethod
+    def of(
+        cls, sight: "Sight", actions: Ints, rewards: Floats, prior: Floats, noise: Floats
+    ) -> "Layer":
+        """The posterior, from each feature's `prior` variance."""
+        precisions = np.tile(np.diag(1 / prior), (len(noise), 1, 1))
+        residuals = rewards - sight.means[np.arange(len(actions)), actions]
+        pulls = np.zeros(precisions.shape[:2])
+        for action, rows in enumerate(by_action(actions, len(noise))):
+            weights = (noise[action] * sight.noise[rows]) ** -0.5
+            own = sight.features[rows] * weights[:, None]
+            precisions[action] += own.T @ own
+            pulls[action] = (residuals[rows] * weights) @ own
+        covariances = np.linalg.inv(precisions)
+        parts = np.matvec(covariances, pulls), covariances, noise
+        return cls._make(np.ascontiguousarray(part, sight.features.dtype) for part in parts)
+
+
+class Sight(NamedTuple):
+    """What a base model makes of some contexts."""
+
+    means: Floats  # rows × actions
+    features: Floats  # rows × features
+    noise: Floats  # how much each row scales its action's noise
+
+
+@jitable
+def believe(layer: Layer, sight: Sight, row: int, action: int) -> tuple[float, float]:
+    """The mean, and its variance."""
+    features, covariance = sight.features[row], layer.covariances[action]
+    mean, variance = sight.means[row, action], features[0] * 0
+    for i in range(len(features)):
+        if features[i]:  # most of the one-hot inputs are 0
+            total = features[0] * 0
+            for j in range(len(features)):
+                total += covariance[i, j] * features[j]
+            mean += layer.weights[action, i] * features[i]
+            variance += total * features[i]
+    return float(mean), max(float(variance), 1e-12)
+
+
+@jitable
+def absorb(layer: Layer, sight: Sight, row: int, action: int, reward: float) -> float:
+    """Sherman and Morrison's update. Returns how far the reward was from its mean."""
+    features, covariance, weights = (
+        sight.features[row],
+        layer.covariances[action],
+        layer.weights[action],
+    )
+    noise = layer.noise[action] * sight.noise[row]
+    gain, total, error = np.zeros_like(features), noise, reward - sight.means[row, action]
+    for i in range(len(features)):
+        if features[i]:
+            error -= weights[i] * features[i]
+            for j in range(len(features)):
+                gain[j] += covariance[i, j] * features[i]
+    for i in range(len(features)):
+        total += gain[i] * features[i]
+    total = max(total, noise)
+    for i in range(len(features)):
+        step = gain[i] / total
+        weights[i] += step * error
+        for j in range(len(features)):
+            covariance[i, j] -= step * gain[j]
+    return float(error)
+
+
+def _learn(layer: Layer, sight: Sight, actions: Ints, rewards: Floats) -> Floats:
+    errors = np.empty(len(actions))
+    for row in range(len(actions)):
+        errors[row] = absorb(layer, sight, row, actions[row], rewards[row])
+    return errors
+
+
+def _beliefs(layer: Layer, sight: Sight) -> Floats:
+    """2 × rows × actions: the means, and their variances."""
+    found = np.empty((2, len(sight.means), len(layer.noise)))
+    for row in range(len(sight.means)):
+        for action in range(len(layer.noise)):
+            found[0, row, action], found[1, row, action] = believe(layer, sight, row, action)
+    return found
+
+
+learn, beliefs = compiled(_learn, fastmath=True), compiled(_beliefs, fastmath=True)
+
+
+@cache
+def loop_for(rule: Rule) -> Callable[[Layer, Sight, Floats, Floats, Ints, int, Floats], Floats]:
+    def play(
+        layer: Layer,
+        sight: Sight,
+        rewards: Floats,
+        uniforms: Floats,
+        actions: Ints,
+        delay: int,
+        settings: Floats,
+    ) -> Floats:
+        """Chooses in the last rows, one for each of `uniforms`, and learns of each `delay` later."""
+        count, first = len(layer.noise), len(actions) - len(uniforms)
+        means, variances, chances = np.empty(count), np.empty(count), np.empty(count)
+        errors = np.empty(max(len(actions) - delay, 0))
+        for row in range(first, len(actions)):
+            for action in range(count):
+                means[action], variances[action] = believe(layer, sight, row, action)
+            rule(means, variances, settings, chances)
+            action, left = 0, uniforms[row - first] * chances.sum() - chances[0]
+            while left > 0 and action < count - 1:
+                action += 1
+                left -= chances[action]
+            actions[row] = action
+            past = row - delay
+            if past >= 0:
+                errors[past] = absorb(
+                    layer, sight, past, actions[past], rewards[past, actions[past]]
+                )
+        return errors
+
+    name = rule.__module__
+    return compiled(play, name, name.rpartition(".")[2], fastmath=True)
+
+
+@cache
+def chances_for(rule: Rule) -> Callable[[Floats, Bools, Floats], Floats]:
+    def chances(believed: Floats, allowed: Bools, settings: Floats) -> Floats:
+        found = np.zeros(allowed.shape)
+        for row in range(len(allowed)):
+            count, (means, variances, own) = 0, np.empty((3, allowed.shape[1]))
+            for action in range(allowed.shape[1]):
+                means[count], variances[count] = believed[0, row, action], believed[1, row, action]
+                count += allowed[row, action]
+                if count == len(own):
+                    break
+            rule(means[:count], variances[:count], settings, own[:count])
+            total, count = own[:count].sum(), 0
+            for action in range(allowed.shape[1]):
+                if allowed[row, action]:
+                    found[row, action], count = own[count] / total, count + 1
+        return found
+
+    name = rule.__module__
+    return compiled(chances, name, name.rpartition(".")[2])

@@ -1,0 +1,38 @@
+"""Rewards that are mostly 0, as clicks and purchases are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varscape.core.arrays import Floats, Ints
+from varscape.rewards.stacking import levels_of
+
+RARE_SHARE = 0.3  # of the outcomes pay anything, at the most
+TELLING_SIZES = 3_000  # with so many that paid, each one's own size counts half
+
+
+def are_rare(rewards: Floats) -> bool:
+    return bool(len(rewards) and rewards.min() == 0 and 0 < np.mean(rewards > 0) < RARE_SHARE)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Most of a rare reward's noise is in its size, so that is drawn towards its action's usual one."""
+
+    usual: Floats
+    own_share: float
+
+    @classmethod
+    def of(cls, rewards: Floats, actions: Ints, n_actions: int) -> "Sizes":
+        if not are_rare(rewards):
+            return cls(np.zeros(n_actions), 1.0)
+        paid = rewards > 0
+        share = paid.sum() / (paid.sum() + TELLING_SIZES)
+        # The last is for actions that are added later.
+        return cls(levels_of(rewards[paid], actions[paid], n_actions + 1), float(share))
+
+    def __call__(self, rewards: Floats, actions: Ints) -> Floats:
+        tamed = rewards + (1 - self.own_share) * (
+            self.usual[np.minimum(actions, len(self.usual) - 1)] - rewards
+        )
+        return np.where(rewards > 0, tamed, rewards)

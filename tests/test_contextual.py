@@ -1,0 +1,80 @@
+"""Contextual agents, and their studies."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import varscape
+from varscape.bandits.contract import Problem
+from varscape.bandits.family import load_agent
+from varscape.envs.contextual import random_contextual_bandit
+
+
+def created(name, n_columns, n_actions, **settings):
+    agent, problem = load_agent(name), Problem(np.zeros(n_columns, bool), n_actions)
+    return agent.create(problem, np.random.default_rng(0), agent.settings(**settings))
+
+
+def test_the_layer_is_ridge_regression():
+    rng, agent = np.random.default_rng(0), created("lin_ucb", 3, 2, ridge=4)
+    contexts, actions, rewards = (
+        rng.normal(size=(90, 3)),
+        rng.integers(2, size=90),
+        rng.normal(size=90),
+    )
+    agent.learn(contexts, actions, rewards)
+    view, own = agent.view, actions == 1
+    assert view.count < 90  # so the last rows came by rank-one updates
+    x = view.see(contexts).features
+    covariance = np.linalg.inv(x[own].T @ x[own] + np.diag([1, 4, 4, 4]))
+    means = view.centre + x @ covariance @ x[own].T @ (rewards[own] - view.centre)
+    believed = agent.beliefs(contexts)[:, 1]
+    assert believed[:, 0] == pytest.approx(means)
+    assert believed[:, 2] == pytest.approx(view.scale * np.sqrt(np.vecdot(x @ covariance, x)))
+
+
+def test_thompsons_chances_are_those_of_being_best():
+    agent = created("lin_thompson", 0, 2, scale=1)
+    agent.learn(
+        np.zeros((7, 0)), np.array([0, 1, 0, 1, 0, 1, 1]), np.array([0, 1, 1, 0, 0, 2, 0.5])
+    )
+    means, _, errors = agent.beliefs(np.zeros((1, 0)))[0].T
+    expected = stats.norm.cdf((means[1] - means[0]) / np.hypot(*errors))
+    assert agent.chances(np.zeros((1, 0)))[0, 1] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("delay", [0, 30])
+def test_the_compiled_loop_is_one_choice_after_another(delay):
+    cases, _, _ = random_contextual_bandit(300, 0, n_features=4)
+    uniforms, fast = np.random.default_rng(0).random(300), np.zeros(300, int)
+    created("lin_ucb", 4, 5).play(cases.contexts, cases.rewards, uniforms, fast, delay)
+    agent, same = created("lin_ucb", 4, 5), []
+    for row in range(300):
+        same.append(agent.chances(cases.contexts[row : row + 1])[0, fast[row]] > 0)
+        if (past := row - delay) >= 0:
+            agent.learn(cases.contexts[[past]], fast[[past]], cases.rewards[past, fast[[past]]])
+    assert np.mean(same) > 0.98
+
+
+def test_a_study_on_a_table_with_an_agent_of_your_own(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=1_500), "site": rng.choice(["a", "b"], 1_500)})
+    table.assign(kind=(table["x"] > 0) ^ (table["site"] == "a")).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    mine = shutil.copy(Path(__file__).parents[1] / "examples/greedy_means.py", tmp_path)
+    study = {
+        "environment": {"name": "TableBandit", "path": str(tmp_path / "t.csv"), "target": "kind"},
+        "agents": {"vlm_context": {}, "square_cb": {}, "mine": {"agent": mine}},
+        "experiment": {"n_steps": 2_000, "n_seeds": 1},
+    }
+    runs = varscape.run(study, tmp_path, quiet=True, workers=1).runs.set_index("agent")
+    assert runs["regret"].tolist() == pytest.approx((1_500 * (1 - runs["mean_return"])).tolist())
+    assert runs["regret"]["vlm_context"] < 100
+    assert runs["regret"]["mine"] == pytest.approx(750, abs=70)
+    with pytest.raises(varscape.InputError, match="needs another environment"):
+        varscape.run(study | {"agents": ["q_learning"]}, tmp_path)

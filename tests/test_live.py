@@ -1,0 +1,207 @@
+"""The live bandit: choosing, late outcomes, its log, and sharing it between processes."""
+
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import varscape
+
+ACTIONS, FEATURES = ["gift", "coupon", "none"], ["age", "city"]
+
+
+def visitors(count, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {"age": rng.integers(18, 80, count), "city": rng.choice(["Lyon", "Nice"], count)}
+    )
+
+
+def means(cases, actions):
+    actions = np.asarray(actions)
+    return (actions == "gift") * np.where(cases["age"] > 50, 1, -1) + (
+        actions == "coupon"
+    ) * np.where(cases["city"] == "Lyon", 0.5, -1)
+
+
+def serve(bandit, count, seed=0, batch=20, unit=1):
+    rng, cases = np.random.default_rng(seed), visitors(count, seed)
+    for start in range(0, count, batch):
+        chosen = bandit.choose(rows := cases[start : start + batch])
+        bandit.reward(chosen["id"], unit * rng.normal(means(rows, chosen["action"])))
+    return bandit
+
+
+def regret(policy):
+    cases = visitors(2_000, 99)
+    best = np.max([means(cases, action) for action in ACTIONS], axis=0)
+    return (best - means(cases, policy.predict(cases)["action"])).mean()
+
+
+@pytest.fixture(scope="module")
+def served():
+    return serve(varscape.make_bandit(ACTIONS, features=FEATURES), 2_000)
+
+
+def test_it_learns_who_should_get_what_in_any_units(served):
+    assert regret(served) < 0.05
+    assert regret(serve(varscape.make_bandit(ACTIONS, features=FEATURES), 1_500, unit=1e-6)) < 0.06
+    beliefs = served.beliefs({"age": 70, "city": "Nice"}).set_index("action").loc["gift"]
+    assert abs(beliefs["value"] - 1) < 3 * beliefs["epistemic_std"] < 1
+    assert beliefs["aleatoric_std"] == pytest.approx(1, abs=0.15)
+
+
+def test_its_log_needs_no_flags(served):
+    log = served.log()
+    assert list(log) == ["id", "time", "age", "city", "allowed", "action", "propensity", "reward"]
+    assert varscape.landscape(log).table["n"].sum() == 2_000
+    policy = varscape.fit(log, quiet=True)
+    assert regret(policy) < 0.06
+    cases = visitors(20_000, 7)
+    for judged in (served, policy):
+        found = varscape.evaluate(judged, data=log)
+        assert (
+            found.low
+            < means(cases, judged.predict(cases)["action"]).mean()
+            < found.high
+            < found.low + 0.6
+        )
+
+
+def test_probabilities_are_those_of_the_draws():
+    bandit = serve(varscape.make_bandit(ACTIONS, features=FEATURES, min_probability=0.05), 40)
+    chosen = bandit.choose(pd.DataFrame({"age": [50] * 10_000, "city": "Lyon"}))
+    stated = chosen.groupby("action")["probability"].mean()
+    assert stated.sum() == pytest.approx(1)
+    assert stated.min() >= 0.05
+    assert (chosen["action"].value_counts(normalize=True) - stated).abs().max() < 0.015
+
+
+def test_outcomes_come_late_twice_or_never(monkeypatch):
+    bandit = varscape.make_bandit(ACTIONS, features=FEATURES, wait=60, default_reward=0)
+    ids = bandit.choose(visitors(4))["id"].tolist()
+    assert bandit.reward([ids[2], str(ids[0]), ids[2]], [3, 1, 9]) == 2
+    with pytest.raises(varscape.InputError, match="no choice with the id 77"):
+        bandit.reward([ids[1], 77], [5, 5])
+    assert (bandit.log()["reward"].tolist(), bandit.log().attrs["pending"]) == ([1, 3], 2)
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert bandit.reward(ids[1], 5) == 0
+    assert bandit.log()["reward"].tolist() == [1, 0, 3, 0]
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        {"age": 30},
+        {"age": "old", "city": "Lyon"},
+        {"age": np.inf, "city": "Lyon"},
+        {"age": [1, 2], "city": "Lyon"},
+        None,
+    ],
+)
+def test_a_bad_context_changes_nothing(context):
+    bandit = varscape.make_bandit(ACTIONS, features=FEATURES)
+    bandit.choose({"age": 31, "city": None})
+    with pytest.raises(varscape.InputError, match="age"):
+        bandit.choose(context)
+    assert bandit.choose({"age": None, "city": "Nice"}).id == 2
+
+
+def test_actions_come_and_go():
+    bandit = serve(varscape.make_bandit(["coupon", "none"], features=FEATURES), 400)
+    bandit.add_action("gift")
+    serve(bandit, 1_200, seed=1)
+    assert regret(bandit) < 0.08
+    bandit.retire_action("coupon")
+    assert set(bandit.choose(visitors(300))["action"]) == {"gift", "none"}
+    assert bandit.choose({"age": 70, "city": "Nice"}, allowed=["none"])[1:] == ("none", 1)
+    with pytest.raises(varscape.InputError, match="not retired"):
+        bandit.choose({"age": 70, "city": "Nice"}, allowed=["coupon"])
+    assert bandit.log()["allowed"].iloc[[0, -1]].tolist() == ["coupon|none", ""]
+
+
+def test_it_starts_from_a_log():
+    rng, log = np.random.default_rng(0), visitors(3_000)
+    log["offer"] = rng.choice(ACTIONS, len(log))
+    bandit = varscape.make_bandit(ACTIONS, features=FEATURES)
+    bandit.learn(
+        log.assign(profit=rng.normal(means(log, log["offer"]))), action="offer", reward="profit"
+    )
+    assert regret(bandit) < 0.05
+    assert bandit.log().empty
+
+
+def test_a_saved_bandit_goes_on_alike(tmp_path):
+    bandit = serve(varscape.make_bandit(ACTIONS, features=FEATURES, seed=3), 100, batch=1)
+    copy = varscape.load_agent(bandit.save(tmp_path / "bandit.safetensors"))
+    pd.testing.assert_frame_equal(copy.choose(visitors(50)), bandit.choose(visitors(50)), atol=1e-3)
+
+
+def clicks(rates, seed, rounds, lost=0):
+    """The share of the last quarter's choices that are of the best action. A round has 100."""
+    rng, bandit, late = (
+        np.random.default_rng(seed),
+        varscape.make_bandit(len(rates(0)), seed=seed),
+        [],
+    )
+    for number in range(rounds):
+        chosen = bandit.choose(pd.DataFrame(index=range(100)).assign(x=0))
+        if number >= lost:
+            bandit.reward(chosen["id"], rng.random(100) < np.array(rates(number))[chosen["action"]])
+        late.append(np.mean(chosen["action"] == np.argmax(rates(number))))
+    return np.mean(late[-rounds // 4 :])
+
+
+def test_lost_outcomes_batches_and_a_change_leave_it_on_the_best_action():
+    for seed in range(3):
+        assert clicks(lambda _: [0.02, 0.03, 0.05], seed, 120, lost=20) > 0.8
+        assert clicks(lambda _: [0.106, 0.151, 0.183], seed, 120) > 0.7
+        assert clicks(lambda at: [0.3, 0.2, 0.1] if at < 40 else [0.1, 0.2, 0.3], seed, 80) > 0.8
+
+
+def test_threads_share_it(tmp_path):
+    bandit = varscape.make_bandit(ACTIONS, features=FEATURES, path=tmp_path)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda seed: serve(bandit, 300, seed, batch=5), range(4)))
+    joined = varscape.load_agent(tmp_path)
+    assert joined.log()["id"].tolist() == list(range(1, 1_201))
+    assert regret(joined) < 0.15
+    assert varscape.landscape(tmp_path).table["n"].sum() == 1_200
+    with pytest.raises(varscape.InputError, match="other features"):
+        varscape.make_bandit(ACTIONS, features=["age"], path=tmp_path)
+
+
+WORKER = """import sys, varscape
+bandit = varscape.make_bandit(["a", "b"], path=sys.argv[1])
+while True:
+    choice = bandit.choose()
+    print("chose", choice.id, flush=True)
+    bandit.reward(choice.id, choice.id % 7)
+    print("paid", choice.id, flush=True)
+"""
+
+
+def test_killed_processes_lose_nothing_that_was_acknowledged(tmp_path):
+    lines = []
+    for _ in range(2):
+        command = [sys.executable, "-c", WORKER, tmp_path]
+        workers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+        lines += [worker.stdout.readline() for worker in workers for _ in range(100)]
+        for worker in workers:
+            worker.kill()
+            lines += worker.stdout.readlines()
+            worker.communicate()
+    chosen, paid = (
+        [int(x.split()[1]) for x in lines if x.startswith(word) and x.endswith("\n")]
+        for word in ("chose", "paid")
+    )
+    log = varscape.load_agent(tmp_path).log()
+    assert len(set(chosen)) == len(chosen) <= len(log) + log.attrs["pending"]
+    assert set(paid) <= set(log["id"])
+    assert log["id"].is_unique
+    assert (log["reward"] == log["id"] % 7).all()
