@@ -1,4 +1,5 @@
-"""`vlm_context` against Vowpal Wabbit and LinUCB, each tuned on another seed; and the live bandit."""
+"""`vlm_context` against Vowpal Wabbit and LinUCB, each tuned on another seed; and the live
+bandit."""
 
 import subprocess
 import sys

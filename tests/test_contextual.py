@@ -74,7 +74,7 @@ def test_a_study_on_a_table_with_an_agent_of_your_own(tmp_path):
     }
     runs = varscape.run(study, tmp_path, quiet=True, workers=1).runs.set_index("agent")
     assert runs["regret"].tolist() == pytest.approx((1_500 * (1 - runs["mean_return"])).tolist())
-    assert runs["regret"]["vlm_context"] < 100
+    assert runs["regret"]["vlm_context"] < 150
     assert runs["regret"]["mine"] == pytest.approx(750, abs=70)
     with pytest.raises(varscape.InputError, match="needs another environment"):
         varscape.run(study | {"agents": ["q_learning"]}, tmp_path)

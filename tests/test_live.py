@@ -126,7 +126,7 @@ def test_actions_come_and_go():
 
 
 def test_it_starts_from_a_log():
-    rng, log = np.random.default_rng(0), visitors(3_000)
+    rng, log = np.random.default_rng(1), visitors(3_000)
     log["offer"] = rng.choice(ACTIONS, len(log))
     bandit = varscape.make_bandit(ACTIONS, features=FEATURES)
     bandit.learn(

@@ -90,7 +90,8 @@ def make_bandit(
 
 
 def _check_same(stored: Any, given: Any, folder: Path | None) -> None:
-    """Every worker of a service may call `make_bandit` alike, also once actions have come or gone."""
+    """Every worker of a service may call `make_bandit` alike, also once actions have come or
+    gone."""
     differing = [key for key in FIXED if getattr(stored, key) != getattr(given, key)]
     differing += ["features"] * (list(stored.features) != list(given.features))
     differing += ["actions"] * any(action not in stored.actions for action in given.actions)

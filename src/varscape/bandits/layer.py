@@ -119,7 +119,8 @@ def loop_for(rule: Rule) -> Callable[[Layer, Sight, Floats, Floats, Ints, int, F
         delay: int,
         settings: Floats,
     ) -> Floats:
-        """Chooses in the last rows, one for each of `uniforms`, and learns of each `delay` later."""
+        """Chooses in the last rows, one for each of `uniforms`, and learns of each `delay`
+        later."""
         count, first = len(layer.noise), len(actions) - len(uniforms)
         means, variances, chances = np.empty(count), np.empty(count), np.empty(count)
         errors = np.empty(max(len(actions) - delay, 0))

@@ -39,7 +39,8 @@ class LinearLearner[Settings: Ridge](Learner):
 
         rewards = outcomes.rewards if len(outcomes) else np.zeros(1)
         centre, scale = float(rewards.mean()), float(rewards.std()) or 1.0
-        # The constant is hardly shrunk, so that a strong ridge leaves a good bandit without context.
+        # The constant is hardly shrunk, so that a strong ridge leaves a good bandit without
+        # context.
         prior = np.append(1, np.full(encoding.n_inputs, 1 / self.settings.ridge))
         seen = see(outcomes.contexts), outcomes.actions, (outcomes.rewards - centre) / scale
         return View(see, Layer.of(*seen, prior, np.ones(count)), prior, centre, scale)

@@ -73,7 +73,7 @@ class Bandit:
     def choose(
         self, context: Any = None, allowed: Iterable[Action] | None = None
     ) -> Choice | pd.DataFrame:
-        """An action for one context: a mapping by feature, or a sequence. Or one for each row of a table.
+        """An action for a context (a mapping by feature, or a sequence) or each row of a table.
 
         `allowed` has the actions that may be given. A context may hold them too, under that name.
         """
@@ -121,7 +121,10 @@ class Bandit:
                 self._store.add_outcome(choice, amount)
 
     def learn(self, log: LogSource, **columns: Unpack[LogFlags]) -> None:
-        """Starts from a one-step log, with the column keywords of `fit`. Its rows stay out of `log()`."""
+        """Starts from a one-step log, with the column keywords of `fit`.
+
+        Its rows stay out of `log()`.
+        """
         with self._current():
             contexts, labels, rewards = live_tables.read_outcomes(log, self._terms, columns)
             with self._store.writing():
@@ -136,7 +139,10 @@ class Bandit:
         self._replica.catch_up(at_once=True)
 
     def add_action(self, label: Action, features: Mapping[str, object] | None = None) -> None:
-        """Or brings a retired one back. `features` are its own, unless `action_features` had them."""
+        """Or brings a retired one back.
+
+        `features` are its own, unless `action_features` had them.
+        """
         label = label.item() if isinstance(label, np.generic) else label
         with self._changing() as about:
             if (place := Positions(about["actions"])(label)) < 0:
@@ -157,7 +163,8 @@ class Bandit:
             return live_tables.log_of(self._store, self._terms)
 
     def beliefs(self, context: object = None) -> pd.DataFrame:
-        """Each action's outcomes and pending choices; and in this context, its value, noise and ignorance."""
+        """Each action's outcomes and pending choices; and in this context, its value, noise and
+        ignorance."""
         with self._current():
             terms, learner = self._terms, self._replica.learner
             rows, counts = (
@@ -184,7 +191,10 @@ class Bandit:
         all_actions: bool = False,
         **reading: Unpack[TableFlags],
     ) -> pd.DataFrame:
-        """Each row's best-looking action, as a policy's `predict` gives it. No choice is recorded."""
+        """Each row's best-looking action, as a policy's `predict` gives it.
+
+        No choice is recorded.
+        """
         cases = live_tables.read_cases(table, self._terms, keep, Reading.of(reading))
         with self._current():
             rows, terms = self._replica.coded(self._cells(cases.contexts)), self._terms

@@ -77,9 +77,7 @@ def read_outcomes(
         elif feature.spelling.kind == "time":
             columns[feature.name] = list(pd.to_datetime(values, unit="s"))
     names = terms.features if set(terms.features) == set(columns) else columns
-    contexts = list(map(list, zip(*map(columns.__getitem__, names), strict=True))) or [None] * len(
-        data
-    )
+    contexts = [[columns[name][row] for name in names] or None for row in range(len(data))]
     return contexts, [data.action_space.labels[x] for x in data.actions], data.rewards.tolist()
 
 

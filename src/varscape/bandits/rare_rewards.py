@@ -17,7 +17,8 @@ def are_rare(rewards: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Sizes:
-    """Most of a rare reward's noise is in its size, so that is drawn towards its action's usual one."""
+    """Most of a rare reward's noise is in its size, so that is drawn towards its action's usual
+    one."""
 
     usual: Floats
     own_share: float

@@ -82,8 +82,9 @@ class Store:
             raise
 
     def marks(self) -> Marks:
-        latest = "(SELECT coalesce(max(id), 0) FROM choices), (SELECT coalesce(max(number), 0) FROM outcomes)"
-        return Marks(*self._run(f"SELECT edition, {latest} FROM about").fetchone())
+        choices = "SELECT coalesce(max(id), 0) FROM choices"
+        outcomes = "SELECT coalesce(max(number), 0) FROM outcomes"
+        return Marks(*self._run(f"SELECT edition, ({choices}), ({outcomes}) FROM about").fetchone())
 
     def about(self) -> dict[str, Any]:
         return dict(json.loads(self._one("SELECT json FROM about")))
@@ -148,7 +149,8 @@ class Store:
         return (self._run(query, after, action).fetchone() or [None])[0]  # type: ignore[no-any-return]
 
     def counts(self) -> list[tuple[int, int, int, int]]:
-        """For each action: its number, and its choices that were rewarded, are pending, or were given up."""
+        """For each action: its number, and its choices that were rewarded, are pending, or were
+        given up."""
         sums = "count(reward), count(*) - count(choice), count(choice) - count(reward)"
         return self._run(
             f"SELECT action, {sums} FROM choices LEFT JOIN outcomes ON id = choice GROUP BY 1"
@@ -178,7 +180,7 @@ class Store:
     def _connected(self) -> sqlite3.Connection:
         where = self.file or ":memory:"
         connection = sqlite3.connect(
-            where, WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            where, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA synchronous = NORMAL")
         return connection

@@ -32,7 +32,10 @@ class Stream(NamedTuple):
 def table_bandit(
     rows: int, seed: int, *, path: str, target: str = "label", delay: Delay = 0
 ) -> Stream:
-    """A table's rows in random order. An action is a label of `target`, and the right one pays 1."""
+    """A table's rows in random order.
+
+    An action is a label of `target`, and the right one pays 1.
+    """
     file = Path(local_path(path))
     contexts, right, is_label = _table(
         str(file), target, file.stat().st_mtime_ns if file.exists() else 0

@@ -93,7 +93,8 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     notes = [f"The log has no propensities, so they were estimated. {UNCONFOUNDED}"]
     if data.about.get("is_live"):
         notes = [
-            "The bandit left some actions little chance, so their shares of the whole run were used."
+            "The bandit left some actions little chance, so their shares of the whole run "
+            "were used."
         ]
     result = Evaluation(METHOD, behaviour_value=float(data.rewards.mean()), episodes=len(data))
     result = replace(result, effective_sample_size=policy.effective_rows, against=rival.name)

@@ -38,7 +38,8 @@ class Features(NamedTuple):
 
     @classmethod
     def with_inputs(cls, net: Net, states: Floats, sizes: tuple[int, ...], most: int) -> "Features":
-        """If there is room, each input is a feature of its own, even a label that has not come yet."""
+        """If there is room, each input is a feature of its own, even a label that has not come
+        yet."""
         width = states.shape[1] if sizes else 0
         if len(states) > 1 and width > most - FEWEST_HIDDEN:
             return cls.of(net, states, most, 1)

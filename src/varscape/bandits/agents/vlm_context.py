@@ -23,7 +23,8 @@ from varscape.core.arrays import Floats
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
 
-# These are heuristics, tuned on other seeds than those reported. The study `contextual` measures them.
+# These are heuristics, tuned on other seeds than those reported. The study `contextual` measures
+# them.
 OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
 SOFTNESS, WAITING_SOFTNESS = (
     0.1,
