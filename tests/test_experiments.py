@@ -255,3 +255,8 @@ def test_the_report_of_two_arms(tmp_path):
         assert words in found.finding
     assert "state" not in found.report.read_text().lower()
     assert "go on for about" in varscape.landscape(log_of(has_effect=False)).finding
+
+
+def test_a_users_burst_of_rows_is_no_switchback():
+    _, low, high = lift(log_of(has_effect=False, assignment="ramp with drift", repeats="users"))
+    assert low < 0 < high

@@ -205,3 +205,41 @@ def test_killed_processes_lose_nothing_that_was_acknowledged(tmp_path):
     assert set(paid) <= set(log["id"])
     assert log["id"].is_unique
     assert (log["reward"] == log["id"] % 7).all()
+
+
+def test_early_purchases_wait_for_the_silences_beside_them(monkeypatch):
+    now, rng = [0.0], np.random.default_rng(0)
+    monkeypatch.setattr("varscape.bandits.live.time.time", lambda: now[0])
+    bandit = varscape.make_bandit(["cheap", "dear"], wait=500, default_reward=0)
+    for now[0] in range(3_000):
+        choice = bandit.choose()
+        chance, price = {"cheap": (0.3, 10), "dear": (0.03, 30)}[choice.action]
+        if rng.random() < chance:
+            assert (bandit.reward(choice.id, price), bandit.reward(choice.id, price)) == (1, 0)
+    log = bandit.log()
+    assert log["id"].tolist() == list(range(1, len(log) + 1))
+    assert len(log) + log.attrs["pending"] == 3_000
+    assert log.query("action == 'cheap'")["reward"].mean() == pytest.approx(3, abs=0.3)
+    assert (log["action"][1_000:] == "cheap").mean() > 0.9
+
+
+def test_the_same_log_is_learned_once(tmp_path):
+    old = pd.DataFrame({"action": ["a", "b"] * 20, "reward": np.arange(40.0)})
+    for _ in range(2):
+        (bandit := varscape.make_bandit(["a", "b"], path=tmp_path / "b")).learn(old)
+    assert bandit.beliefs()["n"].tolist() == [20, 20]
+
+
+def test_a_column_of_lists_says_what_is_allowed():
+    cases = pd.DataFrame({"x": [1, 2], "allowed": [["b"], ("a",)]})
+    chosen = varscape.make_bandit(["a", "b"], features=["x"]).choose(cases)
+    assert chosen["action"].tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_a_cycle_in_its_own_log_is_no_gain(seed):
+    bandit, rng = varscape.make_bandit(["a", "b"], seed=seed), np.random.default_rng(seed)
+    for step in range(3_000):
+        bandit.reward(bandit.choose().id, np.sin(step / 1_000 * 2 * np.pi) + rng.normal())
+    found = varscape.evaluate("action:a", data=bandit.log(), against="action:b")
+    assert found.gain is None or found.gain_low < 0 < found.gain_high

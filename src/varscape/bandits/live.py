@@ -1,5 +1,6 @@
 """The live bandit: it chooses now, and learns when outcomes come."""
 
+import hashlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -95,7 +96,7 @@ class Bandit:
         with self._current(), self._store.writing():
             known = self._store.marks().choices
             numbers = [_checked_id(x, known) for x in ids]
-            return sum(map(self._store.add_outcome, numbers, rewards))
+            return sum(map(self._answer, numbers, rewards))
 
     def act(self, context: object = None, greedy: bool = False) -> Action:
         """The action alone, for use with `record`. With `greedy`, the one that looks best."""
@@ -118,16 +119,19 @@ class Bandit:
                 choice = self._answered[action] = choice or self._store.add_choice(
                     time.time(), [], [], action, None
                 )
-                self._store.add_outcome(choice, amount)
+                self._answer(choice, amount)
 
     def learn(self, log: LogSource, **columns: Unpack[LogFlags]) -> None:
         """Starts from a one-step log, with the column keywords of `fit`.
 
-        Its rows stay out of `log()`.
+        Its rows stay out of `log()`. The same log again changes nothing.
         """
         with self._current():
             contexts, labels, rewards = live_tables.read_outcomes(log, self._terms, columns)
+            digest = hashlib.sha256(repr((contexts, labels, rewards)).encode()).hexdigest()
             with self._store.writing():
+                if not self._store.add_log(digest):
+                    contexts, labels, rewards = [], [], []
                 self._replica.read_terms()
                 actions, now = list(map(self._terms.number, labels)), time.time()
                 for cells, action, reward in zip(
@@ -229,6 +233,12 @@ class Bandit:
             self._replica.read_terms()
             yield (about := self._store.about())
             self._store.change(validate(Terms, about, "The bandit").checked().model_dump())
+
+    def _answer(self, choice: int, reward: float) -> bool:
+        """Where silence is an outcome too, those that come early are no fair sample."""
+        if self._terms.default_reward is None:
+            return self._store.add_outcome(choice, reward)
+        return self._store.hold_outcome(choice, reward)
 
     def _cells(self, contexts: Sequence[object], is_stored: bool = False) -> list[list[Cell]]:
         """In a transaction, if the kinds of features that had none yet are to be stored."""

@@ -32,6 +32,8 @@ class Cases(NamedTuple):
 def read_cases(
     source: TableSource, terms: Terms, keep: str | Sequence[str], reading: Reading
 ) -> Cases:
+    if isinstance(source, pd.DataFrame) and "allowed" in source:
+        source = source.assign(allowed=source["allowed"].map(_as_one_cell))
     table = Table(source, list(terms.features), reading)
     copied = table.matching(split_names(keep))
     columns = {"any": Column(table.columns[0], "text")} | {
@@ -51,6 +53,11 @@ def read_cases(
     return Cases(
         contexts, frame["allowed"].to_list() if "allowed" in frame else [None] * len(frame), kept
     )
+
+
+def _as_one_cell(allowed: object) -> object:
+    is_list = isinstance(allowed, list | tuple | set | np.ndarray)
+    return SEPARATOR.join(map(text_of, allowed)) or SEPARATOR if is_list else allowed  # type: ignore[call-overload]
 
 
 def read_outcomes(

@@ -19,14 +19,19 @@ WAIT_SECONDS = 60  # for another process's write
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE about (edition INTEGER NOT NULL, json TEXT NOT NULL, expired INTEGER NOT NULL);
+CREATE TABLE about (edition INTEGER NOT NULL, json TEXT NOT NULL, settled INTEGER NOT NULL);
 CREATE TABLE sets (number INTEGER PRIMARY KEY, actions TEXT NOT NULL UNIQUE);
 CREATE TABLE choices (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, context TEXT NOT NULL, allowed INTEGER,
     action INTEGER NOT NULL, probability REAL
 );
 CREATE TABLE outcomes (number INTEGER PRIMARY KEY, choice INTEGER NOT NULL UNIQUE, reward REAL);
+CREATE TABLE held (choice INTEGER PRIMARY KEY, reward REAL NOT NULL);
+CREATE TABLE learned (digest TEXT PRIMARY KEY);
 """
+WAITS = " AND ".join(
+    f"NOT EXISTS (SELECT 1 FROM {table} WHERE choice = id)" for table in ("outcomes", "held")
+)
 
 
 class Marks(NamedTuple):
@@ -119,18 +124,29 @@ class Store:
             self._run("INSERT OR IGNORE INTO outcomes VALUES (NULL, ?, ?)", choice, reward).rowcount
         )
 
+    def hold_outcome(self, choice: int, reward: float) -> bool:
+        """As `add_outcome`, but it counts only once all earlier choices have theirs."""
+        is_open = "NOT EXISTS (SELECT 1 FROM outcomes WHERE choice = ?1)"
+        added = self._run(
+            f"INSERT OR IGNORE INTO held SELECT ?1, ?2 WHERE {is_open}", choice, reward
+        )
+        self._settle(self._one("SELECT settled FROM about"), None)
+        return bool(added.rowcount)
+
+    def add_log(self, digest: str) -> bool:
+        """False if it has been learned already."""
+        return bool(self._run("INSERT OR IGNORE INTO learned VALUES (?)", digest).rowcount)
+
     def is_overdue(self, before: float) -> bool:
-        query = "SELECT time < ? FROM choices WHERE id = (SELECT expired + 1 FROM about)"
+        query = "SELECT time < ? FROM choices WHERE id = (SELECT settled + 1 FROM about)"
         return bool((self._run(query, before).fetchone() or [0])[0])
 
     def expire(self, before: float, reward: float | None) -> None:
         """Gives that outcome to the choices that were made earlier and still have none."""
-        first = self._one("SELECT expired FROM about")
+        first = self._one("SELECT settled FROM about")
         query = "SELECT id - 1 FROM choices WHERE id > ? AND time >= ? ORDER BY id LIMIT 1"
         (last,) = self._run(query, first, before).fetchone() or [self.marks().choices]
-        rows = "SELECT NULL, id, ? FROM choices WHERE id > ? AND id <= ?"
-        self._run(f"INSERT OR IGNORE INTO outcomes {rows}", reward, first, last)
-        self._run("UPDATE about SET expired = ?", last)
+        self._settle(last, reward)
 
     def outcomes(self, after: int, through: int) -> list[tuple[str, int, float]]:
         """Each one's context, action and reward."""
@@ -142,9 +158,8 @@ class Store:
 
     def pending(self, action: int, after: int) -> int | None:
         """The oldest choice of that action, among those after an id, that has no outcome."""
-        waits = "NOT EXISTS (SELECT 1 FROM outcomes WHERE choice = id)"
         query = (
-            f"SELECT id FROM choices WHERE id > ? AND action = ? AND {waits} ORDER BY id LIMIT 1"
+            f"SELECT id FROM choices WHERE id > ? AND action = ? AND {WAITS} ORDER BY id LIMIT 1"
         )
         return (self._run(query, after, action).fetchone() or [None])[0]  # type: ignore[no-any-return]
 
@@ -168,6 +183,16 @@ class Store:
         content = bytearray(self._connection.serialize())
         content[18:20] = b"\1\1"  # its header must not ask for a write-ahead log
         return bytes(content)
+
+    def _settle(self, through: int, reward: float | None) -> None:
+        """Every choice up to that id, and on to the next one that waits, gets its outcome."""
+        query = f"SELECT id - 1 FROM choices WHERE id > ? AND {WAITS} ORDER BY id LIMIT 1"
+        (last,) = self._run(query, through).fetchone() or [self.marks().choices]
+        rows = "SELECT NULL, id, coalesce(reward, ?) FROM choices LEFT JOIN held ON choice = id"
+        due = "id > (SELECT settled FROM about) AND id <= ? ORDER BY id"
+        self._run(f"INSERT OR IGNORE INTO outcomes {rows} WHERE {due}", reward, last)
+        self._run("DELETE FROM held WHERE choice <= ?", last)
+        self._run("UPDATE about SET settled = ?", last)
 
     def _filled(self, about: dict[str, Any]) -> "Store":
         if not self._one("SELECT count(*) FROM sqlite_master"):

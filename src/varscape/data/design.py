@@ -163,7 +163,9 @@ class Survey:
 
     def _with_switches(self, rows: pl.DataFrame, clocks: dict[str, pl.Series]) -> Design | None:
         for name, clock in clocks.items() if self.finds_unit else ():
-            if found := switches(*_by_unit(rows.select("action"), clock)):
+            found = switches(*_by_unit(rows.select("action"), clock))
+            # One unit's burst of rows is no turn.
+            if found and ("unit" not in rows or switches(*_by_unit(rows, clock))):
                 note = f"The actions took turns by '{name}', so each turn counts as one unit."
                 return Design((name,), "", self.design.strata, found).noting(note)
         return None

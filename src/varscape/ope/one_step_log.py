@@ -25,6 +25,7 @@ from varscape.runs.streams import Stream, generator
 
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
 CONFOUNDED_LEVEL = 0.01
+STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
@@ -48,7 +49,10 @@ class OneStepLog:
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
         """Its `data` are sorted by content, so that no result depends on the rows' order."""
-        data = replace(data, propensities=None) if _has_moved_on(data) else data
+        if _has_moved_on(data):
+            pooled = cls.of(replace(data, propensities=None), traits, seed)
+            if not pooled._drifts():
+                return pooled
         data = data.subset(np.argsort(row_hashes(data.observations, data.rewards, data)))
         encoding, rng = Encoding.of(data, 0.0), generator(seed, Stream.FOLDS)
         rows = in_chunks(encoding.rows, data.observations)
@@ -78,6 +82,17 @@ class OneStepLog:
             return False
         statistic = (pulls[varies] ** 2 / variances[varies]).sum()
         return bool(special.chdtrc(varies.sum(), statistic) < CONFOUNDED_LEVEL)
+
+    def _drifts(self) -> bool:
+        """Whether the model's errors move with the rows' order, over long stretches or short."""
+        errors = (self.data.rewards - self.fitted)[np.argsort(self.data.source_rows)]
+        for count in STRETCHES:
+            parts = np.array_split(errors - errors.mean(), min(count, len(errors)))
+            sums = np.array([part.sum() for part in parts])
+            scores = sums**2 / (errors.var() * len(errors) / len(parts) + 1e-300)
+            if special.chdtrc(max(len(parts) - 1, 1), scores.sum()) < DRIFT_LEVEL:
+                return True
+        return False
 
     def impersonal(self) -> "OneStepLog":
         return replace(self, rewards=replace(self.rewards, is_personal=False))
@@ -180,7 +195,7 @@ def chosen(values: Floats, choices: Choices) -> Floats:
 def _has_moved_on(data: Dataset) -> bool:
     """Whether a live bandit's propensities are too small to weigh its rows by.
 
-    Its cases come in no special order, so each action's chance over the whole run serves as well.
+    Unless rewards drift, each action's chance over the whole run serves as well.
     """
     if not data.about.get("is_live") or data.propensities is None:
         return False

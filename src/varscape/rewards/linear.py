@@ -73,6 +73,6 @@ def _ridge(inputs: Floats, cross: Floats, squares: Floats, n: Floats) -> Floats:
     sizes, axes = np.linalg.eigh(inputs)
     sizes, along = sizes.clip(0)[None], np.vecmat(cross, axes)[None]
     shrunk = along / (sizes + 1 / PRIORS[:, None, None])
-    left = (squares - np.vecdot(shrunk, along)).clip(0) + 1e-9 * squares.sum() + 1e-30
+    left = (squares - np.vecdot(shrunk, along)).clip(0) + 1e-9 * abs(squares).sum() + 1e-30
     misfit = n * np.log(left) + np.log1p(sizes * PRIORS[:, None, None]).sum(axis=2)
     return np.asarray(np.matvec(axes, shrunk[misfit.sum(axis=1).argmin()]))

@@ -22,18 +22,20 @@ from varscape.bandits.running_model import RunningModel
 from varscape.core.arrays import Floats
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
+from varscape.rewards.linear import by_action
 
 # These are heuristics, tuned on other seeds than those reported. The study `contextual` measures
 # them.
 OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
-SOFTNESS, WAITING_SOFTNESS = (
-    0.1,
-    0.5,
-)  # τ; and more of it, times the share of outcomes not yet known
+UNSEEN_GAPS = 2  # with no features: outcomes yet to come, each as far off as an action is behind
+# τ; and more of it, times the share of outcomes not yet known.
+SOFTNESS, WAITING_SOFTNESS = 0.1, 0.5
 EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
+FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
+PATIENCE, PLAIN_PATIENCE = 2, 0.6  # the same if it is below, times the errors' kurtosis
 
 
 class Settings(Model):
@@ -63,10 +65,14 @@ class VLMContext(Learner):
         self.settings, self._model = settings, RunningModel(rng)
         super().__init__(problem)
 
+    @property
+    def _is_plain(self) -> bool:
+        return not len(self.problem.is_label) and self.problem.traits is None
+
     def interval(self, remembered: int) -> int:
         if remembered >= WINDOW:
             return WINDOW
-        if not len(self.problem.is_label) and self.problem.traits is None:  # refits cost little
+        if self._is_plain:  # refits cost little
             return max(remembered // 20, 1)
         return max(int(remembered * (EARLY_GROWTH if remembered < LATE else LATE_GROWTH)), 1)
 
@@ -99,30 +105,42 @@ class VLMContext(Learner):
 
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
-        prior = np.append(1.0, np.full(base.features.shape[1] - 1, spread))
+        noise = self._noise(outcomes, scale, count)
+        prior = np.append(max(noise.max(), 1.0), np.full(base.features.shape[1] - 1, spread))
         seen = (
             sight(base.means, base.features),
             outcomes.actions,
             (outcomes.rewards - centre) / scale,
         )
-        layer = Layer.of(*seen, prior, self._noise(outcomes, scale, count))
+        layer = Layer.of(*seen, prior, noise)
         return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)
 
     def _noise(self, outcomes: Outcomes, scale: float, count: int) -> Floats:
-        """From the errors of recent forecasts. Heavy tails make an action's own slow to count."""
-        recent = outcomes.part(slice(len(outcomes) // 3, None))
-        squares = (recent.errors / scale) ** 2
+        """From the errors of each action's later forecasts.
+
+        Heavy tails make them slow to count, but too little noise would close an action for good.
+        """
+        own = [rows[len(rows) // 3 :] for rows in by_action(outcomes.actions, count)]
+        recent = np.concatenate(own)
+        actions, squares = outcomes.actions[recent], (outcomes.errors[recent] / scale) ** 2
         if len(squares) < count or not squares.any():
             return np.ones(count)
         pooled = min(squares.mean(), 1.0)
-        strength = (
-            math.inf
-            if self.settings.noise == "pooled"
-            else 2 * np.mean(squares**2) / squares.mean() ** 2
-        )
-        shares = (tries := np.bincount(recent.actions, minlength=count)) / (tries + strength)
-        own = np.bincount(recent.actions, squares, count) / tries.clip(1)
-        return np.asarray(np.maximum(shares * own + (1 - shares) * pooled, LEAST_NOISE))
+        if self.settings.noise == "pooled":
+            return np.full(count, max(pooled, LEAST_NOISE))
+        tries = np.bincount(actions, minlength=count)
+        measured = np.bincount(actions, squares, count) / tries.clip(1)
+        relative = squares / (measured[actions] + 1e-9 * pooled)
+        kurtosis = np.mean(relative**2) / relative.mean() ** 2
+        slowness = kurtosis * (PLAIN_PATIENCE if self._is_plain else PATIENCE)
+        shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
+        noise = shares * measured + (1 - shares) * pooled
+        if self._is_plain:
+            means = np.bincount(actions, outcomes.rewards[recent] / scale, count) / tries.clip(1)
+            noise += (
+                UNSEEN_GAPS * (means[tries.argmax()] - means) ** 2 * (tries > 0) / tries.clip(1)
+            )
+        return np.asarray(np.maximum(noise, LEAST_NOISE))
 
 
 AGENT = ContextualAgent(settings=Settings, create=VLMContext)
