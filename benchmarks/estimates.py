@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from environments import interpreter, measure
+from environments import measure
 from harness import Row
 
 import varscape
@@ -71,27 +71,25 @@ def run() -> Iterator[Row]:
 
 
 def against_obp() -> Iterator[Row]:
-    """On the click log that obp itself ships, with the same policy and reward model."""
-    (path,) = interpreter("obp").parents[1].rglob("obd/random/men/men.csv")
-    log, columns = (
-        pd.read_csv(path),
-        {"action": "item_id", "reward": "click", "propensity": "propensity_score"},
-    )
-    policy = varscape.fit(log, obs="position", quiet=True, **columns)
-    ours, chosen = varscape.evaluate(policy, data=log), policy.predict(log, all_actions=True)
-    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-        np.savez(
-            file.name,
-            action=log["item_id"],
-            reward=log["click"],
-            pscore=log["propensity_score"],
-            action_dist=np.eye(34)[chosen["action"]][..., None],
-            estimated_rewards_by_reg_model=chosen.filter(like="value_").to_numpy()[..., None],
-        )
-        theirs = measure("obp", file.name, script="obp_estimates")
-    for name, value in theirs.items():
-        yield Row(
-            f"{name} estimate, relative gap to obp's",
-            abs(getattr(ours, name).value / value - 1),
-            at_most=1e-6,
-        )
+    """A fixed rule's interval, against the narrower of obp's with a linear model and with trees."""
+    rng, rows = np.random.default_rng(1_000), 20_000
+    context, action = rng.normal(size=(rows, 5)), rng.integers(3, size=rows)
+    means = np.sin(context[:, 0] * action) + context[:, 1] / 2
+    rule = (context[:, 0] > 0).astype(int)
+    rewards = {
+        "Gaussian rewards": means + rng.normal(size=rows),
+        "clicks": (rng.random(rows) < 0.03 * np.exp(means / 2)).astype(float),
+        "revenue": (rng.random(rows) < 0.1 * np.exp(means / 2)) * rng.lognormal(size=rows),
+    }
+    for name, reward in rewards.items():
+        log = pd.DataFrame(context).add_prefix("obs_")
+        log = log.assign(action=action, reward=reward, propensity=1 / 3, rule=rule)
+        ours = varscape.evaluate("column:rule", data=log)
+        with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+            theirs = {"context": context, "action": action, "reward": reward}
+            chances = {"pscore": log["propensity"], "action_dist": np.eye(3)[rule][..., None]}
+            np.savez(file.name, **theirs, **chances)
+            low, high = measure("obp", file.name, script="obp_estimates")
+        detail = f"[{ours.low:.4f}, {ours.high:.4f}] against [{low:.4f}, {high:.4f}]"
+        ratio = (ours.high - ours.low) / (high - low)
+        yield Row(f"Interval's width over obp's, {name}", ratio, at_most=1.1, detail=detail)

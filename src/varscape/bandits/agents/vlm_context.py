@@ -106,7 +106,7 @@ class VLMContext(Learner):
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
         noise = self._noise(outcomes, scale, count)
-        prior = np.append(max(noise.max(), 1.0), np.full(base.features.shape[1] - 1, spread))
+        prior = np.append(noise.max(initial=1.0), np.full(base.features.shape[1] - 1, spread))
         seen = (
             sight(base.means, base.features),
             outcomes.actions,
