@@ -80,3 +80,13 @@ def test_every_agent_and_environment_is_in_the_manual():
 
 def test_neural_agents_of_your_own(tmp_path):
     assert re.fullmatch(r"[01] [01]\n", follow("own-agents.md", tmp_path))
+
+
+def test_the_guide_to_one_step_logs(tmp_path):
+    assert "gain" in follow("one-step.md", tmp_path)
+    assert len((tmp_path / "chosen.csv").read_text().splitlines()) > 1_000
+
+
+def test_a_web_service_around_the_whole_loop(tmp_path):
+    assert "The policy is better than" in follow("live.md", tmp_path)
+    assert len(varscape.load_agent(tmp_path / "offers").log()) == 1_500

@@ -135,3 +135,16 @@ def test_a_policy_keeps_its_spellings_and_gaps():
     policy = varscape.load_policy(folder / "spelled.safetensors")
     for case in json.loads((folder / "spelled.json").read_text()):
         assert policy.decide(case["observation"]) == pytest.approx(case["decision"], rel=1e-4)
+
+
+def test_a_reward_models_policy_and_a_live_bandit(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "v3", tmp_path / "v3")
+    expected = json.loads((folder / "one_step.json").read_text())
+    policy = varscape.load_policy(folder / "one_step.safetensors")
+    action, *numbers = policy.decide([1.0])
+    assert action == expected["decision"][0]
+    assert numbers == pytest.approx(expected["decision"][1:], rel=1e-4)
+    for name in ("bandit", "bandit.safetensors"):
+        bandit = varscape.load_agent(folder / name)
+        assert bandit.log()["reward"].tolist() == expected["rewards"]
+        assert bandit.reward(expected["pending"], 1.0) == 1
