@@ -12,7 +12,7 @@ from logs import write
 
 import varscape
 
-SEED = 2_000_000  # the reward model was tuned on lower seeds
+SEED = 3_000_000  # the reward model was tuned on lower seeds
 PEERS = "LightGBM", "linear", "EconML"
 FLOOR = 0.005  # of the rewards' range, added to both regrets
 

@@ -14,7 +14,7 @@ bandit = varscape.make_bandit(
     path="offers",
     wait=24 * 3600,
     default_reward=0,
-    min_probability=0.02,
+    min_probability=0.05,
 )
 
 

@@ -88,5 +88,5 @@ def test_the_guide_to_one_step_logs(tmp_path):
 
 
 def test_a_web_service_around_the_whole_loop(tmp_path):
-    assert "The policy is better than" in follow("live.md", tmp_path)
+    assert "its gain is" in follow("live.md", tmp_path)
     assert len(varscape.load_agent(tmp_path / "offers").log()) == 1_500

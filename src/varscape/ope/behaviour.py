@@ -26,6 +26,7 @@ MOST_ROWS, MOST_ENTRIES = 100_000, 10_000_000  # that it learns from; and rows Ã
 RAREST_SHARE = 0.02  # of an action's overall share: no chance is estimated to be less
 LEAST_ERRORS = 2  # by which a model must beat the overall shares
 GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
+COVERED = 0.5  # of such a stretch, for which its tries stand if they were exploration
 LABEL_TRIES = 7  # the same for one label of a column
 MARGIN = 0.03  # of the tries: those next to such a stretch, whose edge is blurred
 ROUNDING = 0.05  # of the log-odds, so that the cases of one leaf stay together
@@ -92,14 +93,19 @@ class Behaviour:
         count = len(self.folds)
         return np.arange(0, count, count * self.examples.n_actions // MOST_ENTRIES + 1)
 
-    def tried(self) -> Tried:
+    def tried(self, propensities: Floats | None) -> Tried:
         examples, rows = self.examples, self.sample()
         floors = np.full(examples.n_actions, -np.inf, np.float32)
         if self.members:
             odds = self._by_fold(partial(self._log_odds, self.members[0]), rows)
             is_open = self.allowed.at(rows) if self.allowed else np.ones(odds.shape, bool)
             for action, own in enumerate(is_open.T):
-                floors[action] = _floor(odds[own, action], examples.actions[rows[own]] == action)
+                is_taken = examples.actions[rows[own]] == action
+                floor = _floor(odds[own, action], is_taken)
+                if propensities is not None and np.isfinite(floor):
+                    weights = is_taken / propensities[rows[own]]
+                    floor = -np.inf if _is_explored(odds[own, action], weights, floor) else floor
+                floors[action] = floor
         odds_by = self.members[0].whole if np.isfinite(floors).any() else None
         return Tried(odds_by, floors, _untried_labels(examples))
 
@@ -139,6 +145,12 @@ def _floor(odds: Floats, is_taken: Bools) -> float:
                 edge = min(first + int(MARGIN * len(tries)), len(tries) - 1)
                 return float(odds[order[tries[edge]]] - ROUNDING)
     return -np.inf
+
+
+def _is_explored(odds: Floats, weights: Floats, floor: float) -> bool:
+    """Whether a few tries at a small chance stand for the rows that are well below the floor."""
+    below = odds[odds < floor]
+    return not len(below) or bool(weights[odds <= np.median(below)].mean() > COVERED)
 
 
 def _untried_labels(examples: Examples) -> Floats | None:

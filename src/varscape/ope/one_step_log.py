@@ -64,7 +64,9 @@ class OneStepLog:
         behaviour = Behaviour.of(examples, folds, data.allowed, closely, rng)
         if chances is not None:
             _check_propensities(data, chances, behaviour)
-        log = cls(data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried())
+        log = cls(
+            data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried(chances)
+        )
         if chances is None or not log._is_confounded(chances):
             return log
         # Thinned by their propensities, the rows look as if actions had been given at random.
