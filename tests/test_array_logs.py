@@ -109,6 +109,7 @@ def test_a_gap_that_float32_would_hide_still_splits():
 
 def test_a_missing_observation_splits_no_episode(monkeypatch):
     monkeypatch.setattr(reader, "as_dataset", lambda rows: rows)
+    monkeypatch.setattr("varscape.data.loading.with_repeated_cases", lambda rows: rows)
     seen, following = SEEN.copy(), NEXT.copy()
     seen[1, 0] = following[0, 0] = np.nan
     rows = load_dataset(BARE | {"obs": seen, "next_obs": following})

@@ -228,7 +228,7 @@ def test_a_refit_keeps_one_policy_or_the_other(tmp_path, monkeypatch):
             fit(tmp_path, seed=1)
     assert contents(tmp_path) == before
 
-    monkeypatch.setattr("varscape.report.fit_page.fit_page", lambda *_: 1 / 0)
+    monkeypatch.setattr("varscape.report.one_step_page.one_step_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         fit(tmp_path, seed=2)
     assert varscape.load_policy(tmp_path).record.seed == 2

@@ -28,7 +28,8 @@ LEAST_ERRORS = 2  # by which a model must beat the overall shares
 GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
 COVERED = 0.5  # of such a stretch, for which its tries stand if they were exploration
 LABEL_TRIES = 7  # the same for one label of a column
-MARGIN = 0.03  # of the tries: those next to such a stretch, whose edge is blurred
+MARGIN = 0.1  # of the tries: those next to such a stretch, whose edge is blurred
+USUAL_RANGE = 0.3  # of the log-odds, below their median among the tries: no edge lies in it
 ROUNDING = 0.05  # of the log-odds, so that the cases of one leaf stay together
 
 
@@ -143,7 +144,8 @@ def _floor(odds: Floats, is_taken: Bools) -> float:
             is_bare = tries.searchsorted(tries[first] / 2) - 1 <= first / 5
             if is_bare and tries[first] > due * (1 + first / 2):
                 edge = min(first + int(MARGIN * len(tries)), len(tries) - 1)
-                return float(odds[order[tries[edge]]] - ROUNDING)
+                usual = np.median(odds[is_taken]) - USUAL_RANGE
+                return float(min(odds[order[tries[edge]]] - ROUNDING, usual))
     return -np.inf
 
 

@@ -20,7 +20,8 @@ def one_step_page(fit: OneStepFit, data: Dataset) -> Page:
         for x in segments
     ]
     note = (
-        "The rules sum up the policy, and varscape predict has its exact choices. A gain is the policy's "
+        "The rules sum up the policy, and varscape predict has its exact choices. A gain "
+        "is the policy's "
         f"for each case in the segment, over {evaluation.rival}, with a 95% interval."
     )
     rules = Grid(
