@@ -30,22 +30,25 @@ class Member(NamedTuple):
         return (chances(outputs) if self.is_chance else outputs) * np.float32(self.scale)
 
     def outputs(self, states: Floats) -> Floats:
-        parts = {name: np.asarray(array) for name, array in self.arrays.items()}
+        net = self.arrays
         if self.has_trees:
-            return _through_trees(states, parts["columns"], parts["thresholds"], parts["leaves"])
-        last = len(parts) // 2 - 1
-        total = sum(
-            hidden(self.arrays, copy, states) @ parts[f"w{last}"][copy] + parts[f"b{last}"][copy]
-            for copy in range(len(parts["w0"]))
-        )
-        return np.asarray(total / np.float32(len(parts["w0"])))
+            trees = (np.asarray(net[name]) for name in ("columns", "thresholds", "leaves"))
+            return _through_trees(states, *trees)
+        last, count = len(net) // 2 - 1, len(net["w0"])
+        weights, biases = np.asarray(net[f"w{last}"]), np.asarray(net[f"b{last}"])
+        # All copies at once make fewer calls, and one at a time fits the cache.
+        step = count if len(states) <= BLOCK else 1
+        total = biases.sum(axis=0)
+        for copies in (slice(first, first + step) for first in range(0, count, step)):
+            total = total + (hidden(net, copies, states) @ weights[copies]).sum(axis=0)
+        return np.asarray(total / np.float32(count))
 
     def copy(self, number: int) -> "Member":
         return self._replace(arrays={k: x[number : number + 1] for k, x in self.arrays.items()})
 
 
-def hidden(net: Net, copy: int, states: Floats) -> Floats:
-    """What one network's last layer sees."""
+def hidden(net: Net, copy: int | slice, states: Floats) -> Floats:
+    """What a network's last layer sees. Several copies add a leading axis."""
     x = np.minimum(np.maximum(states, -REACH), REACH)
     for i in range(len(net) // 2 - 1):
         x = x @ np.asarray(net[f"w{i}"][copy])
