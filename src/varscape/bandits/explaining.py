@@ -61,7 +61,7 @@ def segments(policy: Policy, ours: Judged, rival: Judged, rng: Generator) -> lis
     found: list[Segment] = []
     for rule in _rules(seen, actions, data.features):
         inside, counts = _meets(rule, data.observations), np.bincount(actions[_meets(rule, seen)])
-        gaps = np.isnan(data.observations[inside]).any(axis=0)
+        gaps = np.isnan(data.observations)[inside].any(axis=0)
         gain = doubly_robust.gain(ours, rival, inside)
         found.append(
             {

@@ -167,12 +167,13 @@ class Dataset:
         digits = 13 - int(np.log10(max(abs(self.costs).max(), abs(self.rewards).max())))
         return (self.rewards + self.costs[self.actions]).round(digits)
 
-    def subset(self, rows: Bools | Ints) -> "Dataset":
+    def subset(self, rows: Bools | Ints | slice) -> "Dataset":
         """`rows` must hold whole episodes."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        kept: dict[str, Any] = {
-            k: x[rows] for k, x in parts.items() if isinstance(x, np.ndarray) and len(x)
-        }
+        arrays = {k: x for k, x in parts.items() if isinstance(x, np.ndarray) and len(x)}
+        # A one-step log's next observations are its observations, and need no copy of their own.
+        cut = {key: x[rows] for key, x in {id(x): x for x in arrays.values()}.items()}
+        kept: dict[str, Any] = {name: cut[id(x)] for name, x in arrays.items()}
         allowed = self.allowed and self.allowed._replace(codes=self.allowed.codes[rows])
         return replace(self, **kept, allowed=allowed)
 

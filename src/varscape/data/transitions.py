@@ -68,15 +68,16 @@ def as_dataset(rows: Rows) -> Dataset:
         )
     goes_on = continues[kept] & np.append(np.diff(kept) == 1, False)
     chosen = slice(None) if len(kept) == len(ends) else kept  # a slice copies nothing
+    seen = following = rows.observations[chosen]
     if rows.next_observations is not None:
         following = rows.next_observations[chosen]
-    else:
-        following = rows.observations[kept + continues[kept] if continues.any() else chosen]
+    elif continues.any():
+        following = rows.observations[kept + continues[kept]]
     return Dataset(
         rows.title,
         rows.features,
         rows.action_space,
-        rows.observations[chosen],
+        seen,
         rows.actions[kept],
         rows.rewards[kept].astype(float),
         following,

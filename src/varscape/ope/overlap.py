@@ -18,13 +18,18 @@ from varscape.policy.observations import translated
 from varscape.policy.protocol import Policy
 from varscape.policy.record import FitRecord
 
-BUCKETS = 4_096
+BUCKETS, ROWS_AT_ONCE = 4_096, 200_000
 COARSE_COLUMNS, COARSE_STEP, COARSE_SHIFT = 6, 0.7, 0.37  # in standard deviations, off round values
 SURE, UNSURE = 1e-5, 1e-3  # the chances of so close a match between separate logs
 FEWEST_SKETCHED, HARMLESS_OVERLAP = 25, 0.05
 
 
 def counts_of(data: Dataset, encoding: Encoding, reward_std: float) -> list[list[int]]:
+    parts = (data.subset(slice(x, x + ROWS_AT_ONCE)) for x in range(0, len(data), ROWS_AT_ONCE))
+    return list(np.sum([_counts(part, encoding, reward_std) for part in parts], axis=0).tolist())
+
+
+def _counts(data: Dataset, encoding: Encoding, reward_std: float) -> list[Ints]:
     observations = translated(data.observations, data, encoding)
     numbers = [i for i, feature in enumerate(encoding.features) if not feature.categories]
     kept = [*numbers, *encoding.positions][:COARSE_COLUMNS]
@@ -34,7 +39,7 @@ def counts_of(data: Dataset, encoding: Encoding, reward_std: float) -> list[list
     rewards = np.floor(data.gross_rewards / (reward_std or 1) / COARSE_STEP + COARSE_SHIFT)
     versions = [(observations, data.gross_rewards), (coarse, rewards), (observations, 0 * rewards)]
     hashes = (row_hashes(*version, data) for version in versions)
-    return [np.bincount((x % BUCKETS).astype(int), minlength=BUCKETS).tolist() for x in hashes]
+    return [np.bincount((x % BUCKETS).astype(int), minlength=BUCKETS) for x in hashes]
 
 
 def overlaps(policy: Policy, data: Dataset, stated: bool | None) -> bool:

@@ -1,5 +1,6 @@
 """A fitted member of the reward model: networks or trees, as plain arrays."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from varscape.deep.networks import Net
 
 REACH = 4.0  # standard deviations; networks see nothing as farther, and trees need no limit
 MOST_LOGIT = 30.0
-BLOCK = 128  # rows that go through each tree together
+BLOCK, CACHED_ROWS = 128, 512  # rows that go through each tree, and each network, together
 
 
 class Member(NamedTuple):
@@ -36,24 +37,39 @@ class Member(NamedTuple):
             return _through_trees(states, *trees)
         last, count = len(net) // 2 - 1, len(net["w0"])
         weights, biases = np.asarray(net[f"w{last}"]), np.asarray(net[f"b{last}"])
+        total = np.empty((len(states), weights.shape[2]), np.float32)
+        total[:] = biases.sum(axis=0)
         # All copies at once make fewer calls, and one at a time fits the cache.
-        step = count if len(states) <= BLOCK else 1
-        total = biases.sum(axis=0)
-        for copies in (slice(first, first + step) for first in range(0, count, step)):
-            total = total + (hidden(net, copies, states) @ weights[copies]).sum(axis=0)
+        step = count if len(states) * count <= CACHED_ROWS else 1
+        for first, start in product(range(0, count, step), range(0, len(states), CACHED_ROWS)):
+            copies, rows = slice(first, first + step), slice(start, start + CACHED_ROWS)
+            total[rows] += (_layers(net, copies, states[rows]) @ weights[copies]).sum(axis=0)
         return np.asarray(total / np.float32(count))
 
     def copy(self, number: int) -> "Member":
         return self._replace(arrays={k: x[number : number + 1] for k, x in self.arrays.items()})
 
 
-def hidden(net: Net, copy: int | slice, states: Floats) -> Floats:
-    """What a network's last layer sees. Several copies add a leading axis."""
+def hidden(net: Net, copy: int, states: Floats) -> Floats:
+    """What one network's last layer sees."""
+    return np.asarray(_layers(net, slice(copy, copy + 1), states)[0])
+
+
+def _layers(net: Net, copies: slice, states: Floats) -> Floats:
     x = np.minimum(np.maximum(states, -REACH), REACH)
     for i in range(len(net) // 2 - 1):
-        x = x @ np.asarray(net[f"w{i}"][copy])
-        x += net[f"b{i}"][copy]
-        np.maximum(x, 0, out=x)
+        x = rectified(x @ np.asarray(net[f"w{i}"][copies]), np.asarray(net[f"b{i}"][copies]))
+    return x
+
+
+@compiled
+def rectified(x: Floats, layer: Floats) -> Floats:
+    """In place, for copies × rows × units. The last row of a copy's `layer` is its bias."""
+    for copy in range(len(x)):
+        bias = layer[copy, -1]
+        for row in x[copy]:
+            for j in range(len(row)):
+                row[j] = max(row[j] + bias[j], np.float32(0))
     return x
 
 
@@ -64,18 +80,24 @@ def chances(logits: Floats) -> Floats:
 @compiled
 def _through_trees(states: Floats, columns: Ints, thresholds: Floats, leaves: Floats) -> Floats:
     """Each tree asks the same question all along a level, so a row's answers number its leaf."""
+    count, values = len(columns), leaves.reshape(-1, leaves.shape[2])
     total = np.zeros((len(states), leaves.shape[2]), np.float32)
-    leaf = np.empty(BLOCK, np.uint32)
+    places, used = np.empty((4, BLOCK), np.uint32), np.empty(4, np.float32)
     for start in range(0, len(states), BLOCK):
         block, sums = states[start : start + BLOCK].T.copy(), total[start : start + BLOCK]
-        for tree in range(len(columns)):
-            leaf[: len(sums)] = 0
-            for level in range(columns.shape[1]):
-                column, threshold = block[columns[tree, level]], thresholds[tree, level]
-                for i in range(len(sums)):
-                    leaf[i] |= np.uint32(column[i] > threshold) << np.uint32(level)
-            values = leaves[tree]
+        for first in range(0, count, 4):  # four trees share each pass over the sums
+            for k in range(4):
+                tree, leaf, used[k] = min(first + k, count - 1), places[k], first + k < count
+                leaf[: len(sums)] = tree * leaves.shape[1]
+                for level in range(columns.shape[1]):
+                    column, threshold = block[columns[tree, level]], thresholds[tree, level]
+                    for i in range(len(sums)):
+                        leaf[i] += np.uint32(column[i] > threshold) << np.uint32(level)
+            u, v, w = used[1], used[2], used[3]
             for i in range(len(sums)):
-                for action in range(values.shape[1]):
-                    sums[i, action] += values[leaf[i], action]
+                a, b, c, d = places[0, i], places[1, i], places[2, i], places[3, i]
+                for j in range(values.shape[1]):
+                    sums[i, j] += (values[a, j] + u * values[b, j]) + (
+                        v * values[c, j] + w * values[d, j]
+                    )
     return total

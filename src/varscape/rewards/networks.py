@@ -13,7 +13,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
 from varscape.rewards.examples import Examples, Target
-from varscape.rewards.members import REACH, Member, chances
+from varscape.rewards.members import REACH, Member, chances, rectified
 
 BATCH, NUMBERS_AT_ONCE = 128, 2**17
 RATE, DECAY, WARM_UP = 0.01, 0.1, 50
@@ -78,7 +78,7 @@ class Networks:
         (*layers, shared, own), (*slopes, shared_slope, own_slope) = self._weights, self._gradients
         seen = [states]
         for layer in layers:
-            seen.append(_rectified(seen[-1] @ layer[:, :-1], layer))
+            seen.append(rectified(seen[-1] @ layer[:, :-1], layer))
         traits = self.traits[actions]
         last = traits @ shared + self._own * own[np.arange(len(own))[:, None], actions]
         outputs = np.vecdot(seen[-1], last[..., :-1]) + last[..., -1]
@@ -98,16 +98,6 @@ def _batches(examples: Examples, picks: Ints) -> Iterator[tuple[Ints, Floats]]:
     for part in np.array_split(picks, picks.size * examples.n_inputs // NUMBERS_AT_ONCE + 1):
         states = examples.states(examples.rows[part.ravel()]).clip(-REACH, REACH)
         yield from zip(part, states.reshape(*part.shape, examples.n_inputs), strict=True)
-
-
-@compiled
-def _rectified(x: Floats, layer: Floats) -> Floats:
-    for copy in range(len(x)):
-        bias = layer[copy, -1]
-        for row in x[copy]:
-            for j in range(len(row)):
-                row[j] = max(row[j] + bias[j], np.float32(0))
-    return x
 
 
 @compiled

@@ -25,10 +25,21 @@ class Stack(NamedTuple):
     mix: Floats  # the actions' shares
 
     def means(self, predictions: list[Floats]) -> Floats:
-        total = self.levels
-        for values, common, own in zip(predictions, self.common, self.own, strict=True):
-            total = total + own * values + (common - own) * mixed(values, self.mix)[:, None]
+        if not predictions:
+            return self.levels
+        total = np.empty((len(predictions[0]), len(self.levels)))
+        total[:] = self.levels
+        for i, values in enumerate(predictions):
+            _add(total, values, mixed(values, self.mix), self.common[i], self.own[i])
         return total
+
+
+@compiled
+def _add(total: Floats, values: Floats, mixes: Floats, common: float, own: float) -> None:
+    step = values.shape[1] > 1
+    for row in range(len(total)):
+        for action in range(total.shape[1]):
+            total[row, action] += own * values[row, action * step] + (common - own) * mixes[row]
 
 
 def mixed(values: Floats, mix: Floats) -> Floats:
