@@ -21,6 +21,7 @@ class Layer(NamedTuple):
     weights: Floats  # actions × features
     covariances: Floats  # actions × features × features
     noise: Floats  # each action's variance
+    optimism: Floats  # the deviations by which each action's mean is raised, before the rule
 
     @classmethod
     def of(
@@ -36,7 +37,7 @@ class Layer(NamedTuple):
             precisions[action] += own.T @ own
             pulls[action] = (residuals[rows] * weights) @ own
         covariances = np.linalg.inv(precisions)
-        parts = np.matvec(covariances, pulls), covariances, noise
+        parts = np.matvec(covariances, pulls), covariances, noise, 0 * noise
         return cls._make(np.ascontiguousarray(part, sight.features.dtype) for part in parts)
 
 
@@ -127,6 +128,7 @@ def loop_for(rule: Rule) -> Callable[[Layer, Sight, Floats, Floats, Ints, int, F
         for row in range(first, len(actions)):
             for action in range(count):
                 means[action], variances[action] = believe(layer, sight, row, action)
+                means[action] += layer.optimism[action] * np.sqrt(variances[action])
             rule(means, variances, settings, chances)
             action, left = 0, uniforms[row - first] * chances.sum() - chances[0]
             while left > 0 and action < count - 1:

@@ -44,7 +44,7 @@ class View:
 
     def widened(self, n_actions: int) -> "View":
         """New actions start from the others' average, and from the prior."""
-        (weights, covariances, noise), see = self.layer, self.see
+        (weights, covariances, noise, optimism), see = self.layer, self.see
         if not (new := n_actions - len(noise)):
             return self
         fresh = np.tile(np.diag(self.prior), (new, 1, 1)).astype(covariances.dtype)
@@ -52,6 +52,7 @@ class View:
             np.pad(weights, ((0, new), (0, 0))),
             np.concatenate([covariances, fresh]),
             np.pad(noise, (0, new), "maximum"),
+            np.pad(optimism, (0, new), "maximum"),
         )
 
         def wider(contexts: Floats) -> Sight:
@@ -106,7 +107,9 @@ class Learner(ABC):
         rule, settings = layers.chances_for(type(self).rule), self.rule_settings(pending)
 
         def of(rows: Floats, is_open: Bools) -> Floats:
-            return rule(layers.beliefs(self.view.layer, self.view.see(rows)), is_open, settings)
+            believed = layers.beliefs(self.view.layer, self.view.see(rows))
+            believed[0] += self.view.layer.optimism * np.sqrt(believed[1])
+            return rule(believed, is_open, settings)
 
         return in_chunks(of, contexts, allowed, width=self.problem.n_actions)
 

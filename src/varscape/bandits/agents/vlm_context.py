@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
+from varscape.bandits import no_context
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.history import WINDOW, Outcomes
 from varscape.bandits.layer import Layer, Sight
@@ -27,7 +28,6 @@ from varscape.rewards.linear import by_action
 # These are heuristics, tuned on other seeds than those reported. The study `contextual` measures
 # them.
 OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
-UNSEEN_GAPS = 2  # with no features: outcomes yet to come, each as far off as an action is behind
 # τ; and more of it, times the share of outcomes not yet known.
 SOFTNESS, WAITING_SOFTNESS = 0.1, 0.5
 EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
@@ -35,7 +35,7 @@ LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
-PATIENCE, PLAIN_PATIENCE = 2, 0.6  # the same if it is below, times the errors' kurtosis
+PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 
 
 class Settings(Model):
@@ -80,11 +80,16 @@ class VLMContext(Learner):
         waiting = pending / (pending + self.history.count - self.history.start + 1)
         explores = self.settings.bonus
         softness = (SOFTNESS + WAITING_SOFTNESS * waiting) if explores else 1e-9
-        return np.array([OPTIMISM * explores, CATCH_UP * explores, softness])
+        adds_bonus = explores and not self._is_plain  # there, the layer has it
+        return np.array([OPTIMISM * adds_bonus, CATCH_UP * adds_bonus, softness])
 
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
+        if self._is_plain:
+            view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
+            view.layer.optimism[:] *= self.settings.bonus
+            return view
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
         rewards, multiplies = (
@@ -132,14 +137,9 @@ class VLMContext(Learner):
         measured = np.bincount(actions, squares, count) / tries.clip(1)
         relative = squares / (measured[actions] + 1e-9 * pooled)
         kurtosis = np.mean(relative**2) / relative.mean() ** 2
-        slowness = kurtosis * (PLAIN_PATIENCE if self._is_plain else PATIENCE)
+        slowness = kurtosis * PATIENCE
         shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
         noise = shares * measured + (1 - shares) * pooled
-        if self._is_plain:
-            means = np.bincount(actions, outcomes.rewards[recent] / scale, count) / tries.clip(1)
-            noise += (
-                UNSEEN_GAPS * (means[tries.argmax()] - means) ** 2 * (tries > 0) / tries.clip(1)
-            )
         return np.asarray(np.maximum(noise, LEAST_NOISE))
 
 

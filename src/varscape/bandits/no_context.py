@@ -1,0 +1,56 @@
+"""What `vlm_context` believes where there are no features: the map of noise that `vlm_plus` has."""
+
+import numpy as np
+
+from varscape.bandits.history import Outcomes
+from varscape.bandits.layer import Layer, Sight
+from varscape.bandits.learner import View
+from varscape.core.arrays import Floats, Ints, Records
+from varscape.core.jit import compiled
+from varscape.estimators import population
+from varscape.estimators.population import BELIEF, Population
+
+HORIZON_FACTOR, HEAD_START = 8, 100  # the choices to come, over those so far and this many more
+FITTING_STEPS = 4
+UNTRIED_OPTIMISM = 10.0  # in the rewards' standard deviations
+LEAST_VARIANCE = 1e-10
+
+
+def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
+    rewards = outcomes.rewards if len(outcomes) else np.zeros(1)
+    centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
+    cells, bonuses = np.zeros(n_actions, BELIEF), np.zeros(n_actions)
+    if len(outcomes):
+        fitted = population.create_population(has_one_noise)
+        _fit(fitted, cells, outcomes.actions, (outcomes.rewards - centre) / scale, bonuses)
+    is_known = cells["ignorance"] > 0  # not while it is untried, or all rewards have been equal
+    variances = np.where(is_known, cells["ignorance"], 1 / (cells["n"] + 1))
+    variances = variances.clip(LEAST_VARIANCE)
+    optimism = np.where(is_known, bonuses / np.sqrt(variances), UNTRIED_OPTIMISM)
+    noise = np.where(is_known, cells["noise"].clip(LEAST_VARIANCE), 1)
+    layer = Layer(np.zeros((n_actions, 1)), variances.reshape(-1, 1, 1), noise, optimism)
+
+    def see(contexts: Floats) -> Sight:
+        ones = np.ones((len(contexts), 1))
+        return Sight(ones * cells["estimate"], ones, ones[:, 0])
+
+    return View(see, layer, np.ones(1), centre, scale)
+
+
+@compiled
+def _fit(
+    fitted: Population, cells: Records, actions: Ints, rewards: Floats, bonuses: Floats
+) -> None:
+    for row in range(len(actions)):
+        population.observe(fitted, cells[actions[row]], rewards[row])
+    for _ in range(FITTING_STEPS):
+        population.refit(fitted, cells, np.arange(len(cells)))
+    prior, uses = fitted.prior[0], HORIZON_FACTOR * (len(actions) + HEAD_START)
+    for action in range(len(cells)):
+        cell = cells[action]
+        if cell["n"] and prior["spread2"]:
+            population.update_posterior(fitted, cell)
+            odds = uses / (cell["n"] + cell["noise"] / prior["spread2"] / 2)
+            bonuses[action] = population.value_of_information(
+                fitted.posterior, cell["estimate"], 1.0, 0.0, odds
+            )
