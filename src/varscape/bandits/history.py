@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varscape.core.arrays import Array, Floats, Ints
+from varscape.core.arrays import Array, Bools, Floats, Ints
 
 WINDOW = 40_000  # outcomes; so time and memory stay flat, and slow changes are followed
-SPANS = (40 * 1.5 ** np.arange(14)).astype(
-    int
-)  # of the latest outcomes, in which a drop is looked for
+# Of the latest outcomes, in which a drop is looked for.
+SPANS = (40 * 1.5 ** np.arange(14)).astype(int)
 EARLIER_SPANS, DROP_ERRORS = 4, 4.5  # what each is compared with, and by how much it must differ
+REWARD_ERRORS = 2.5  # the same for the rewards themselves
 
 
 @dataclass(frozen=True)
@@ -57,22 +57,31 @@ class History:
         )
 
     def forget_before_a_drop(self) -> bool:
-        """If the latest rewards have fallen short of their forecasts, as earlier ones did not."""
-        errors = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1])).errors[::-1]
-        spans = SPANS[len(errors) >= 2 * SPANS]
+        """If the latest rewards are below earlier ones, and further short of their forecasts."""
+        latest = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1]))
+        errors, spans = latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
         if not len(spans):
             return False
-        sums, squares = np.cumsum(errors), np.cumsum(errors**2)
         ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
-        drops = (sums[ends - 1] - sums[spans - 1]) / (ends - spans) - sums[spans - 1] / spans
-        usual = squares[ends - 1] / ends
-        variances = np.maximum(squares[spans - 1] / spans, usual) / spans + usual / (ends - spans)
-        if not (is_drop := drops > DROP_ERRORS * np.sqrt(variances) + 1e-300).any():
+        # A refit may shift all forecasts a little, where nothing else has changed.
+        is_drop = _have_dropped(errors, spans, ends, DROP_ERRORS) & _have_dropped(
+            latest.rewards[::-1] - latest.rewards.mean(), spans, ends, REWARD_ERRORS
+        )
+        if not is_drop.any():
             return False
-        end = int(ends[is_drop.argmax()])
+        end, sums = int(ends[is_drop.argmax()]), np.cumsum(errors)
         steps = np.arange(1, end)
         shortfalls = (steps * sums[end - 1] / end - sums[: end - 1]) / np.sqrt(
             steps * (end - steps)
         )
         self.start = self.count - int(steps[shortfalls.argmax()])
         return True
+
+
+def _have_dropped(values: Floats, spans: Ints, ends: Ints, errors: float) -> Bools:
+    """Whether the first values are so many standard `errors` below the rest, up to each end."""
+    sums, squares = np.cumsum(values), np.cumsum(values**2)
+    drops = (sums[ends - 1] - sums[spans - 1]) / (ends - spans) - sums[spans - 1] / spans
+    usual = squares[ends - 1] / ends
+    variances = np.maximum(squares[spans - 1] / spans, usual) / spans + usual / (ends - spans)
+    return np.asarray(drops > errors * np.sqrt(variances) + 1e-300)

@@ -35,6 +35,7 @@ STAGE_GROWTH = 2  # a log that comes all at once is learned in stages, to judge 
 JUDGED_SHARE, FEWEST_JUDGED = 0.5, 200  # of the outcomes: the latest, by which members are weighed
 LAYER_ENTRIES, MOST_FEATURES = 60_000, 160  # actions × features² bounds the time of a choice
 SAMPLED_ROWS = 1_000
+MOST_WEIGHT = 1.0  # of all members together
 
 
 class Base(NamedTuple):
@@ -159,6 +160,8 @@ class RunningModel:
             weights[:] = fit_stack(
                 parts, latest.actions, latest.rewards, mix, examples.traits is not None
             )[1:3]
+            # Once nearly every choice is right, the outcomes vary too little to bound the weights.
+            weights /= np.maximum(weights.sum(axis=1, keepdims=True) / MOST_WEIGHT, 1)
         self._is_close_useful = judged < FEWEST_JUDGED or weights[1, 0] > 0.1
         used = [i for i, member in enumerate(self._members) if member and weights[:, i].any()]
         members, (common, own) = (
