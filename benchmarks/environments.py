@@ -30,6 +30,7 @@ PEERS = {
     "obp": Peer(("obp==0.4.1 matplotlib<3.9 numpy<2",), python="python3.10"),
     "tea_tasting": Peer(("tea-tasting==2.0.0 pandas",)),
     "one_step": Peer(("lightgbm==4.7.0 scikit-learn==1.9.1 econml==0.17.1 pandas",)),
+    "sepsis": Peer(("--no-deps icu-sepsis==2.0.1",)),
     "vowpal": Peer(("vowpalwabbit==9.11.9 numpy",)),
     "sb3": Peer((f"{TORCH} stable-baselines3 gymnasium[mujoco]",)),
     "rejax": Peer(("rejax==0.1.3 gymnax==0.0.9",)),

@@ -20,6 +20,7 @@ USUAL = {
     "readout": "readout:run",
     "calibration": "calibration:run",
     "policy-calibration": "policy_calibration:run",
+    "sequential-calibration": "sequential_calibration:run",
     "one-step": "one_step:regret",
     "one-step-speed": "one_step:speed",
     "contextual": "contextual:regret",

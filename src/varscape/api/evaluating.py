@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from varscape.api.bandits import as_log, is_bandit, joined
-from varscape.core.checks import checked_index
+from varscape.core.arrays import Ints
+from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
 from varscape.core.flags import LogFlags
 from varscape.core.plugins import is_plugin
 from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_for_rules, load_like
 from varscape.data.log_table import Known
-from varscape.ope.evaluation import Evaluation, Relearn
+from varscape.ope.evaluation import USUAL_GAMMA, Evaluation, Relearn
 from varscape.ope.rules import PREFIXES, Learning, Rule
 from varscape.policy.loading import load_policy
 from varscape.policy.neural_policy import NeuralPolicy
@@ -34,6 +35,7 @@ def evaluate(
     *,
     against: AnyPolicy | None = None,
     overlap: bool | None = None,
+    gamma: float | None = None,
     episodes: int = 100,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -41,9 +43,10 @@ def evaluate(
 ) -> Evaluation:
     """The mean return in `env`, with its `settings`; or from `data`, the value and the gain.
 
-    On a one-step log, `policy` and `against` may be a policy or bandit, its path, `column:NAME`,
+    With discrete actions, `policy` and `against` may be a policy, a bandit, a path, `column:NAME`,
     `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their chances.
     `overlap` says whether the policy learned from any of the log's rows, where that is unclear.
+    `gamma` discounts a sequential log's rewards; it is the policy's own, or else 0.99.
     """
     if (env is None) == (data is None):
         raise InputError("Give either --env or --data.")
@@ -57,8 +60,13 @@ def evaluate(
             from varscape.ope import one_step
 
             return one_step.evaluate(ours, rival, log, seed, overlap, relearner(None))
+        if log.action_space.labels:
+            usual = fitted.gamma if fitted else USUAL_GAMMA
+            return by_episodes(ours, rival, log, usual if gamma is None else gamma, seed, overlap)
+    if gamma is not None:
+        raise InputError("--gamma needs --data, a sequential log with discrete actions.")
     if not isinstance(ours, Policy) or rival is not None:
-        raise InputError("A rule or a rival needs --data, a one-step log with discrete actions.")
+        raise InputError("A rule or a rival needs --data, a log with discrete actions.")
     if env is not None:
         from varscape.envs.task import Task
         from varscape.ope.playing import in_environment
@@ -68,6 +76,29 @@ def evaluate(
     from varscape.ope.off_policy import from_log
 
     return from_log(ours, log, seed, overlap, relearner(None))
+
+
+def by_episodes(
+    policy: Policy | Rule,
+    rival: Policy | Rule | None,
+    data: Dataset,
+    gamma: float,
+    seed: int,
+    overlap: bool | None,
+    file: str | None = None,
+) -> Evaluation:
+    from varscape.ope import sequential
+    from varscape.ope.sequential_log import SequentialLog
+
+    def out_of_fold(own: Policy, log: SequentialLog) -> tuple[Ints, float] | None:
+        from varscape.offline import choosing
+
+        return choosing.out_of_fold(own.record, log, lambda part: relearner(file)(own, part))
+
+    if not 0 <= checked_number(gamma, "gamma") <= 1:
+        raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
+    log = SequentialLog.of(data, gamma, seed)
+    return sequential.evaluate(policy, rival, log, data, overlap, out_of_fold)
 
 
 def relearner(file: str | None) -> Relearn:

@@ -15,7 +15,7 @@ from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_dataset
 from varscape.data.log_columns import LogColumns
 from varscape.offline.keywords import FitKeywords
-from varscape.ope.evaluation import Evaluation
+from varscape.ope.evaluation import USUAL_GAMMA, Evaluation
 from varscape.policy.protocol import FILE_NAME, Policy
 from varscape.policy.record import REWARD_MODEL, FitRecord
 from varscape.report.page import REPORT_FILE, Page
@@ -44,13 +44,15 @@ def fit(
     """Learns a policy from a log. With `out`, saves it and a report in that folder.
 
     A one-step log with discrete actions gets the reward model, which may use `action_features`: a
-    table of each action's label and features. Any other log gets a neural learner, and so does one
-    for which an `agent`, its `steps` or its `settings`, such as `gamma`, are given. `keywords` are
-    more of those settings, and the flags of `load_dataset`.
+    table of each action's label and features. For a sequential one, it chooses among a few policies
+    by the log, with the discount `gamma`. Continuous actions get a neural learner, and so does any
+    log for which an `agent`, its `steps` or its other `settings` are given. `keywords` are more of
+    those settings, and the flags of `load_dataset`.
     """
     columns: dict[str, Any] = {k: x for k, x in keywords.items() if k in LogColumns.model_fields}
     settings = {**(settings or {}), **{k: x for k, x in keywords.items() if k not in columns}}
     is_neural = agent not in (None, REWARD_MODEL) or steps is not None or bool(settings)
+    names_a_learner = bool(agent or steps is not None or settings.keys() - {"gamma"})
     if is_neural:
         _check_learner(agent or USUAL_LEARNER, steps, settings)
     checked_index(seed, MOST_SEEDS, "seed")
@@ -58,17 +60,21 @@ def fit(
     with nullcontext() if out is None else output_folder(out, names, quiet) as folder:
         dataset = load_dataset(as_log(data), **columns)
         tell(dataset.summary(), quiet)
-        record, learned = FitRecord.of(dataset, REWARD_MODEL, {"gamma": 0.0}, seed, 0), None
         if not dataset.has_one_choice:
-            _refuse_one_step_terms(dataset, agent, action_features)
-        if is_neural or not dataset.has_one_choice:
+            _refuse_one_step_terms(agent, action_features)
+        if dataset.action_space.labels and not (dataset.is_one_step or names_a_learner):
+            policy, reporter = _chosen(dataset, settings.get("gamma", USUAL_GAMMA), seed, quiet)
+        elif is_neural or not dataset.has_one_choice:
             record, learned = _learned(
                 dataset, agent or USUAL_LEARNER, steps, settings, seed, quiet
             )
-        if learned and not dataset.has_one_choice:
-            policy, reporter = _sequential(dataset, record, learned, agent, quiet)
+            if dataset.has_one_choice:
+                policy, reporter = _one_step(dataset, record, learned, agent, action_features)
+            else:
+                policy, reporter = _sequential(dataset, record, learned, agent, quiet)
         else:
-            policy, reporter = _one_step(dataset, record, learned, agent, action_features)
+            record = FitRecord.of(dataset, REWARD_MODEL, {"gamma": 0.0}, seed, 0)
+            policy, reporter = _one_step(dataset, record, None, agent, action_features)
         if folder:
             tell(str(_save(policy, reporter, folder)), quiet)
     return policy
@@ -88,9 +94,8 @@ def _check_learner(agent: str, steps: int | None, settings: Settings) -> None:
         checked_index(steps, MOST_STEPS, "number of steps", start=1)
 
 
-def _refuse_one_step_terms(data: Dataset, agent: str | None, features: object) -> None:
+def _refuse_one_step_terms(agent: str | None, features: object) -> None:
     given = {REWARD_MODEL: agent == REWARD_MODEL, "--action-features": features is not None}
-    given["--allowed"] = data.allowed is not None
     for name in filter(given.get, given):
         raise InputError(f"{name} is for one-step logs with discrete actions, and this is not one.")
 
@@ -99,13 +104,8 @@ def _learned(
     data: Dataset, agent: str, steps: int | None, given: Settings, seed: int, quiet: bool
 ) -> tuple[FitRecord, "Learned"]:
     from varscape.offline import fitting
-    from varscape.offline.learning import load_learner
 
-    settings = resolve(
-        load_learner(agent).settings, fitting.default_settings(agent, data) | given, agent
-    )
-    updates = steps or fitting.default_updates(data, settings)
-    record = FitRecord.of(data, Path(agent).name, settings, seed, updates)
+    record = fitting.record_for(data, agent, steps, given, seed)
     return record, fitting.learn(data, agent, record, quiet)
 
 
@@ -126,10 +126,25 @@ def _one_step(
     return found.policy, lambda: (found.evaluation, one_step_page(found, data))
 
 
+def _chosen(data: Dataset, gamma: float, seed: int, quiet: bool) -> tuple[Policy, Reporter]:
+    from varscape.offline import choosing, fitting
+
+    choice = choosing.choose(data, gamma, seed, quiet)
+    tell("Estimating its value, noise and support", quiet)
+    found = fitting.fit(data, choice.learned, choice.record, choice.evaluation)
+
+    def reporter() -> tuple[Evaluation, Page]:
+        from varscape.report.fit_page import fit_page
+
+        return choice.evaluation, fit_page(found, data, choice.evaluation, choice.candidates)
+
+    return found.policy, reporter
+
+
 def _sequential(
     data: Dataset, record: FitRecord, learned: "Learned", agent: str | None, quiet: bool
 ) -> tuple[Policy, Reporter]:
-    from varscape.api.evaluating import relearner
+    from varscape.api.evaluating import by_episodes, relearner
     from varscape.offline import fitting
     from varscape.ope.off_policy import from_log
 
@@ -139,7 +154,11 @@ def _sequential(
     def reporter() -> tuple[Evaluation, Page]:
         from varscape.report.fit_page import fit_page
 
-        evaluation = from_log(found.policy, data, record.seed, True, relearner(agent), found.values)
+        policy, seed = found.policy, record.seed
+        if data.action_space.labels:
+            evaluation = by_episodes(policy, None, data, policy.gamma, seed, True, agent)
+        else:
+            evaluation = from_log(policy, data, seed, True, relearner(agent), found.values)
         return evaluation, fit_page(found, data, evaluation)
 
     return found.policy, reporter

@@ -126,10 +126,16 @@ def evaluate(
     env: Annotated[str | None, Option(help="Play in this environment.")] = None,
     data: Annotated[str | None, Option(help="Estimate from this log alone.")] = None,
     against: Annotated[
-        str | None, Option(metavar="POLICY", help="The rival.  [default: the best single action]")
+        str | None,
+        Option(
+            metavar="POLICY", help="The rival.  [default: the best single action, or the behaviour]"
+        ),
     ] = None,
     overlap: Annotated[
         bool | None, Option(help="Whether it learned from rows of this log.")
+    ] = None,
+    gamma: Annotated[
+        float | None, Option(help="A sequential log's discount.  [default: the policy's, or 0.99]")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     episodes: Annotated[int, Option(help="Episodes to play.")] = 100,
@@ -140,7 +146,7 @@ def evaluate(
     """Say what a policy is worth."""
     from varscape.core.files import strict_json
 
-    flags |= {"against": against, "overlap": overlap}
+    flags |= {"against": against, "overlap": overlap, "gamma": gamma}
     found = varscape.evaluate(
         policy, env, data, episodes=episodes, seed=seed, settings=assigned(assignments), **flags
     )

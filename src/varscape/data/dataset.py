@@ -177,6 +177,11 @@ class Dataset:
         allowed = self.allowed and self.allowed._replace(codes=self.allowed.codes[rows])
         return replace(self, **kept, allowed=allowed)
 
+    def excerpt(self, rows: Bools) -> "Dataset":
+        """As `subset`, but an episode that goes on in other rows is cut short."""
+        is_cut = rows & ~np.append(rows[1:], False) & ~self.terminated
+        return replace(self, truncated=self.truncated | is_cut).subset(rows)
+
     def returns(self, gamma: float = 1.0) -> Floats:
         """Each episode's sum of discounted rewards."""
         clock = np.arange(len(self)) - self.starts[self.episode]

@@ -69,7 +69,7 @@ def load_like(
 
 
 def load_for_rules(source: LogSource, given: Mapping[str, object]) -> Dataset:
-    """With propensities, a rule can be valued without any observations."""
+    """With propensities, a one-step rule can be valued without any observations."""
     given = {key: value for key, value in given.items() if value not in (None, False)}
     names = validate(LogColumns, given, "columns")
     if not _is_table(source):
@@ -77,7 +77,9 @@ def load_for_rules(source: LogSource, given: Mapping[str, object]) -> Dataset:
     table = Table(source, names.expected, names.reading)
     has_chances = names.propensity or (names.propensity is None and table.has("propensity"))
     if names.obs is None and has_chances and not usual_observations(table) and not is_live(table):
-        names = names.model_copy(update={"obs": []})
+        blind = read_log(table, names.model_copy(update={"obs": []}), Known())
+        if blind.is_one_step:
+            return blind
     return read_log(table, names, Known())
 
 

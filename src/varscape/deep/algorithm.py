@@ -129,10 +129,9 @@ class OnlineAgent[OnlineConfig: Online](Algorithm[OnlineConfig]):
 class OfflineLearner[Config: Learning](Algorithm[Config]):
     """Its policy is its `actor` network or, without one, is greedy on its `critic`.
 
-    Defaults may differ where actions are continuous, or where a log pays for never ending.
+    Defaults may differ where actions are continuous.
     """
 
     family: ClassVar[str] = "offline"
     continuous_defaults: Settings = field(default_factory=dict)
-    unending_defaults: Settings = field(default_factory=dict)
     advantage_weights: Callable[[LossInputs[Config]], Tensor] | None = None  # to report on

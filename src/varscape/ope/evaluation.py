@@ -11,6 +11,8 @@ from varscape.policy.protocol import Policy
 Relearn = Callable[
     [Policy, Dataset], NeuralPolicy
 ]  # by its neural learner; the result can only act
+USUAL_GAMMA = 0.99
+BEHAVIOUR = "the logged behaviour"
 UNCONFOUNDED = (
     "This assumes that nothing outside the observations swayed both the logged "
     "action and its outcome."
@@ -75,6 +77,8 @@ class Evaluation:
         found = f"The policy's value is {estimate}, by {self.method}."
         if self.behaviour_value is None or self.low is None or self.high is None:
             return found
+        if self.against == BEHAVIOUR:  # the paired gain has said how they compare
+            return f"{found}{own}."
         if self.low <= self.behaviour_value <= self.high:
             return f"{found}{own}, which cannot be told apart from it."
         return f"{found}{own}, which is {'lower' if self.behaviour_value < self.low else 'higher'}."

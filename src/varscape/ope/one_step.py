@@ -14,7 +14,7 @@ from varscape.ope.doubly_robust import Judged
 from varscape.ope.evaluation import Evaluation, Relearn
 from varscape.ope.one_step_log import OneStepLog, Picks, chosen
 from varscape.policy.neural_policy import NeuralPolicy
-from varscape.policy.observations import translated
+from varscape.policy.observations import logged_choices, translated
 from varscape.policy.one_step_policy import OneStepPolicy
 from varscape.policy.protocol import Policy
 from varscape.policy.record import REWARD_MODEL
@@ -98,7 +98,7 @@ class Bench:
                 log, rules.name_of(contender), log.picks(rules.choices_of(contender, log.data))
             )
         if contender not in self.learned:
-            return Judged(log, name, log.picks(self._actions(contender, np.arange(len(log.data)))))
+            return Judged(log, name, log.picks(logged_choices(contender, log.data)))
         if contender.record.agent != REWARD_MODEL:
             picks = log.picks(self._relearned(contender))
         elif isinstance(contender, OneStepPolicy) and not contender.model.means.stack.own.any():
@@ -119,7 +119,7 @@ class Bench:
         """Of a large log, a sample's choices are enough, and each counts for those beside it."""
         data, final, lead = self.log.data, picks.choices.copy(), np.zeros(len(self.log.data))
         rows = np.arange(0, len(data), len(data) * self.log.width // LEAD_ENTRIES + 1)
-        final[rows] = self._actions(policy, rows)
+        final[rows] = logged_choices(policy, data, rows)
         own = np.array(
             [*map(Positions(policy.encoding.actions.labels), data.action_space.labels), -1]
         )
@@ -136,18 +136,6 @@ class Bench:
             )
             lead[differ] = (next(values) - next(values)).clip(0) * len(data) / len(rows)
         return Judged(self.log, name, picks, final, lead, len(data) / len(rows))
-
-    def _actions(self, policy: Policy, rows: Ints) -> Ints:
-        """In the log's terms. A label that the log lacks is −1."""
-        data, labels = self.log.data, policy.encoding.actions.labels
-        places = np.array(list(map(Positions(data.action_space.labels), labels)))
-
-        def act(at: Ints) -> Ints:
-            allowed = data.allowed.at(at)[:, places] & (places >= 0) if data.allowed else None
-            seen = translated(data.observations[at], data, policy.encoding)
-            return np.asarray(places[policy.inner_actions(seen, allowed)[:, 0].astype(int)])
-
-        return in_chunks(act, rows, width=self.log.width)
 
     def _relearned(self, policy: Policy) -> Ints:
         data, folds = self.log.data, self.log.rewards.folds

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from varscape.core.arrays import Array, Floats
+from varscape.core.arrays import Array, Floats, Ints
+from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset, numbered
 from varscape.data.structured import cell_names, named_cells, parts_of
 from varscape.data.terms import Allowed
 from varscape.policy.encoding import Encoding
+from varscape.policy.protocol import Policy
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_rows
 from varscape.tables.labels import Positions
@@ -169,3 +171,18 @@ def translated(observations: Floats, data: Dataset, encoding: Encoding) -> Float
             raise InputError(f"{found}, where the policy needs numbers.")
         rows[:, i] = np.array(values)[which]
     return rows
+
+
+def logged_choices(policy: Policy, data: Dataset, rows: Ints | None = None) -> Ints:
+    """Its allowed action for each row, in the log's terms. A label that the log lacks is −1."""
+    places = np.array(
+        list(map(Positions(data.action_space.labels), policy.encoding.actions.labels))
+    )
+
+    def act(at: Ints) -> Ints:
+        allowed = data.allowed.at(at)[:, places] & (places >= 0) if data.allowed else None
+        seen = translated(data.observations[at], data, policy.encoding)
+        return np.asarray(places[policy.inner_actions(seen, allowed)[:, 0].astype(int)])
+
+    width = max(policy.encoding.n_inputs, policy.encoding.n_actions)
+    return in_chunks(act, np.arange(len(data)) if rows is None else rows, width=width)

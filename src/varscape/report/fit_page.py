@@ -1,5 +1,6 @@
 """The report of `varscape fit`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.container import BarContainer
 
 from varscape.data.dataset import Dataset
+from varscape.offline.choosing import Candidate
 from varscape.offline.fitting import Fit
 from varscape.ope.evaluation import Evaluation
 from varscape.report import style
@@ -16,7 +18,9 @@ MOST_ACTIONS = 20
 SAMPLED_ROWS = 20_000
 
 
-def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
+def fit_page(
+    fit: Fit, data: Dataset, evaluation: Evaluation, candidates: Sequence[Candidate] = ()
+) -> Page:
     record = fit.policy.record
     name = Path(data.title).name
     page = Page(f"A policy from {name}", evaluation.finding, warnings=evaluation.notes)
@@ -27,12 +31,28 @@ def fit_page(fit: Fit, data: Dataset, evaluation: Evaluation) -> Page:
             Section("What the policy does", pictures=[_actions(fit, data), _support(fit)]),
             Section("How the fit went", pictures=[_losses(fit), *_convergence(fit, evaluation)]),
         ]
+    if candidates:
+        page.sections.insert(0, _choice(candidates))
     run = {"agent": record.agent, "updates": record.updates, "seed": record.seed}
     settings = run | record.settings
     rows = [[key, str(value)] for key, value in settings.items()]
     grid = Grid("Settings", ["Setting", "Value"], rows, text_columns=2, folded=True)
     page.sections[-1].grids.append(grid)
     return page
+
+
+def _choice(candidates: Sequence[Candidate]) -> Section:
+    rows = [
+        [
+            x.name,
+            "held-out episodes" if x.is_held_out else "its own episodes",
+            str(x.value or "not known"),
+        ]
+        for x in candidates
+    ]
+    grid = Grid("Candidates", ["Learned by", "Judged on", "Value"], rows, text_columns=2)
+    note = "The first was chosen. One that lost even on its own episodes was not judged further."
+    return Section("What was tried", grids=[grid], notes=[note])
 
 
 def _actions(fit: Fit, data: Dataset) -> Picture:

@@ -68,5 +68,4 @@ AGENT = OfflineLearner(
     targets=("critic",),
     noise_draws=lambda config: sac.NOISE_DRAWS + 3 * config.n_action_samples,
     continuous_defaults={"conservatism": 0.3},
-    unending_defaults={"conservatism": 0.1},
 )

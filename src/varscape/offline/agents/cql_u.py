@@ -86,5 +86,4 @@ AGENT = OfflineLearner(
     losses={"critic": critic_loss, "actor": actor_loss},
     targets=("critic",),
     noise_draws=lambda config: config.n_action_samples,
-    unending_defaults={"conservatism": 0.1},
 )

@@ -1,0 +1,106 @@
+"""A policy's value, and its gain over a rival, from the rows in which the log acted as it would.
+
+The states' values are solved for on those rows. To first order, the estimate is then a weighted sum
+of their errors, so whole episodes' shares of that sum give its interval, also for a paired gain.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from varscape.analysis.estimate import Estimate
+from varscape.core.arrays import Floats
+from varscape.ope.basis import times
+from varscape.ope.one_step_log import Choices, chosen
+from varscape.ope.sequential_log import SequentialLog
+
+MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
+BEHAVIOURS_ROWS = 0.5  # as so many, the behaviour counts beside the policy's own rows in a state
+SHORT_MEMORY = 0.7
+
+
+@dataclass(frozen=True)
+class Valued:
+    """`below` and `above` are what it may be off by, besides chance."""
+
+    value: float
+    pulls: Floats  # of each unit on the value
+    hidden: float  # the variance that the rows' own errors do not show
+    weights: Floats  # of the states' values
+    risk: float = 0.0
+    below: float = 0.0
+    above: float = 0.0
+
+    @classmethod
+    def of_behaviour(cls, log: SequentialLog) -> "Valued":
+        weights = log.behaviour_weights(np.ones(len(log.data), bool))
+        return cls._of(log, np.ones(len(log.data)), np.zeros(len(log.data)), weights)
+
+    @classmethod
+    def of(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
+        untried = 1 - chosen((log.is_tried & log.is_open).astype(np.float32), choices)
+        ratios = matched = log.ratios(choices)
+        if (cells := log.basis.cells) is not None:
+            # Else a state whose one row led back to it would seem never to be left.
+            tries = np.bincount(cells, ratios) ** 2 / (np.bincount(cells, ratios**2) + 1e-300)
+            usual = (np.bincount(cells, ratios) / np.bincount(cells).clip(1))[cells]
+            trust = (tries / (tries + BEHAVIOURS_ROWS))[cells]
+            ratios = 1 + trust * (ratios - usual)
+        return cls._of(
+            log, ratios, untried * (matched == 0 if choices.ndim == 1 else 1), behaviour.weights
+        )
+
+    @classmethod
+    def _of(cls, log: SequentialLog, ratios: Floats, untried: Floats, prior: Floats) -> "Valued":
+        data, here, starts, equations = log.data, log.basis.here, log.starts, log.equations(ratios)
+        weights, at_start = log.solved(equations, prior), np.zeros(len(data))
+        at_start[starts] = 1 / len(starts)
+        # How often the policy would make each row's transition, discounted.
+        visits = ratios * times(
+            equations.traces, np.linalg.solve(equations.matrix.T, times(here.T, at_start))
+        )
+        values, errors = times(here, weights), log.errors(weights)
+        value = float(at_start @ values)
+        pulls = np.bincount(log.units, visits * errors + at_start * (values - value))
+        usual = log.errors(prior)
+        if (cells := log.basis.cells) is None:
+            # If the features fitted exactly, the traces would change nothing but by chance.
+            forgetful = log.solved(log.equations(ratios, SHORT_MEMORY), prior)
+            hidden = float(at_start @ times(here, weights - forgetful)) ** 2
+        else:
+            leverage = abs(ratios) / np.bincount(cells, abs(ratios))[cells].clip(1e-12)
+            hidden = float((visits * usual) ** 2 @ leverage)
+        strays = np.append(untried[1:], 0) * ~data.last
+        risk = float(np.clip(at_start @ untried + log.gamma * abs(visits) @ strays, 0, 1))
+        doubt = risk * float(np.hypot(values.std(), usual.std()))
+        return cls(value, pulls, hidden, weights, risk, doubt, doubt)
+
+    @property
+    def is_known(self) -> bool:
+        return self.risk <= MOST_RISK
+
+    @property
+    def error(self) -> float:
+        return float(np.sqrt(self.pulls @ self.pulls + self.hidden))
+
+    @property
+    def estimate(self) -> Estimate:
+        squares = self.pulls**2  # Satterthwaite's freedom: a few episodes may carry the estimate
+        freedom = max(3 * squares.sum() ** 2 / (squares @ squares + 1e-300), 3)
+        reach = float(special.stdtrit(min(freedom, max(len(squares) - 1, 1)), 0.975)) * self.error
+        return Estimate(
+            self.value, self.value - reach - self.below, self.value + reach + self.above
+        )
+
+    def over(self, rival: "Valued") -> "Valued":
+        """The gain."""
+        return replace(
+            self,
+            value=self.value - rival.value,
+            pulls=self.pulls - rival.pulls,
+            hidden=self.hidden + rival.hidden,
+            risk=max(self.risk, rival.risk),
+            below=self.below + rival.above,
+            above=self.above + rival.below,
+        )
