@@ -17,7 +17,7 @@ from varscape.ope.sequential_log import SequentialLog
 from varscape.policy.tried import best_of
 
 SETTLED = 0.02  # it stops early once so few of its choices change
-SMOOTH_TRUST = 0.7
+SURE_ERRORS = 2  # an advantage of so many is half believed
 PRIORS = np.geomspace(1e-6, 1, 13)  # variances, over the noise's, among which the evidence chooses
 CELL_PRIORS = np.geomspace(0.015, 100, 9)  # effects in a few cells may leave no evidence overall
 
@@ -37,18 +37,19 @@ class Improver:
         weights = own = log.behaviour_weights(self._seen)
         choices = np.full(len(self._seen), -1)
         for left in reversed(range(rounds)):
-            advantages, ignorance, trust = self._advantages(log.errors(weights))
+            advantages, ignorance = self._advantages(log.errors(weights))
             scores, earlier = advantages - caution * ignorance, choices
             choices = best_of(scores, log.is_open, self._is_tried)
             if not left or np.mean(choices != earlier) < SETTLED:
                 break
-            # Lucky rows would inflate the values, so the behaviour keeps a share of each state.
-            ratios = 1 + chosen(trust, choices) * (log.ratios(choices) - 1)
+            # Lucky rows would inflate the values, so the behaviour keeps the doubtful share.
+            signal, doubt = (chosen(x, choices) ** 2 for x in (advantages, SURE_ERRORS * ignorance))
+            ratios = 1 + signal / (signal + doubt) * (log.ratios(choices) - 1)
             weights = log.solved(log.equations(ratios * self._seen), own)
         return np.asarray(scores - (np.ptp(scores) + 1) * ~self._is_tried)
 
-    def _advantages(self, errors: Floats) -> tuple[Floats, Floats, Floats]:
-        """With the ignorance of each, and how far its own rows are believed."""
+    def _advantages(self, errors: Floats) -> tuple[Floats, Floats]:
+        """And the ignorance of each."""
         log, seen = self._log, self._seen
         here, taken = log.basis.here, (np.arange(len(errors)), log.data.actions)
         gaps = (errors - times(here, self._levelling @ times(here.T, errors * seen))) * seen
@@ -64,7 +65,6 @@ class Improver:
         noise = float(gaps @ gaps) / seen.sum() + 1e-300
         variances = freedom / (seen.sum() * log.chances + freedom)
         variances = variances * self._rarity[:, None]
-        trust = np.broadcast_to(SMOOTH_TRUST, means.shape)
         if (cells := log.basis.cells) is not None:
             sums, tries = self._by_cell(gaps), self._tries
             evidence = [
@@ -72,8 +72,7 @@ class Improver:
             ]
             shares = 1 / (tries + 1 / CELL_PRIORS[np.argmax(evidence)])
             means, variances = means + (sums * shares)[cells], variances + shares[cells]
-            trust = (tries * shares)[cells]
-        return means, np.sqrt(noise * variances), trust
+        return means, np.sqrt(noise * variances)
 
     def _smooth(self, gaps: Floats) -> tuple[Floats, Floats]:
         """A ridge regression for each action, with one prior; and each one's degrees of freedom."""

@@ -20,7 +20,7 @@ from varscape.ope.evaluation import Evaluation
 from varscape.ope.sequential_log import SequentialLog
 from varscape.ope.temporal_differences import Valued
 from varscape.policy.neural_policy import NeuralPolicy
-from varscape.policy.record import CAUTIOUS, FitRecord
+from varscape.policy.record import CAUTIOUS, CLONE, FitRecord
 from varscape.policy.tried import best_of
 from varscape.rewards.folds import FOLDS
 from varscape.runs.streams import Stream, generator
@@ -37,7 +37,6 @@ PLANS = {
     "one cautious step": Plan(caution=1.0, rounds=1),
     "cautious policy iteration": Plan(caution=0.3, rounds=5),
 }
-CLONE = "bc"
 NEURAL = "cql_u"
 # The second suits policies that avoid the endings that would correct them.
 CONSERVATISMS = 0.01, 0.1
@@ -72,8 +71,9 @@ def choose(data: Dataset, gamma: float, seed: int, quiet: bool) -> Choice:
         record = record_for(data, agent, None, {"gamma": gamma} | settings, seed)
         return record, learn(data, agent, record, quiet)
 
-    clone = held = valued(best_of(log.chances, log.is_open, None))
-    found, best, kept = [_shown("cloning", clone)], 0, None
+    kept = trained(CLONE, {})
+    held = valued(_actions(kept[1], log))
+    found, best = [_shown("cloning", held)], 0
     improver, plans = Improver(log, np.ones(len(log.data), bool)), list(PLANS.values())
     twins_of = list(map(valued, _cautious_twins(log, plans)))
     for i, (name, plan) in enumerate(PLANS.items()):
@@ -95,10 +95,7 @@ def choose(data: Dataset, gamma: float, seed: int, quiet: bool) -> Choice:
             if _leads(twins, held):
                 best, kept = 1 + len(PLANS) + top, fits[top]
                 held = sequential.standing_for(twins, owns[top], 1 / 2)
-    if best == 0:
-        kept = trained(CLONE, {})
-        held = valued(_actions(kept[1], log))
-    elif not kept:
+    if 0 < best <= len(PLANS):
         kept = _pupil(improver.scores(**plans[best - 1]), log, data, seed, quiet)
         kept = replace(kept[0], settings=kept[0].settings | plans[best - 1]), kept[1]
         held = sequential.standing_for(

@@ -1,4 +1,4 @@
-"""The learner of how a log's actions were chosen: a softmax, or a Gaussian."""
+"""The learner of how a log's continuous actions were chosen: a Gaussian."""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,11 +7,9 @@ from varscape.core.arrays import Bools, Floats
 from varscape.deep import actor_critic
 from varscape.deep.actors import gaussian
 from varscape.deep.algorithm import Algorithm, Losses, LossInputs
-from varscape.deep.networks import Net, Nets, forward, gaussian_nll, one_hot
+from varscape.deep.networks import Net, Nets, gaussian_nll
 from varscape.deep.settings import Learning
-from varscape.policy.encoding import Encoding
 
-RAREST_SHARE = 0.02  # of the chance that uniform choice would give
 FARTHEST_DEVIATIONS = 3.0
 LEAST_DEVIATION = 0.02  # else beside a log with no noise, every action would be untried
 
@@ -21,24 +19,12 @@ def create(rng: Generator, config: Learning) -> Nets:
 
 
 def actor_loss(inputs: LossInputs[Learning]) -> Losses:
-    if not inputs.config.continuous:
-        return {"likelihood": actor_critic.imitation(inputs.nets["actor"], inputs).mean()}
     mean, log_std = gaussian(inputs.nets["actor"], inputs.batch.state)
     return {"likelihood": gaussian_nll(mean, 2 * log_std, inputs.batch.action)}
 
 
-def chances(actor: Net, states: Floats, actions: Floats) -> Floats:
-    """Of discrete actions."""
-    logits = forward(actor, states)
-    odds = np.exp(logits - logits.max(-1, keepdims=True))
-    share: Floats = (odds * one_hot(actions, odds.shape[-1])).sum(-1) / odds.sum(-1)
-    return share
-
-
-def is_untried(actor: Net, states: Floats, actions: Floats, encoding: Encoding) -> Bools:
+def is_untried(actor: Net, states: Floats, actions: Floats) -> Bools:
     """Whether the log hardly ever takes such an action in such a state."""
-    if not encoding.continuous:
-        return chances(actor, states, actions) < RAREST_SHARE / encoding.n_actions
     mean, log_std = gaussian(actor, states)
     deviations = (actions - mean) / np.hypot(np.exp(log_std), LEAST_DEVIATION)
     return np.asarray((deviations**2).mean(-1) > FARTHEST_DEVIATIONS**2)

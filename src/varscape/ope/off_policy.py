@@ -1,8 +1,8 @@
-"""A policy's value from a log alone, or the reason that the log cannot give it."""
+"""A policy's value from a log with continuous actions, or the reason that the log cannot give
+it."""
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from varscape.data.dataset import Actions, Dataset
 from varscape.ope import behaviour_model, fqe, overlap
 from varscape.ope.evaluation import UNCONFOUNDED, Evaluation, Relearn
 from varscape.ope.models import fit_model
+from varscape.ope.sequential_log import independent_units
 from varscape.policy.encoding import Encoding
 from varscape.policy.observations import translated
 from varscape.policy.protocol import Policy
+from varscape.policy.record import CLONE
 from varscape.rewards.folds import folds_of
 from varscape.runs.streams import Stream, generator
 
@@ -38,39 +40,41 @@ def from_log(
     """`known` is the policy's fitted values on this very log, if they are at hand."""
     if not overlap.overlaps(policy, data, overlaps):
         return _by_fitting(policy, data, seed, None)
-    if data.is_one_step and data.n_units > 1:
+    if policy.record.agent == CLONE or len(data) < FEWEST_TRANSITIONS:  # a clone saw no reward
+        return _by_fitting(policy, data, seed, known)
+    held = independent_units(data) % 2 == 0
+    if data.is_one_step:
         held = folds_of(data.unit_numbers, generator(seed, Stream.FOLDS)) == 0
-        result = _by_fitting(relearn(policy, data.subset(~held)), data.subset(held), seed, None)
-        result.notes.append(
-            "The policy learned from this log, so one that learned from the other rows is judged "
-            f"on {held.sum():,} that were held out."
-        )
-        return result
-    result = _by_fitting(policy, data, seed, known)
+    result = _by_fitting(relearn(policy, data.excerpt(~held)), data.excerpt(held), seed, None)
     result.notes.append(
-        "The policy was fitted on this log, which flatters it where rewards are noisy."
+        "The policy learned from this log, so one that learned from the other rows is judged "
+        f"on {held.sum():,} that were held out."
     )
-    return result
+    if data.is_one_step or result.value is None:
+        return result
+    # With twice the rows, the policy itself may be anywhere up to its own flattering value.
+    own = (known or _fitted(policy, data, seed)).value
+    return replace(result, low=min(result.low or 0, own), high=max(result.high or 0, own))
 
 
-def _chosen(policy: Policy, data: Dataset, encoding: Encoding, observations: Array) -> Array:
-    """The policy's actions in the log's terms. A label that the log lacks is −1."""
-    inner = in_chunks(
-        lambda rows: policy.inner_actions(translated(rows, data, policy.encoding)), observations
-    )
-    if policy.encoding.continuous:
+def _fitted(policy: Policy, data: Dataset, seed: int) -> fqe.Fitted:
+    encoding = Encoding.of(data, policy.gamma)
+    return fqe.fit_values(data, encoding, policy.gamma, _chosen(policy, data, encoding), seed)
+
+
+def _chosen(policy: Policy, data: Dataset, encoding: Encoding) -> tuple[Array, Array]:
+    """The policy's actions in the log's terms, at each observation and each next one."""
+
+    def act(rows: Array) -> Array:
+        inner = policy.inner_actions(translated(rows, data, policy.encoding))
         return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
-    logged = {label: code for code, label in enumerate(data.action_space.labels)}
-    codes = np.array(
-        [logged.get(label, -1) for label in policy.encoding.actions.labels], np.float32
-    )
-    return np.asarray(codes[inner.astype(int)])
+
+    return in_chunks(act, data.observations), in_chunks(act, data.next_observations)
 
 
 def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None) -> Evaluation:
     gamma, encoding = policy.gamma, Encoding.of(data, policy.gamma)
-    choose = partial(_chosen, policy, data, encoding)
-    chosen = choose(data.observations), choose(data.next_observations)
+    chosen = _chosen(policy, data, encoding)
     method = "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}")
     result = Evaluation(method, gamma=gamma, episodes=data.n_episodes, notes=[UNCONFOUNDED])
     result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))
@@ -113,7 +117,7 @@ def _risk(
 
     def untried(observations: Array, actions: Array) -> Array:
         states = encoding.states(observations)
-        return behaviour_model.is_untried(nets["actor"], states, actions, encoding)
+        return behaviour_model.is_untried(nets["actor"], states, actions)
 
     starts = fqe.episode_starts(data)
     at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])

@@ -64,8 +64,8 @@ def standing_for(twins: Valued, own: Valued, missed: float) -> Valued:
         twins,
         risk=max(twins.risk, own.risk),
         hidden=twins.hidden + DEPENDENCE * twins.error**2,
-        below=twins.below + max(-lead, 0),
-        above=twins.above + max(lead, 0) * (2 * missed) ** 2,
+        value=min(twins.value, own.value),
+        above=twins.above + max(lead * (2 * missed) ** 2, -lead),
     )
 
 

@@ -51,9 +51,7 @@ class SequentialLog:
             data = data.excerpt(
                 is_kept[data.episode] & (is_kept[data.episode].cumsum() <= 2 * most)
             )
-        units = data.unit_numbers
-        if data.n_units < FEWEST_UNITS:
-            units = np.unique(np.arange(len(data)) * STRETCHES // len(data), return_inverse=True)[1]
+        units = independent_units(data)
         folds, basis = folds_of(units, rng), Basis.of(data, encoding, rng)
         if basis.cells is not None:
             counts = np.zeros((basis.here.shape[1], encoding.n_actions))
@@ -118,6 +116,12 @@ class SequentialLog:
     @cached_property
     def _steps(self) -> Floats:
         return self.basis.here - self.gamma * self.basis.following
+
+
+def independent_units(data: Dataset) -> Ints:
+    if data.n_units >= FEWEST_UNITS:
+        return data.unit_numbers
+    return np.unique(np.arange(len(data)) * STRETCHES // len(data), return_inverse=True)[1]
 
 
 @compiled

@@ -40,16 +40,18 @@ class Valued:
     @classmethod
     def of(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
         untried = 1 - chosen((log.is_tried & log.is_open).astype(np.float32), choices)
-        ratios = matched = log.ratios(choices)
+        ratios, trust = log.ratios(choices), np.ones(len(untried))
+        untried *= ratios == 0 if choices.ndim == 1 else 1
         if (cells := log.basis.cells) is not None:
-            # Else a state whose one row led back to it would seem never to be left.
-            tries = np.bincount(cells, ratios) ** 2 / (np.bincount(cells, ratios**2) + 1e-300)
-            usual = (np.bincount(cells, ratios) / np.bincount(cells).clip(1))[cells]
+            # A state's few rows only correct what the behaviour does there. Else one whose only
+            # row led back to it would seem never to be left.
+            sums = np.bincount(cells, ratios)
+            tries = sums**2 / (np.bincount(cells, ratios**2) + 1e-300)
             trust = (tries / (tries + BEHAVIOURS_ROWS))[cells]
-            ratios = 1 + trust * (ratios - usual)
-        return cls._of(
-            log, ratios, untried * (matched == 0 if choices.ndim == 1 else 1), behaviour.weights
-        )
+            ratios = 1 + trust * (ratios - (sums / np.bincount(cells).clip(1))[cells])
+        found = cls._of(log, ratios, untried, behaviour.weights)
+        lost = (found.value - behaviour.value) * (1 / max(float(trust.mean()), 0.2) - 1)
+        return replace(found, below=found.below + max(-lost, 0), above=found.above + max(lost, 0))
 
     @classmethod
     def _of(cls, log: SequentialLog, ratios: Floats, untried: Floats, prior: Floats) -> "Valued":
@@ -71,6 +73,7 @@ class Valued:
         else:
             leverage = abs(ratios) / np.bincount(cells, abs(ratios))[cells].clip(1e-12)
             hidden = float((visits * usual) ** 2 @ leverage)
+        hidden += float(at_start @ times(here, log.solved(equations, weights) - weights)) ** 2  # the ridge's
         strays = np.append(untried[1:], 0) * ~data.last
         risk = float(np.clip(at_start @ untried + log.gamma * abs(visits) @ strays, 0, 1))
         doubt = risk * float(np.hypot(values.std(), usual.std()))

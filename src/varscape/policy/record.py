@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # acting needs no pydantic
 
 
 REWARD_MODEL = "reward_model"  # the agent that `fit` uses for one-step logs with discrete actions
+CLONE = "bc"
 CAUTIOUS = "cautious"  # a policy that `fit` improved on a sequential log, by `offline.cautious`
 
 

@@ -1,0 +1,90 @@
+"""Sequential logs with discrete actions, from processes whose true values are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sequential_logs as logs
+
+import varscape
+
+
+def stop_or_go_on(episodes=3_000):
+    """Stop for 0.3, or go on and then choose between +1 and −10. `x` means nothing."""
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(2, size=(2, episodes))
+    start = {"step": 0, "action": first, "reward": 0.3 * (first == 0), "terminated": first == 0}
+    later = {"step": 1, "action": second, "reward": np.where(second, 1, -10), "terminated": True}
+    parts = pd.DataFrame(start), pd.DataFrame(later)[first == 1]
+    log = pd.concat(parts).rename_axis("episode").reset_index()
+    return log.assign(obs_stage=log["step"], obs_x=rng.normal(size=len(log)))
+
+
+def test_it_goes_on_where_the_logs_own_mistakes_make_that_look_bad(tmp_path):
+    policy = varscape.fit(stop_or_go_on(), tmp_path, quiet=True)
+    cases = pd.DataFrame({"obs_stage": [0, 0, 1], "obs_x": [-1, 1, 0]})
+    assert policy.predict(cases)["action"].tolist() == [1, 1, 1]
+    assert "What was tried" in (tmp_path / "report.html").read_text()
+    found = varscape.evaluate(tmp_path, data=stop_or_go_on())
+    assert found.low <= 0.99 <= found.high < 1.1
+    assert found.gain_low < 0.99 - (0.15 - 0.99 * 2.25) < found.gain_high
+
+
+def test_a_noisy_process_is_improved_on_and_valued_honestly():
+    process, log, behaviour = logs.draw("random", "uniform", 0)
+    policy = varscape.fit(log, quiet=True)
+    truth = process.value_of(lambda seen: policy.predict(seen)["action"])
+    found = varscape.evaluate(policy, data=log)
+    assert truth - behaviour > 0.9 * (process.value(process.best) - behaviour)
+    assert found.low < truth < found.high
+    assert 0 < found.gain_low < truth - behaviour < found.gain_high
+
+
+@pytest.mark.parametrize("agent", [None, "cql_u"])
+def test_noise_does_not_pass_for_skill(agent):
+    process = logs.random_process(rng := np.random.default_rng(1), matters=False, states=100)
+    log = process.log([process.uniform], 400, rng)
+    policy = varscape.fit(log, agent=agent, steps=agent and 5_000, quiet=True)
+    found = varscape.evaluate(policy, data=log)
+    assert found.gain_low < 0 < found.gain_high
+    assert varscape.evaluate(policy, data=log, overlap=False).gain_low < 0  # it knows its own log
+
+
+@pytest.mark.parametrize("name", ["random", "maintenance"])
+def test_intervals_of_rules_cover_their_values_and_their_gain(name):
+    covered = []
+    for seed in range(12):
+        process, log, _ = logs.draw(name, "uniform", seed)
+        limit = np.quantile(process.features[:, 0], 0.3)
+
+        def rule(rows, limit=limit):
+            return (np.asarray(rows)[:, 0] > limit).astype(int)
+
+        found = varscape.evaluate(rule, data=log, against="action:1", gamma=process.gamma)
+        ours, theirs = map(process.value_of, (rule, lambda rows: np.ones(len(rows))))
+        covered += [found.low < ours < found.high, found.gain_low < ours - theirs < found.gain_high]
+    assert np.mean(covered) >= 21 / 24
+
+
+def test_a_rule_that_leaves_the_log_gets_no_value():
+    log = stop_or_go_on()
+    log.loc[log["step"] == 1, ["action", "reward"]] = 1
+    log["plan"] = 1 - log["step"]
+    found = varscape.evaluate("column:plan", data=log)
+    assert found.value is None
+    assert "has not tried" in found.reason
+
+
+def test_allowed_actions_and_costs():
+    log = stop_or_go_on()
+    log["allowed"] = np.where((log["obs_x"] > 1) & (log["step"] == 0), "0", "")
+    log = log[~log["episode"].isin(log.query("allowed == '0' and action == 1")["episode"])]
+    policy = varscape.fit(log, allowed="allowed", quiet=True)
+    assert [policy.act([0, 0], allowed=x) for x in ([0], [0, 1])] == [0, 1]
+    dear = varscape.fit(log.drop(columns="obs_x"), cost={1: 0.5}, quiet=True)
+    assert [dear.act([stage]) for stage in (0, 1)] == [0, 1]
+
+
+def test_a_sequential_log_needs_its_observations():
+    log = stop_or_go_on().rename(columns={"obs_stage": "stage", "obs_x": "x"}).assign(propensity=0.5)
+    with pytest.raises(varscape.InputError, match="--obs"):
+        varscape.evaluate("action:1", data=log)
