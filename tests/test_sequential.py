@@ -85,6 +85,8 @@ def test_allowed_actions_and_costs():
 
 
 def test_a_sequential_log_needs_its_observations():
-    log = stop_or_go_on().rename(columns={"obs_stage": "stage", "obs_x": "x"}).assign(propensity=0.5)
+    log = (
+        stop_or_go_on().rename(columns={"obs_stage": "stage", "obs_x": "x"}).assign(propensity=0.5)
+    )
     with pytest.raises(varscape.InputError, match="--obs"):
         varscape.evaluate("action:1", data=log)

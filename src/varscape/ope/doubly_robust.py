@@ -35,9 +35,8 @@ class Judged:
     final: Choices | None = None
     lead: Floats | float = 0.0
     stride: float = 1.0  # the rows for which each one of `final` that was asked stands
-    lag: Floats | float = (
-        0.0  # what the picks expect to earn over `final`, if its learner is another
-    )
+    lag: Floats | float = 0.0  # the same the other way, if another learner made `final`
+    most_untried: float = MOST_UNTRIED
 
     @cached_property
     def weights(self) -> Floats:
@@ -64,7 +63,7 @@ class Judged:
     def doubt(self, rows: Bools | slice = slice(None)) -> str:
         """Why these rows cannot value it, if that is so. Shares are of the whole log."""
         weights, total = self.weights[rows], len(self.weights)
-        if (untried := self.untried[rows].sum() / total) > MOST_UNTRIED:
+        if (untried := self.untried[rows].sum() / total) > self.most_untried:
             return f"in {untried:.1%} of the cases, the action of {self.name} had no chance."
         if (size := self.effective_rows) < FEWEST_EFFECTIVE_ROWS:
             return f"the rows with the action of {self.name} count as only {size:.1f}."

@@ -22,9 +22,9 @@ from varscape.tables.labels import Positions
 
 Contender = Policy | rules.Rule
 MOST_GROWTH = 1.25  # folds of a log that has grown more would teach a better policy than it is
-LEAD_ENTRIES = (
-    5_000_000  # rows × actions on which a policy's own choices are compared with the folds'
-)
+# Rows × actions on which a policy's own choices are compared with the folds'.
+LEAD_ENTRIES = 5_000_000
+MOST_BOUNDED = 0.1  # of the cases, in which a live bandit's action may be untried
 
 
 def evaluate(
@@ -113,7 +113,11 @@ class Bench:
         final, values = rules.choices_of(bandit, log.data), bandit.values(log.data)
         lead = np.nan_to_num(chosen(values, final) - chosen(values, picks.choices)).clip(0)
         lag = (picks.direct - log.picks(final).direct).clip(0)
-        return Judged(log, "the bandit", picks, final, lead, lag=lag)
+        # Where it has yet to try its own choice, that may earn any reward that the log has.
+        untried, rewards = log.untried_share(final), log.data.rewards
+        lead = lead + untried * (rewards.max() - picks.direct).clip(0)
+        lag = lag + untried * (picks.direct - rewards.min()).clip(0)
+        return Judged(log, "the bandit", picks, final, lead, lag=lag, most_untried=MOST_BOUNDED)
 
     def _with_lead(self, policy: Policy, name: str, picks: Picks) -> Judged:
         """Of a large log, a sample's choices are enough, and each counts for those beside it."""

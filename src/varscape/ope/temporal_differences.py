@@ -73,7 +73,9 @@ class Valued:
         else:
             leverage = abs(ratios) / np.bincount(cells, abs(ratios))[cells].clip(1e-12)
             hidden = float((visits * usual) ** 2 @ leverage)
-        hidden += float(at_start @ times(here, log.solved(equations, weights) - weights)) ** 2  # the ridge's
+        hidden += (
+            float(at_start @ times(here, log.solved(equations, weights) - weights)) ** 2
+        )  # the ridge's
         strays = np.append(untried[1:], 0) * ~data.last
         risk = float(np.clip(at_start @ untried + log.gamma * abs(visits) @ strays, 0, 1))
         doubt = risk * float(np.hypot(values.std(), usual.std()))
