@@ -150,13 +150,13 @@ def durable(task: Task) -> Iterator[Row]:
     yield Row("The same of memory", late[2] / early[2], at_most=1.3)
 
 
-WORKER = """import sys, varscape
+WORKER = """import os, sys, varscape
 bandit = varscape.make_bandit(3, features=["x"], path=sys.argv[1])
 while True:
     choice = bandit.choose([0.5])
-    print("chose", choice.id, flush=True)
+    os.write(1, b"chose %d\\n" % choice.id)
     bandit.reward(choice.id, choice.id % 7)
-    print("paid", choice.id, flush=True)
+    os.write(1, b"paid %d\\n" % choice.id)
 """
 
 
@@ -165,15 +165,7 @@ def killed(times: int = 20) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile("a+") as said:
 
         def start() -> subprocess.Popen:
-            return subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    WORKER.replace("flush=True", "end=' .\\n', flush=True"),
-                    folder,
-                ],
-                stdout=said,
-            )
+            return subprocess.Popen([sys.executable, "-c", WORKER, folder], stdout=said)
 
         workers = [start() for _ in range(4)]
         for turn in range(times):
@@ -186,9 +178,7 @@ def killed(times: int = 20) -> Iterator[Row]:
             worker.wait()
         said.seek(0)
         lines, log = [x.split() for x in said], varscape.load_agent(folder).log()
-    chosen, paid = (
-        [int(x[1]) for x in lines if len(x) == 3 and x[0] == word] for word in ("chose", "paid")
-    )
+    chosen, paid = ([int(x[1]) for x in lines if x[0] == word] for word in ("chose", "paid"))
     lost = len(set(paid) - set(log["id"])) + max(max(chosen) - len(log) - log.attrs["pending"], 0)
     twice = len(chosen) - len(set(chosen)) + log["id"].duplicated().sum()
     yield Row(

@@ -134,4 +134,5 @@ class OfflineLearner[Config: Learning](Algorithm[Config]):
 
     family: ClassVar[str] = "offline"
     continuous_defaults: Settings = field(default_factory=dict)
+    sees_next_action: bool = False  # the log's, as `batch.extra["next_action"]`
     advantage_weights: Callable[[LossInputs[Config]], Tensor] | None = None  # to report on

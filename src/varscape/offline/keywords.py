@@ -22,6 +22,7 @@ class FitKeywords(LogFlags, total=False):
     bc_weight: float
     calibration_quantile: float | None
     conservatism: float
+    critic_bc_weight: float
     diversity: float
     expectile: float
     inverse_temperature: float

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from varscape.core.arrays import Floats, Ints
 from varscape.core.plugins import misbehaving
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
@@ -39,8 +40,15 @@ def start_learning(
     encoding = Encoding.of(data, shared["gamma"])
     configs = [config_for(learner.settings(**member.settings), encoding) for member in members]
     _check_can_act(learner, configs[0])
+
+    def following(rows: Ints, reached: Ints) -> dict[str, Floats]:
+        """An episode's last action stands in for the one after it."""
+        if not learner.sees_next_action:
+            return {}
+        return {"next_action": encoding.inner_actions(data.actions[reached + ~data.last[reached]])}
+
     table = transition_table.packed(
-        data, encoding, shared["gamma"], shared["n_step"], row_weights(data)
+        data, encoding, shared["gamma"], shared["n_step"], row_weights(data), extra=following
     )
     seeded = [(config, member.seed) for config, member in zip(configs, members, strict=True)]
     return BatchLoop(learner, seeded, table, updates), encoding, configs

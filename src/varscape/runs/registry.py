@@ -51,6 +51,7 @@ AGENTS = {
     "cql": Entry("offline", "blue"),
     "iql": Entry("offline", "pink"),
     "edac": Entry("offline", "sky"),
+    "rebrac": Entry("offline", "black"),
     "cql_u": Entry("offline", "green"),
 }
 

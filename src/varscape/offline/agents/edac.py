@@ -21,7 +21,7 @@ from varscape.deep.settings import Critics, Members
 
 class Settings(Critics):
     n_critics: Members = 5
-    diversity: NonNegative = 0.1
+    diversity: NonNegative = 0.001  # the paper's η, over the square of the rewards' scale
     temperature: Positive = 0.01
 
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from numpy.random import Generator
 
+from varscape.core.arrays import Tensor
 from varscape.core.settings import NonNegative
 from varscape.deep import actor_critic
 from varscape.deep.algorithm import Losses, LossInputs, OfflineLearner
@@ -31,12 +32,18 @@ def create(rng: Generator, config: Settings) -> Nets:
     }
 
 
+def target_policy(inputs: LossInputs[Settings]) -> Tensor:
+    """π̄(s′), with noise where actions are continuous."""
+    config = inputs.config
+    pi = actor_critic.policy(inputs.targets["actor"], inputs.batch.next_state, config)
+    if not config.continuous:
+        return pi
+    noise = jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP)
+    return jnp.clip(pi + noise, -1, 1)
+
+
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
-    next_state, config = inputs.batch.next_state, inputs.config
-    pi = actor_critic.policy(inputs.targets["actor"], next_state, config)
-    if config.continuous:
-        noise = jnp.clip(config.target_noise * inputs.noise[0], -NOISE_CLIP, NOISE_CLIP)
-        pi = jnp.clip(pi + noise, -1, 1)
+    next_state, config, pi = inputs.batch.next_state, inputs.config, target_policy(inputs)
     ahead = actor_critic.policy_values(inputs.targets["critic"], next_state, pi, config).min(0)
     logged = actor_critic.logged_values(inputs.nets["critic"], inputs)
     return {"bellman": bellman(logged, ahead, inputs.batch)}
