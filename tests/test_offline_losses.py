@@ -238,3 +238,24 @@ def test_cql_u(continuous, actor, quantile):
                 "imitation": 3 * s.distance(row),
             },
         )
+
+
+@both_kinds
+def test_rebrac(continuous):
+    s = Sample("rebrac", continuous, bc_weight=0.4, critic_bc_weight=0.3)
+    following = np.roll(s.batch.action, 1, axis=0)
+    s.batch = s.batch._replace(extra={"next_action": following})
+
+    def critic(i, row):
+        action, logged = s.pi(row.next_state, True), following[i]
+        if continuous:
+            action = np.clip(action + np.clip(0.2 * s.noise[0, i], -0.5, 0.5), -1, 1)
+        gap = ((action - (logged if continuous else np.eye(ACTIONS)[logged[0]])) ** 2).sum()
+        return {"bellman": s.bellman(row, s.q(row.next_state, action, True).min() - 0.3 * gap)}
+
+    s.check("critic", critic)
+    values = np.array([s.q(state, s.pi(state)).min() for state in s.batch.state])
+    scale = abs(values).mean()
+    s.check(
+        "actor", lambda i, row: {"value": -values[i] / scale, "imitation": 0.4 * s.distance(row)}
+    )

@@ -90,3 +90,14 @@ def test_a_sequential_log_needs_its_observations():
     )
     with pytest.raises(varscape.InputError, match="--obs"):
         varscape.evaluate("action:1", data=log)
+
+
+def test_a_study_ranks_learners_with_no_simulator(tmp_path):
+    stop_or_go_on().to_csv(tmp_path / "log.csv", index=False)
+    study = {"dataset": {"path": str(tmp_path / "log.csv")}, "agents": ["bc", "cql"]}
+    study["experiment"] = {"n_steps": 2_000, "n_seeds": 3}
+    result = varscape.run(study, out=tmp_path / "out", workers=1, quiet=True)
+    values = result.runs.groupby("agent")["estimated_value"].mean()
+    assert values["cql"] == pytest.approx(0.99, abs=0.02)
+    assert values["bc"] < 0.5
+    assert "estimated value" in result.finding

@@ -23,6 +23,7 @@ METRICS = {
     "greedy_return": Metric("return of the greedy policy"),
     "noise_error": Metric("relative error of σ̂", -1),
     "score": Metric("score"),
+    "estimated_value": Metric("estimated value"),
     "gain_over_log": Metric("score above the log's"),
     "checkpoint_std": Metric("spread over checkpoints", -1),
     "listed_checkpoint_std": Metric("spread over the listed checkpoints", -1),

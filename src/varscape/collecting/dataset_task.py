@@ -1,4 +1,4 @@
-"""A study's dataset, together with the environment that scores policies learned from it."""
+"""A study's dataset, with the environment that scores policies learned from it, if there is one."""
 
 import json
 from collections.abc import Mapping
@@ -46,6 +46,8 @@ class DatasetTask(Task):
             if source.path:
                 source = source.model_copy(update={"path": str(located(source.path))})
             data = _loaded(source.path, _stamp(source.path)) if source.path else None
+            if data and not (source.environment or data.about.get("environment")):
+                return cls("", source_json=source.model_dump_json())
             task, *holds = scoring_for(data, source.environment)
             source_json = source.model_dump_json()
             offline = cls(task.name, task.settings_json, task.code, task.spec, source_json, *holds)
@@ -60,6 +62,10 @@ class DatasetTask(Task):
     @cached_property
     def source(self) -> Source:
         return Source.model_validate_json(self.source_json)
+
+    @property
+    def has_environment(self) -> bool:
+        return bool(self.name)
 
     @property
     def environment(self) -> Task:
@@ -94,7 +100,9 @@ class DatasetTask(Task):
         return self.digest_of(self.dataset())
 
     def digest_of(self, data: Dataset) -> str:
-        return digest(data.fingerprint.encode(), repr(self.references).encode())
+        return digest(
+            data.fingerprint.encode(), repr(self.has_environment and self.references).encode()
+        )
 
     @cached_property
     def behaviour_score(self) -> float:

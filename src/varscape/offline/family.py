@@ -9,13 +9,14 @@ import numpy as np
 from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings
+from varscape.data.dataset import Dataset
 from varscape.deep.acting import Greedy
 from varscape.deep.runtime import configured
 from varscape.envs.interface import action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
-from varscape.offline import diagnostics
-from varscape.offline.learning import defaults, load_learner, start_learning
+from varscape.offline import diagnostics, held_out
+from varscape.offline.learning import ONE_STEP_TARGETS, defaults, load_learner, start_learning
 from varscape.policy.encoding import Encoding
 from varscape.policy.playing import environment_policy
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
@@ -34,6 +35,9 @@ def declared_settings(name: str) -> Callable[..., object]:
 
 
 def task_defaults(name: str, task: Task) -> Settings:
+    if _is_bare(task):
+        assert isinstance(task, DatasetTask)
+        return defaults(name, not task.dataset().action_space.labels) | ONE_STEP_TARGETS
     return defaults(name, action_interface(task).continuous)
 
 
@@ -46,6 +50,8 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 
 def metric_names(task: Task, budget: Budget) -> list[str]:
+    if _is_bare(task):
+        return ["estimated_value"]
     return [*METRICS, *["spearman"] * ("density" in budget.measures)]
 
 
@@ -56,9 +62,12 @@ def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> Hasha
 
 def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
     assert isinstance(task, DatasetTask)
-    data, references = task.dataset(), task.references
+    data = task.dataset()
     if task.digest_of(data) != task.data_digest:
         raise RunError(f"{task.path} changed while the study ran.")
+    if _is_bare(task):
+        return [_estimated(name, member, data, budget.total) for member in members]
+    references = task.references
     loop, encoding, configs = start_learning(name, members, data, budget.total)
     environment = task.environment.without_noise()
     usual = COMPILED_EPISODES if environment.is_compiled else STEPPED_EPISODES
@@ -85,6 +94,20 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
             diagnostics.against_density(result, learner, data, encoding, config, seed)
         results.append(result)
     return results
+
+
+def _is_bare(task: Task) -> bool:
+    return isinstance(task, DatasetTask) and not task.has_environment
+
+
+def _estimated(name: str, member: Member, data: Dataset, updates: int) -> RunResult:
+    seen, held = held_out.halves(data, member.seed)
+    loop, encoding, (config,) = start_learning(name, [member], seen, updates)
+    started = time.perf_counter()
+    greedy = Greedy.of(loop.run_to(updates)[0].nets, config)
+    metrics = {"steps": updates, "seconds": time.perf_counter() - started}
+    metrics["estimated_value"] = held_out.estimated_value(greedy, encoding, held, member.seed)
+    return RunResult(metrics, {}, {}, {})
 
 
 def _acting(greedy: Greedy, encoding: Encoding, task: Task) -> Act:

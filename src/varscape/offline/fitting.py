@@ -13,7 +13,7 @@ from varscape.core.settings import Settings, resolve
 from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
 from varscape.deep.acting import Greedy
-from varscape.offline.learning import defaults, load_learner, start_learning
+from varscape.offline.learning import ONE_STEP_TARGETS, defaults, load_learner, start_learning
 from varscape.ope import fqe, overlap, value_model
 from varscape.ope.evaluation import Evaluation
 from varscape.ope.models import fit_model, updates_for
@@ -47,8 +47,7 @@ def record_for(
     data: Dataset, agent: str, steps: int | None, given: Settings, seed: int
 ) -> FitRecord:
     """With the settings and the number of updates that were not given."""
-    # A target of several steps would follow the log's own later mistakes.
-    usual = defaults(agent, not data.action_space.labels) | {"n_step": 1}
+    usual = defaults(agent, not data.action_space.labels) | ONE_STEP_TARGETS
     settings = resolve(load_learner(agent).settings, usual | given, agent)
     updates = int(np.clip(len(data) // ROWS_AN_UPDATE, *UPDATES))
     if data.is_one_step:

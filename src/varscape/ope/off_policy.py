@@ -2,6 +2,7 @@
 it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,8 @@ from varscape.policy.record import CLONE
 from varscape.rewards.folds import folds_of
 from varscape.runs.streams import Stream, generator
 
+type Act = Callable[[Array], Array]
+
 FEWEST_TRANSITIONS = 20
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 RISK_SCALE = 0.3  # chances, in units that make them of order 1
@@ -38,14 +41,15 @@ def from_log(
     known: fqe.Fitted | None = None,
 ) -> Evaluation:
     """`known` is the policy's fitted values on this very log, if they are at hand."""
-    if not overlap.overlaps(policy, data, overlaps):
-        return _by_fitting(policy, data, seed, None)
-    if policy.record.agent == CLONE or len(data) < FEWEST_TRANSITIONS:  # a clone saw no reward
-        return _by_fitting(policy, data, seed, known)
+    act, gamma = _acting(policy, data), policy.gamma
+    is_harmless = policy.record.agent == CLONE or len(data) < FEWEST_TRANSITIONS
+    if is_harmless or not overlap.overlaps(policy, data, overlaps):
+        return of_actions(act, data, gamma, seed, known)
     held = independent_units(data) % 2 == 0
     if data.is_one_step:
         held = folds_of(data.unit_numbers, generator(seed, Stream.FOLDS)) == 0
-    result = _by_fitting(relearn(policy, data.excerpt(~held)), data.excerpt(held), seed, None)
+    twin = relearn(policy, data.excerpt(~held))
+    result = of_actions(_acting(twin, data), data.excerpt(held), gamma, seed)
     result.notes.append(
         "The policy learned from this log, so one that learned from the other rows is judged "
         f"on {held.sum():,} that were held out."
@@ -53,28 +57,31 @@ def from_log(
     if data.is_one_step or result.value is None:
         return result
     # With twice the rows, the policy itself may be anywhere up to its own flattering value.
-    own = (known or _fitted(policy, data, seed)).value
+    encoding = Encoding.of(data, gamma)
+    own = (known or fqe.fit_values(data, encoding, gamma, _chosen(act, data, encoding), seed)).value
     return replace(result, low=min(result.low or 0, own), high=max(result.high or 0, own))
 
 
-def _fitted(policy: Policy, data: Dataset, seed: int) -> fqe.Fitted:
-    encoding = Encoding.of(data, policy.gamma)
-    return fqe.fit_values(data, encoding, policy.gamma, _chosen(policy, data, encoding), seed)
-
-
-def _chosen(policy: Policy, data: Dataset, encoding: Encoding) -> tuple[Array, Array]:
-    """The policy's actions in the log's terms, at each observation and each next one."""
-
+def _acting(policy: Policy, data: Dataset) -> Act:
     def act(rows: Array) -> Array:
         inner = policy.inner_actions(translated(rows, data, policy.encoding))
-        return encoding.inner_actions(policy.encoding.outer_actions(inner), clipped=False)
+        return policy.encoding.outer_actions(inner)
 
-    return in_chunks(act, data.observations), in_chunks(act, data.next_observations)
+    return lambda observations: in_chunks(act, observations)
 
 
-def _by_fitting(policy: Policy, data: Dataset, seed: int, known: fqe.Fitted | None) -> Evaluation:
-    gamma, encoding = policy.gamma, Encoding.of(data, policy.gamma)
-    chosen = _chosen(policy, data, encoding)
+def _chosen(act: Act, data: Dataset, encoding: Encoding) -> tuple[Array, Array]:
+    """In the log's terms, at each observation and each next one."""
+    here, there = (act(x) for x in (data.observations, data.next_observations))
+    return encoding.inner_actions(here, clipped=False), encoding.inner_actions(there, clipped=False)
+
+
+def of_actions(
+    act: Act, data: Dataset, gamma: float, seed: int, known: fqe.Fitted | None = None
+) -> Evaluation:
+    """`act` gives actions in the user's units, and has not learned from these rewards."""
+    encoding = Encoding.of(data, gamma)
+    chosen = _chosen(act, data, encoding)
     method = "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}")
     result = Evaluation(method, gamma=gamma, episodes=data.n_episodes, notes=[UNCONFOUNDED])
     result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))

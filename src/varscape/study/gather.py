@@ -26,7 +26,7 @@ def group_of(
     rows: list[stored.Metrics] = [{"seed": s, **leading, **run.metrics} for s, run in done.items()]
     if "q_variance" in variant.recipe.budget.measures and len(results) > 1:
         _add_variance(rows, "q_variance_across_seeds", [r.tables["q"] for r in results])
-    if variant.condition.is_offline and len(results) > 1:
+    if variant.condition.is_offline and len(results) > 1 and "score" in results[0].metrics:
         _add_variance(rows, "seed_variance", [r.metrics["score"] for r in results])
     names = results[0].curves if results else {}
     return stored.Group(
@@ -67,7 +67,8 @@ def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, obj
 
 def facts_of(condition: Condition, seed: int) -> stored.Facts:
     if condition.is_offline:
-        return _dataset_facts(cast("DatasetTask", condition.task))
+        task = cast("DatasetTask", condition.task)
+        return _dataset_facts(task) if task.has_environment else stored.NoFacts()
     if not condition.task.is_finite:
         return stored.NoFacts()
     mdp = condition.task.for_seed(seed).mdp()
