@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from varscape.analysis import vocabulary
 from varscape.analysis.intervals import half_width
+from varscape.envs.names import CONTEXTUAL
 from varscape.report import style
 from varscape.report.page import Picture
 from varscape.report.scene import Scene
@@ -28,7 +29,7 @@ def band(axes: Axes, scene: Scene, group: Group, name: str, marked: bool = True)
 
 
 def learning_curves(scene: Scene) -> Iterator[Picture]:
-    is_bandit = scene.mdp and scene.mdp.is_bandit
+    is_bandit = (scene.mdp and scene.mdp.is_bandit) or scene.condition.name in CONTEXTUAL
     for curve, name, title in [
         ("return", "learning_curves", "mean reward" if is_bandit else "episode return"),
         ("score", "checkpoint_curves", "normalised score"),
