@@ -12,6 +12,10 @@ HERE = Path(__file__).parent
 TORCH = "torch==2.13.0"
 
 
+class PeerError(Exception):
+    """A peer cannot be installed, so its benchmark is skipped."""
+
+
 @dataclass(frozen=True)
 class Peer:
     installs: tuple[str, ...]
@@ -46,11 +50,12 @@ def interpreter(name: str) -> Path:
     if stamp.exists() and stamp.read_text() == repr(peer.installs):
         return python
     if not shutil.which(peer.python):
-        raise SystemExit(f"{name} needs {peer.python} on the PATH")
+        raise PeerError(f"{name} needs {peer.python} on the PATH")
     print(f"Installing {name} into {folder}", file=sys.stderr)
-    subprocess.run([peer.python, "-m", "venv", "--clear", folder], check=True)
-    for arguments in peer.installs:
-        subprocess.run([python, "-m", "pip", "install", "-q", *arguments.split()], check=True)
+    installs = ([python, "-m", "pip", "install", "-q", *x.split()] for x in peer.installs)
+    for command in ([peer.python, "-m", "venv", "--clear", folder], *installs):
+        if subprocess.run(command, check=False).returncode:
+            raise PeerError(f"{name} could not be installed with {peer.python}")
     stamp.write_text(repr(peer.installs))
     return python
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import asdict
 
+from environments import PeerError
 from harness import HERE, Row
 
 USUAL = {
@@ -51,9 +52,13 @@ def line(row: Row) -> str:
 
 def measure(name: str) -> None:
     rows = []
-    for row in pkgutil.resolve_name(BENCHMARKS[name])():
-        print(line(row), flush=True)
-        rows.append(asdict(row))
+    try:
+        for row in pkgutil.resolve_name(BENCHMARKS[name])():
+            print(line(row), flush=True)
+            rows.append(asdict(row))
+    except PeerError as error:
+        print(f"  The rest of {name} is skipped: {error}.")
+    RESULTS.mkdir(parents=True, exist_ok=True)
     (RESULTS / f"{name}.json").write_text(json.dumps(rows, default=float))
 
 
