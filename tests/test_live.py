@@ -243,3 +243,21 @@ def test_a_cycle_in_its_own_log_is_no_gain(seed):
         bandit.reward(bandit.choose().id, np.sin(step / 1_000 * 2 * np.pi) + rng.normal())
     found = varscape.evaluate("action:a", data=bandit.log(), against="action:b")
     assert found.gain is None or found.gain_low < 0 < found.gain_high
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_who_may_get_an_action_does_not_flatter_it(seed):
+    bandit, rng = varscape.make_bandit(["a", "b"], seed=seed), np.random.default_rng(seed)
+    for is_rich in rng.random(2_000) < 0.3:
+        choice = bandit.choose(allowed=["a", "b"] if is_rich else ["a"])
+        bandit.reward(choice.id, 3 * is_rich - (choice.action == "b") + rng.normal())
+    assert (bandit.log()["action"] == "b").sum() < 100
+
+
+def test_an_action_with_rare_and_large_rewards_is_not_given_up():
+    for seed in range(5):
+        bandit, rng = varscape.make_bandit(["safe", "big"], seed=seed), np.random.default_rng(seed)
+        for _ in range(1_000):
+            action = bandit.act()
+            bandit.record(action, rng.normal(1) if action == "safe" else 30 * (rng.random() < 0.1))
+        assert bandit.act(greedy=True) == "big"

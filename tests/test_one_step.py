@@ -243,3 +243,21 @@ def test_users_show_in_one_measurement_that_repeats():
     rows = made(0, nothing(2), repeats=10).rows
     rows["y"] += np.random.default_rng(0).normal(0, 0.01, len(rows))
     assert varscape.load_dataset(rows, obs=OBS).n_units == len(rows) / 10
+
+
+def test_a_test_that_is_randomised_by_day_has_days_for_units():
+    rng, days = np.random.default_rng(0), np.arange(4_000) // 100
+    log = pd.DataFrame({"date": pd.Timestamp("2026-01-01") + pd.to_timedelta(days, "D")})
+    log["action"], log["obs_x"] = rng.integers(2, size=40)[days], rng.normal(size=4_000)
+    log["reward"] = rng.normal(size=40)[days] + rng.normal(size=4_000)
+    found = varscape.evaluate("action:1", data=log, against="action:0")
+    assert found.gain_high - found.gain_low > 1
+
+
+def test_actions_that_follow_the_weekday_need_it_as_a_column():
+    rng, dates = np.random.default_rng(0), pd.date_range("2026-01-01", periods=300).repeat(10)
+    action = rng.random(3_000) < np.where(dates.day_of_week > 4, 0.8, 0.2)
+    log = pd.DataFrame({"obs_date": dates, "action": action * 1, "reward": rng.normal(size=3_000)})
+    with pytest.raises(varscape.InputError, match="weekday of 'obs_date'"):
+        varscape.evaluate("action:1", data=log)
+    assert varscape.evaluate("action:1", data=log.assign(obs_day=dates.day_of_week)).low < 0

@@ -101,3 +101,38 @@ def test_a_study_ranks_learners_with_no_simulator(tmp_path):
     assert values["cql"] == pytest.approx(0.99, abs=0.02)
     assert values["bc"] < 0.5
     assert "estimated value" in result.finding
+
+
+def episodes_of(actions, rewards, seen, ends):
+    """From episodes × steps. Rows after an ending are left out."""
+    episode, step = np.indices(actions.shape)
+    columns = {"episode": episode, "step": step, "obs_x": seen, "action": actions}
+    columns |= {"reward": rewards, "terminated": ends}
+    is_kept = ends.cumsum(axis=1) - ends == 0
+    return pd.DataFrame({name: cells[is_kept] for name, cells in columns.items()})
+
+
+def test_a_fixed_horizon_and_a_hidden_carry_over_are_allowed_for():
+    covered = 0
+    for rng in map(np.random.default_rng, range(10)):
+        actions, noise = rng.integers(2, size=(3_000, 4)), rng.normal(size=(3_000, 4))
+        rewards = actions - 2 * np.pad(actions, ((0, 0), (1, 0)))[:, :-1] + noise
+        log = episodes_of(actions, rewards, 0 * actions, np.indices(actions.shape)[1] == 3)
+        found = varscape.evaluate("action:1", data=log, gamma=1)
+        assert found.behaviour_value == pytest.approx(rewards.sum(axis=1).mean())
+        covered += found.low < -2 < found.high < found.low + 1
+    assert covered >= 8
+
+
+def test_a_window_that_cuts_episodes_short():
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=(3_000, 6))
+    ends = rng.random(actions.shape) < 0.3 - 0.2 * actions
+    log = episodes_of(actions, np.ones(actions.shape), 0 * actions, ends)
+    found = varscape.evaluate("action:1", data=log, gamma=0.9)
+    assert found.low < 1 / (1 - 0.9 * 0.9) < found.high
+    assert varscape.evaluate("action:1", data=log, obs="step").value is None
+    with pytest.raises(varscape.InputError, match="--terminated left"):
+        varscape.evaluate("action:1", data=log.rename(columns={"terminated": "left"}))
+    with pytest.raises(varscape.InputError, match="differ in length"):
+        varscape.evaluate("action:1", data=log.drop(columns="terminated"))

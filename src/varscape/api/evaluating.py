@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -62,7 +63,8 @@ def evaluate(
             return one_step.evaluate(ours, rival, log, seed, overlap, relearner(None))
         if log.action_space.labels:
             usual = fitted.gamma if fitted else USUAL_GAMMA
-            return by_episodes(ours, rival, log, usual if gamma is None else gamma, seed, overlap)
+            found = by_episodes(ours, rival, log, usual if gamma is None else gamma, seed, overlap)
+            return replace(found, notes=[*found.notes, *log.notes])
     if gamma is not None:
         raise InputError("--gamma needs --data, a sequential log with discrete actions.")
     if not isinstance(ours, Policy) or rival is not None:

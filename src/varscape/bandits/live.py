@@ -269,9 +269,8 @@ class Bandit:
             terms, replica, allowed = self._terms, self._replica, self._open(own, common)
             cells = self._cells(contexts)
             pending = replica.marks.choices - replica.marks.outcomes + len(contexts) - 1
-            chances = _with_floor(
-                replica.learner.chances(replica.coded(cells), allowed, pending), allowed, terms
-            )
+            rows = replica.with_sets(replica.coded(cells), allowed)
+            chances = _with_floor(replica.learner.chances(rows, allowed, pending), allowed, terms)
             with self._store.writing():
                 if not all(terms.features.values()):
                     replica.read_terms()

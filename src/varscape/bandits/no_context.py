@@ -12,6 +12,7 @@ from varscape.estimators.population import BELIEF, Population
 
 HORIZON_FACTOR, HEAD_START = 8, 100  # the choices to come, over those so far and this many more
 FITTING_STEPS = 4
+CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
 UNTRIED_OPTIMISM = 10.0  # in the rewards' standard deviations
 LEAST_VARIANCE = 1e-10
 
@@ -37,6 +38,12 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
     return View(see, layer, np.ones(1), centre, scale)
 
 
+def are_alike(outcomes: Outcomes) -> bool:
+    """Unless the allowed actions go case by case, and so may say something about each."""
+    sets = outcomes.contexts[:, 0]
+    return bool(np.count_nonzero(np.diff(sets)) <= max(CHANGING_SHARE * len(sets), FEWEST_CHANGES))
+
+
 @compiled
 def _fit(
     fitted: Population, cells: Records, actions: Ints, rewards: Floats, bonuses: Floats
@@ -54,3 +61,8 @@ def _fit(
             bonuses[action] = population.value_of_information(
                 fitted.posterior, cell["estimate"], 1.0, 0.0, odds
             )
+            # Equal rewards, where others vary, may be the gaps between rare and large ones.
+            if not cell["m2"] and prior["pooled"]:
+                unseen = (prior["high"] - prior["low"]) / cell["n"]
+                bonuses[action] = max(bonuses[action], unseen * np.log(uses))
+                cell["ignorance"] = max(cell["ignorance"], unseen**2)

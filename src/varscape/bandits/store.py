@@ -148,12 +148,12 @@ class Store:
         (last,) = self._run(query, first, before).fetchone() or [self.marks().choices]
         self._settle(last, reward)
 
-    def outcomes(self, after: int, through: int) -> list[tuple[str, int, float]]:
-        """Each one's context, action and reward."""
-        where = "number > ? AND number <= ? AND reward IS NOT NULL ORDER BY number"
-        joined = "outcomes JOIN choices ON id = choice"
+    def outcomes(self, after: int, through: int) -> list[tuple[str, str, int, float]]:
+        """Each one's context, allowed actions, action and reward."""
+        where = "o.number > ? AND o.number <= ? AND reward IS NOT NULL ORDER BY o.number"
+        joined = "outcomes o JOIN choices ON id = choice JOIN sets ON sets.number = allowed"
         return self._run(
-            f"SELECT context, action, reward FROM {joined} WHERE {where}", after, through
+            f"SELECT context, actions, action, reward FROM {joined} WHERE {where}", after, through
         ).fetchall()
 
     def pending(self, action: int, after: int) -> int | None:

@@ -107,6 +107,7 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     else:
         taken = [table.columns[i] for i in used] + [f"next_{name}" for name in unused]
         obs = list(map(table.own_name, table.matching(given.obs, taken)))
+    used -= {table.position(single["step"])} if "step" in single else set()  # a policy may see it
     for name in (name for name in obs if table.position(name) in used):
         raise InputError(
             f"{table.title}: '{name}' cannot be an observation and also have another role."

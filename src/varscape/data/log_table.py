@@ -24,12 +24,14 @@ from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeri
 from varscape.data.units import read_units, with_repeated_cases
 from varscape.tables import labels
 from varscape.tables.census import Column, Role
-from varscape.tables.conversion import as_rows
+from varscape.tables.conversion import as_rows, plain_text
 from varscape.tables.names import comparable
 from varscape.tables.scanning import VALID
 from varscape.tables.table import Table, dropped_note
 
 ROLES: dict[str, Role] = {"episode": "label", "step": "step", "propensity": "probability"}
+MOST_SEARCHED, FEWEST_ENDINGS, FEWEST_EPISODES = 100, 5, 30
+TRUE = ["1", "1.0", "true", "t", "yes", "y"]
 FEW_LABELS = 20  # these are categories, however few rows each has
 ROWS_A_LABEL = 10  # with fewer, many labels are likelier ids or free text
 VECTOR_SHARE = 0.9  # of distinct cells; a few odd ones do not hide a column of lists
@@ -61,6 +63,9 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
         )
     elif not (names.next_obs or names.terminated) and order.last.all():
         terminated = ~flag(frame, "truncated")
+    if names.episode and not (names.terminated or names.truncated or names.episodes_end):
+        _refuse_unnamed_ending(table, columns, order.rows[order.last])
+        _refuse_uneven_episodes(table, np.diff(np.flatnonzero(order.last), prepend=-1))
     features, seen, following = _observations(table, frame, columns)
     rewards = frame["reward"].fill_null(0).to_numpy()
     rows = Rows(table.title, features, space, seen, actions, rewards, terminated, order.last)
@@ -74,6 +79,37 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
     data = as_dataset(rows)
     data = replace(data, table=table, source_rows=order.rows[data.source_rows])
     return _with_terms(data, table, names, known)
+
+
+def _refuse_unnamed_ending(table: Table, used: dict[str, Column], last_rows: Ints) -> None:
+    """A column that is set on last rows alone says which episodes ended."""
+    taken = {table.position(column.name) for column in used.values()}
+    others = [
+        x
+        for i, x in enumerate(table.columns)
+        if table.columns.count(x) == 1 and x and i not in taken
+    ]
+    for name, cells in table.head(others[:MOST_SEARCHED])[0].items() if others else ():
+        is_set = plain_text(cells).str.to_lowercase().is_in(TRUE).fill_null(False).to_numpy()
+        rows = np.flatnonzero(is_set)
+        if len(rows) >= FEWEST_ENDINGS and np.isin(rows, last_rows).all() and cells.n_unique() <= 3:
+            raise InputError(
+                f"{table.title}: '{name}' is set only on the last rows of episodes. If they end "
+                f"there, give --terminated {name}. If they would go on, --episodes-end truncated."
+            )
+
+
+def _refuse_uneven_episodes(table: Table, lengths: Ints) -> None:
+    """Their lengths may be what the actions changed."""
+    if (
+        len(lengths) >= FEWEST_EPISODES
+        and np.bincount(lengths).max() < len(lengths) / 2
+        and lengths.std() > lengths.mean() / 3
+    ):
+        raise InputError(
+            f"{table.title}: its episodes differ in length, and no column says which ended. Give "
+            "--terminated COLUMN, or else --episodes-end terminated or --episodes-end truncated."
+        )
 
 
 def _with_terms(data: Dataset, table: Table, names: LogColumns, known: Known) -> Dataset:

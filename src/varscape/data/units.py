@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from varscape.analysis.assignment import switches
 from varscape.core.arrays import Floats, Ints
 from varscape.data import suspects
 from varscape.data.dataset import Dataset
@@ -23,7 +24,9 @@ def read_units(
     table: Table, action: str, taken: Sequence[str], unit: str | None
 ) -> tuple[str, Ints | None]:
     """The column of units, named or found as `map` finds it, and each row's number for its own."""
-    survey = Survey.of(table, action, taken, unit, "", ())
+    survey = Survey.of(table, action, taken, unit, None, ())
+    if unit is None and (turns := _turns(table, action, survey.times)):
+        return turns
     names = list(survey.design.unit if len(survey.design.unit) == 1 else survey.ids)
     if not names:
         return "", None
@@ -35,6 +38,17 @@ def read_units(
     name = suspects.chosen_unit(table.title, counts)
     codes = cells[name].rank("dense").cast(pl.Int64).to_numpy()
     return name, np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes).astype(int)
+
+
+def _turns(table: Table, action: str, clocks: Sequence[str]) -> tuple[str, Ints] | None:
+    """Where everyone had the same action for a while, as in a test that is randomised by day."""
+    for name in clocks:
+        frame = table.read({"t": Column(name, "text"), "a": Column(action, "text")})
+        times = table.times_or_nothing(frame["t"], name).fill_null(strategy="forward").fill_null(0)
+        actions = frame["a"].fill_null("").rank("dense").to_numpy().astype(int)
+        if changes := switches(times.to_numpy(), actions):
+            return name, np.searchsorted(changes, times.to_numpy(), "right")
+    return None
 
 
 def with_repeated_cases(data: Dataset) -> Dataset:

@@ -26,14 +26,14 @@ class Improver:
     """It learns from the rewards of the `seen` rows alone, and chooses for all rows."""
 
     def __init__(self, log: SequentialLog, seen: Bools) -> None:
-        self._log, self._seen = log, seen
+        self._full, self._log, self._seen = log, log.blind, seen
         self._rows = [
-            np.flatnonzero(seen & (log.data.actions == x)) for x in range(log.encoding.n_actions)
+            np.flatnonzero(seen & (log.data.actions == x)) for x in range(log.chances.shape[1])
         ]
 
     def scores(self, caution: float, rounds: int) -> Floats:
         """Rows × actions. An action that was not tried in such a state is below all that were."""
-        log = self._log
+        log = self._full
         weights = own = log.behaviour_weights(self._seen)
         choices = np.full(len(self._seen), -1)
         for left in reversed(range(rounds)):
@@ -51,7 +51,7 @@ class Improver:
     def _advantages(self, errors: Floats) -> tuple[Floats, Floats]:
         """And the ignorance of each."""
         log, seen = self._log, self._seen
-        here, taken = log.basis.here, (np.arange(len(errors)), log.data.actions)
+        here, taken = self._full.basis.here, (np.arange(len(errors)), log.data.actions)
         gaps = (errors - times(here, self._levelling @ times(here.T, errors * seen))) * seen
         liking = self._liking[taken] * seen
         pull, size = float(liking @ gaps), float(liking @ liking) + 1e-9
@@ -97,9 +97,9 @@ class Improver:
     @cached_property
     def _levelling(self) -> Floats:
         """It gives what a state adds to the errors, whatever the action."""
-        here = self._log.basis.here
-        if self._log.basis.cells is not None:
-            return np.diag(1 / self._tries.sum(axis=1).clip(1))
+        here = self._full.basis.here
+        if self._full.basis.cells is not None:
+            return np.diag(1 / times(here.T, self._seen.astype(float)).clip(1))
         return np.linalg.inv(products(here, self._seen.astype(float), here) + np.eye(here.shape[1]))
 
     @cached_property

@@ -30,18 +30,22 @@ class Basis(NamedTuple):
     cells: Ints | None  # each row's state, where states repeat
 
     @classmethod
-    def of(cls, data: Dataset, encoding: Encoding, rng: Generator) -> "Basis":
+    def of_features(cls, data: Dataset, encoding: Encoding, rng: Generator) -> "Basis":
+        most = int(np.clip(len(data) // ROWS_A_FEATURE, FEWEST_FEATURES, MOST_FEATURES))
+        features = _Smooth.of(data, encoding, most, rng)
+        here, following = (features(x) for x in (data.observations, data.next_observations))
+        following[data.terminated] = 0
+        # The starts have a level of their own, so that no misfit elsewhere sets their value.
+        here, following = np.c_[here, data.first], np.c_[following, np.zeros(len(data), bool)]
+        return cls(here, following, here[:, :-1], None)
+
+    @classmethod
+    def of_cells(cls, data: Dataset, encoding: Encoding, rng: Generator) -> "Basis | None":
         count, goes_on = len(data), ~data.terminated
         rows = encoding.rows(np.concatenate([data.observations, data.next_observations[goes_on]]))
         distinct, cells = _distinct(rows)
         if distinct > min(MOST_CELLS, count / ROWS_A_CELL):
-            most = int(np.clip(count // ROWS_A_FEATURE, FEWEST_FEATURES, MOST_FEATURES))
-            features = _Smooth.of(data, encoding, most, rng)
-            here, following = (features(x) for x in (data.observations, data.next_observations))
-            following[data.terminated] = 0
-            # The starts have a level of their own, so that no misfit elsewhere sets their value.
-            here, following = np.c_[here, data.first], np.c_[following, np.zeros(count, bool)]
-            return cls(here, following, here[:, :-1], None)
+            return None
         smooth = _Smooth.of(data, encoding, min(distinct // 4, MOST_INPUTS), rng)
         own, later = (
             sparse.csr_array((np.ones(len(at)), (at, which)), (count, distinct))
@@ -104,9 +108,10 @@ class _Smooth(NamedTuple):
         mixed *= rng.random(mixed.shape).argsort(axis=0) < sizes
         directions = np.hstack([plain, along, mixed]).astype(np.float32)
         ordered = np.sort(states @ directions, axis=0)
-        # Evenly spread shares, which stay clear of the ends, where few rows would set a slope.
+        # They are closer at the ends, since another policy may spend its time there.
         shares = 0.02 + 0.96 * (np.arange(directions.shape[1]) // plain.shape[1] * 0.618 % 1)
         shares[-mixed.shape[1] or len(shares) :] = rng.uniform(0.02, 0.98, mixed.shape[1])
+        shares = np.sin(np.pi / 2 * shares) ** 2
         knots = ordered[(shares * len(seen)).astype(int), np.arange(len(shares))]
         knots[: plain.shape[1]] = -np.inf
         raw = np.maximum(states @ directions, knots).astype(float)

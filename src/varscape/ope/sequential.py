@@ -21,6 +21,9 @@ type OutOfFold = Callable[[Policy, SequentialLog], tuple[Ints, float] | None]
 
 FEWEST_TRANSITIONS = 20
 DEPENDENCE = 0.4  # of the variance, added because each fold also teaches the others' twins
+WITH_PAST = (
+    "What comes next depends on the step or on earlier steps too, so the estimate uses them."
+)
 OUT_OF_FOLD = (
     "The policy learned from this log, so it is judged on episodes that it was not taught."
 )
@@ -73,8 +76,17 @@ def evaluation(
     log: SequentialLog, policy: Valued, behaviour: Valued, rival: Valued | None = None
 ) -> Evaluation:
     data, method = log.data, f"temporal differences with γ = {log.gamma:g}"
-    result = Evaluation(method, behaviour_value=behaviour.value, gamma=log.gamma, against=BEHAVIOUR)
-    result = replace(result, episodes=data.n_episodes, notes=[UNCONFOUNDED])
+    result = Evaluation(
+        method,
+        behaviour_value=log.mean_return(behaviour.weights),
+        gamma=log.gamma,
+        against=BEHAVIOUR,
+    )
+    result = replace(
+        result,
+        episodes=data.n_episodes,
+        notes=[UNCONFOUNDED, *[WITH_PAST] * (log.blind is not log)],
+    )
     if len(data) < FEWEST_TRANSITIONS:
         reason = f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
         return replace(result, reason=reason)
@@ -98,5 +110,5 @@ def _within(found: Estimate, low: float, high: float) -> Estimate:
 
 
 def _straying(policy: Valued, name: str) -> str:
-    strays = "comes to take an action that the log has not tried in such a state"
+    strays = "comes to a state, or to an action in one, that the log has not tried"
     return f"with a chance of {policy.risk:.0%}, {name} {strays}."

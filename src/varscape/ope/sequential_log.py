@@ -1,15 +1,17 @@
 """A sequential log with discrete actions: its folds, its states' features and its behaviour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.core.jit import compiled
 from varscape.data.dataset import Dataset
+from varscape.ope import states
 from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.one_step_log import Choices, share_of
@@ -22,6 +24,7 @@ from varscape.runs.streams import Stream, generator
 MOST_ROWS, MOST_ENTRIES = 150_000, 10_000_000  # of a larger log, whole episodes are sampled
 FEWEST_UNITS, STRETCHES = 20, 50  # with fewer episodes, stretches of the log stand in for them
 RAREST_CHANCE = 0.02  # of what uniform choice would give; an action with less counts as untried
+RANGE_SLACK = 0.005  # of a column's range
 CELL_RIDGE, SMOOTH_RIDGE = 0.01, 1.0  # in rows
 
 
@@ -35,37 +38,63 @@ class Equations(NamedTuple):
 class SequentialLog:
     data: Dataset
     gamma: float
-    encoding: Encoding
     basis: Basis
     units: Ints  # that are independent
     folds: Ints
     chances: Floats  # rows × actions, as estimated
     is_tried: Bools  # rows × actions
+    is_beyond: Bools  # the rows at which an episode was cut short in a state that the log lacks
+    _blind: "SequentialLog | None" = None
 
     @classmethod
     def of(cls, data: Dataset, gamma: float, seed: int) -> "SequentialLog":
-        rng, encoding = generator(seed, Stream.FOLDS), Encoding.of(data, gamma)
-        most = min(MOST_ROWS, MOST_ENTRIES // encoding.n_actions)
-        if len(data) > most:
+        rng, count = generator(seed, Stream.FOLDS), len(data.action_space.labels)
+        if len(data) > (most := min(MOST_ROWS, MOST_ENTRIES // count)):
             is_kept = rng.permutation(data.n_episodes) <= most / len(data) * data.n_episodes
             data = data.excerpt(
                 is_kept[data.episode] & (is_kept[data.episode].cumsum() <= 2 * most)
             )
-        units = independent_units(data)
-        folds, basis = folds_of(units, rng), Basis.of(data, encoding, rng)
+        data = states.without_lone_endings(data)
+        folds = folds_of(independent_units(data), rng)
+        seen, basis = _with_basis(data, gamma, rng)
+        log = blind = cls._of(data, gamma, folds, seen, basis, rng)
+        if (timed := states.with_step(data)) is not data:
+            seen, basis = _with_basis(timed, gamma, rng)
+        if (full := states.with_past(timed, basis)) is not timed:
+            seen, basis = _with_basis(full, gamma, rng)
+        if full is not data:
+            log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
+        return log
+
+    @classmethod
+    def _of(
+        cls, data: Dataset, gamma: float, folds: Ints, seen: Dataset, basis: Basis, rng: Generator
+    ) -> "SequentialLog":
+        """`seen` is the log with its states for observations."""
+        encoding = Encoding.of(seen, gamma)
+        common = data, gamma, basis, independent_units(data), folds
         if basis.cells is not None:
             counts = np.zeros((basis.here.shape[1], encoding.n_actions))
             np.add.at(counts, (basis.cells, data.actions), 1)
             chances = (counts / counts.sum(axis=1, keepdims=True).clip(1))[basis.cells]
-            return cls(data, gamma, encoding, basis, units, folds, chances, chances > 0)
-        rows, count = in_chunks(encoding.rows, data.observations), encoding.n_actions
+            is_beyond = times(basis.following, counts.sum(axis=1) == 0) > 0
+            return cls(*common, chances, chances > 0, is_beyond)
+        rows, count = in_chunks(encoding.rows, seen.observations), encoding.n_actions
         examples = Examples.of(rows, encoding.sizes, data.actions, data.rewards, count, None)
         behaviour = Behaviour.of(examples, folds, data.allowed, count > MOST_ACTIONS, rng)
         chances, tried = behaviour.chances(np.arange(len(data))), behaviour.tried(data.propensities)
         is_tried = chances > RAREST_CHANCE / count
         if tried(examples.states(rows[:1])) is not None:
             is_tried &= in_chunks(lambda x: np.asarray(tried(examples.states(x))), rows)
-        return cls(data, gamma, encoding, basis, units, folds, chances, is_tried)
+        here, there = (np.nan_to_num(x) for x in (seen.observations, seen.next_observations))
+        low, high, slack = here.min(axis=0), here.max(axis=0), RANGE_SLACK * np.ptp(here, axis=0)
+        is_beyond = ((there < low - slack) | (there > high + slack)).any(axis=1)
+        return cls(*common, chances, is_tried, is_beyond & data.truncated)
+
+    @property
+    def blind(self) -> "SequentialLog":
+        """With only what a policy sees, which is neither the step nor the past."""
+        return self._blind or self
 
     @cached_property
     def is_open(self) -> Bools:
@@ -109,6 +138,14 @@ class SequentialLog:
         level = self.data.rewards[rows].mean() / max(ending, 1 / rows.sum())
         return self.solved(self.equations(rows.astype(float)), level * self.basis.constant)
 
+    def mean_return(self, weights: Floats) -> float:
+        """Of the episodes. One that was cut short goes on at the values with these weights."""
+        data, ends = self.data, np.flatnonzero(self.data.last)
+        tails = self.gamma ** (ends - data.starts + 1.0) * times(
+            self.basis.following[ends], weights
+        )
+        return float((data.returns(self.gamma) + tails)[np.isin(data.starts, self.starts)].mean())
+
     def errors(self, weights: Floats) -> Floats:
         """Each row's r + γ·V(s′) − V(s)."""
         return np.asarray(self.data.rewards - times(self._steps, weights))
@@ -116,6 +153,13 @@ class SequentialLog:
     @cached_property
     def _steps(self) -> Floats:
         return self.basis.here - self.gamma * self.basis.following
+
+
+def _with_basis(data: Dataset, gamma: float, rng: Generator) -> tuple[Dataset, Basis]:
+    if exact := Basis.of_cells(data, Encoding.of(data, gamma), rng):
+        return data, exact
+    data = states.with_few_labels(data)
+    return data, Basis.of_features(data, Encoding.of(data, gamma), rng)
 
 
 def independent_units(data: Dataset) -> Ints:

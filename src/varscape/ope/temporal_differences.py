@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from varscape.analysis.estimate import Estimate
-from varscape.core.arrays import Floats
+from varscape.core.arrays import Floats, Ints
 from varscape.ope.basis import times
 from varscape.ope.one_step_log import Choices, chosen
 from varscape.ope.sequential_log import SequentialLog
@@ -18,6 +18,7 @@ from varscape.ope.sequential_log import SequentialLog
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 BEHAVIOURS_ROWS = 0.5  # as so many, the behaviour counts beside the policy's own rows in a state
 SHORT_MEMORY = 0.7
+FITTED_SHARE = 0.25  # of the variance: what smooth features absorb of their own rows' errors
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,18 @@ class Valued:
     @classmethod
     def of(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
         untried = 1 - chosen((log.is_tried & log.is_open).astype(np.float32), choices)
-        ratios, trust = log.ratios(choices), np.ones(len(untried))
+        ratios = log.ratios(choices)
         untried *= ratios == 0 if choices.ndim == 1 else 1
-        if (cells := log.basis.cells) is not None:
-            # A state's few rows only correct what the behaviour does there. Else one whose only
-            # row led back to it would seem never to be left.
-            sums = np.bincount(cells, ratios)
-            tries = sums**2 / (np.bincount(cells, ratios**2) + 1e-300)
-            trust = (tries / (tries + BEHAVIOURS_ROWS))[cells]
-            ratios = 1 + trust * (ratios - (sums / np.bincount(cells).clip(1))[cells])
-        found = cls._of(log, ratios, untried, behaviour.weights)
-        lost = (found.value - behaviour.value) * (1 / max(float(trust.mean()), 0.2) - 1)
-        return replace(found, below=found.below + max(-lost, 0), above=found.above + max(lost, 0))
+        if (cells := log.basis.cells) is None:
+            return cls._of(log, ratios, untried, behaviour.weights)
+        found = cls._of(
+            log, _tempered(ratios, cells, np.ones(len(cells))), untried, behaviour.weights
+        )
+        # Few rows in a state bias its value, and half as many bias it twice as much (Quenouille).
+        halves = (_tempered(ratios, cells, 1.0 * (log.units % 2 == half)) for half in (0, 1))
+        weights = np.mean([log.solved(log.equations(x), behaviour.weights) for x in halves], axis=0)
+        bias = float(weights[cells[log.starts]].mean()) - found.value
+        return replace(found, below=found.below + max(bias, 0), above=found.above + max(-bias, 0))
 
     @classmethod
     def _of(cls, log: SequentialLog, ratios: Floats, untried: Floats, prior: Floats) -> "Valued":
@@ -70,13 +71,14 @@ class Valued:
             # If the features fitted exactly, the traces would change nothing but by chance.
             forgetful = log.solved(log.equations(ratios, SHORT_MEMORY), prior)
             hidden = float(at_start @ times(here, weights - forgetful)) ** 2
+            hidden += FITTED_SHARE * float(pulls @ pulls)
         else:
             leverage = abs(ratios) / np.bincount(cells, abs(ratios))[cells].clip(1e-12)
             hidden = float((visits * usual) ** 2 @ leverage)
         hidden += (
             float(at_start @ times(here, log.solved(equations, weights) - weights)) ** 2
         )  # the ridge's
-        strays = np.append(untried[1:], 0) * ~data.last
+        strays = np.append(untried[1:], 0) * ~data.last + log.is_beyond
         risk = float(np.clip(at_start @ untried + log.gamma * abs(visits) @ strays, 0, 1))
         doubt = risk * float(np.hypot(values.std(), usual.std()))
         return cls(value, pulls, hidden, weights, risk, doubt, doubt)
@@ -109,3 +111,14 @@ class Valued:
             below=self.below + rival.above,
             above=self.above + rival.below,
         )
+
+
+def _tempered(ratios: Floats, cells: Ints, used: Floats) -> Floats:
+    """A state's few rows only correct what the behaviour does there.
+
+    Else one whose only row led back to it would seem never to be left.
+    """
+    sums = np.bincount(cells, used * ratios)
+    tries = sums**2 / (np.bincount(cells, used * ratios**2) + 1e-300)
+    usual, trust = sums / np.bincount(cells, used).clip(1), tries / (tries + BEHAVIOURS_ROWS)
+    return np.asarray(used * (1 + trust[cells] * (ratios - usual[cells])))

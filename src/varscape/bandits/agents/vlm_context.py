@@ -7,6 +7,7 @@ grows as an action falls behind in tries, so that a few unlucky ones never close
 """
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
@@ -20,7 +21,7 @@ from varscape.bandits.layer import Layer, Sight
 from varscape.bandits.learner import Learner, View
 from varscape.bandits.rare_rewards import Sizes, are_rare
 from varscape.bandits.running_model import RunningModel
-from varscape.core.arrays import Floats
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
 from varscape.rewards.linear import by_action
@@ -34,6 +35,7 @@ EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between r
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
+SET_TRIES = 5
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 
@@ -63,11 +65,26 @@ class VLMContext(Learner):
 
     def __init__(self, problem: Problem, rng: Generator, settings: Settings) -> None:
         self.settings, self._model = settings, RunningModel(rng)
+        self._is_plain = problem.has_only_sets
+        self._tries: Counter[tuple[float, int]] = Counter()  # by set of allowed actions, and action
         super().__init__(problem)
 
-    @property
-    def _is_plain(self) -> bool:
-        return not len(self.problem.is_label) and self.problem.traits is None
+    def absorb(self, contexts: Floats, actions: Ints, rewards: Floats) -> None:
+        if self.problem.has_only_sets:
+            self._tries.update(zip(contexts[:, 0].tolist(), actions.tolist(), strict=True))
+        super().absorb(contexts, actions, rewards)
+
+    def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
+        """Only tries within a set can tell an action's worth from that of the set's cases."""
+        found = super().chances(contexts, allowed, pending)
+        if self._is_plain or allowed is None or not self.problem.has_only_sets:
+            return found
+        for row, number in enumerate(contexts[:, 0].tolist()):
+            due = [x for x in np.flatnonzero(allowed[row]) if self._tries[number, x] < SET_TRIES]
+            if due:
+                found[row] /= 2
+                found[row, due] += 0.5 / len(due)
+        return found
 
     def interval(self, remembered: int) -> int:
         if remembered >= WINDOW:
@@ -86,6 +103,7 @@ class VLMContext(Learner):
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
+        self._is_plain = self._is_plain and no_context.are_alike(outcomes)
         if self._is_plain:
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
