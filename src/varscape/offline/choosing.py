@@ -1,7 +1,8 @@
 """Which policy to learn from a sequential log with discrete actions, judged by the log alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -40,16 +41,21 @@ PLANS = {
 NEURAL = "cql_u"
 # The second suits policies that avoid the endings that would correct them.
 CONSERVATISMS = 0.01, 0.1
-EVIDENCE = 1.3  # standard errors by which a candidate must lead
-AS_SURE = 3  # times its rival's error, up to which a cautious policy need only not be behind
+EVIDENCE, STRONG_EVIDENCE = 1.3, 3.0  # standard errors by which a candidate must lead
+AS_SURE = 2.5  # times the clone's error
 PUPIL = {"hidden": [128, 128], "batch_size": 128, "learning_rate": 3e-3}  # of the cautious policy
 RANK_FALL = 2.5  # in the log-odds with which the pupil is shown each next best action
 
 
 class Candidate(NamedTuple):
     name: str
-    value: Estimate | None
-    is_held_out: bool
+    valued: Valued
+    fit: Callable[[], tuple[FitRecord, Learned]]
+    twins: Valued | None = None  # None if it was judged on its own episodes
+
+    @property
+    def shown(self) -> Estimate | None:
+        return self.valued.estimate if self.valued.is_known else None
 
 
 @dataclass(frozen=True)
@@ -61,51 +67,94 @@ class Choice:
 
 
 def choose(data: Dataset, gamma: float, seed: int, quiet: bool) -> Choice:
-    log = SequentialLog.of(data, gamma, seed)
-    behaviour = Valued.of_behaviour(log)
+    trial = _Trial(data, SequentialLog.of(data, gamma, seed), seed, quiet)
+    best = clone = trial.clone()
+    tried = [clone, *trial.cautious()]
+    for candidate in tried[1:]:
+        # It is built to be safe, so unless it is hard to measure it need only not be behind.
+        errors = -EVIDENCE if _is_as_sure(candidate, clone) else EVIDENCE
+        best = candidate if _margin(candidate, best, errors) >= 0 else best
+    if best is not clone:
+        best = _replaced(tried, trial.taught(best))
+        best = best if _margin(best, clone, -EVIDENCE) >= 0 else clone
+    is_settled = best.name == tried[-1].name and _is_as_sure(best, clone)
+    if trial.log.basis.cells is None and not is_settled:  # networks may fit what features do not
+        tried += trial.neural()
+        top = max(tried[-len(CONSERVATISMS) :], key=lambda x: _margin(x, clone, EVIDENCE))
+        if _margin(top, clone, EVIDENCE) > 0:  # even flattered, it often does not lead
+            top = _replaced(tried, trial.held_out(top))
+            if _margin(top, clone, EVIDENCE) > 0 > _margin(best, top, STRONG_EVIDENCE):
+                best = top
+    others = [x for x in tried if x is not best]
+    result = sequential.evaluation(trial.log, best.valued, trial.behaviour)
+    names = "; ".join(x.name for x in others)
+    result.notes.append(f"It was learned by {best.name}, which was chosen over: {names}.")
+    result.notes.extend([sequential.OUT_OF_FOLD] * (best is not clone))
+    return Choice(*best.fit(), replace(result, episodes=data.n_episodes), [best, *others])
 
-    def valued(choices: Ints) -> Valued:
-        return Valued.of(log, choices, behaviour)
 
-    def trained(agent: str, settings: Settings) -> tuple[FitRecord, Learned]:
-        record = record_for(data, agent, None, {"gamma": gamma} | settings, seed)
-        return record, learn(data, agent, record, quiet)
+class _Trial:
+    """`log` may be a sample of the whole `data`."""
 
-    kept = trained(CLONE, {})
-    held = valued(_actions(kept[1], log))
-    found, best = [_shown("cloning", held)], 0
-    improver, plans = Improver(log, np.ones(len(log.data), bool)), list(PLANS.values())
-    twins_of = list(map(valued, _cautious_twins(log, plans)))
-    for i, (name, plan) in enumerate(PLANS.items()):
-        own = valued(best_of(improver.scores(**plan), log.is_open, None))
-        judged = sequential.standing_for(twins_of[i], own, 1 / FOLDS)
-        found.append(_shown(name, twins_of[i]))
-        is_as_sure = judged.is_known and max(judged.error, own.error) <= AS_SURE * held.error
-        if _leads(judged, held) or (is_as_sure and _margin(judged, held, -EVIDENCE) >= 0):
-            best, held = i + 1, judged
-    if log.basis.cells is None and best < len(PLANS):  # its features do not serve, so networks may
-        fits = [trained(NEURAL, {"conservatism": x}) for x in CONSERVATISMS]
-        owns = [valued(_actions(learned, log)) for _, learned in fits]
-        names = [f"{NEURAL}, conservatism {x}" for x in CONSERVATISMS]
-        found += [_shown(*pair, is_held_out=False) for pair in zip(names, owns, strict=True)]
-        top = int(np.argmax([_margin(own, held) for own in owns]))
-        if _leads(owns[top], held):  # even flattered, it often does not
-            twins = valued(neural_twins(log, lambda part: _twin(part, fits[top][0])))
-            found[1 + len(PLANS) + top] = _shown(names[top], twins)
-            if _leads(twins, held):
-                best, kept = 1 + len(PLANS) + top, fits[top]
-                held = sequential.standing_for(twins, owns[top], 1 / 2)
-    if 0 < best <= len(PLANS):
-        kept = _pupil(improver.scores(**plans[best - 1]), log, data, seed, quiet)
-        kept = replace(kept[0], settings=kept[0].settings | plans[best - 1]), kept[1]
-        held = sequential.standing_for(
-            twins_of[best - 1], valued(_actions(kept[1], log)), 1 / FOLDS
+    def __init__(self, data: Dataset, log: SequentialLog, seed: int, quiet: bool) -> None:
+        self.log, self.behaviour = log, Valued.of_behaviour(log)
+        self._data, self._seed, self._quiet = data, seed, quiet
+
+    def clone(self) -> Candidate:
+        found = self._trained("cloning", CLONE, {})
+        return found._replace(twins=found.valued)  # it saw no reward
+
+    def neural(self) -> list[Candidate]:
+        return [
+            self._trained(f"{NEURAL}, conservatism {x}", NEURAL, {"conservatism": x})
+            for x in CONSERVATISMS
+        ]
+
+    def held_out(self, neural: Candidate) -> Candidate:
+        record, _ = neural.fit()
+        twins = self._valued(neural_twins(self.log, lambda part: _twin(part, record)))
+        return neural._replace(
+            valued=sequential.standing_for(twins, neural.valued, 1 / 2), twins=twins
         )
-    result = replace(sequential.evaluation(log, held, behaviour), episodes=data.n_episodes)
-    others = "; ".join(x.name for i, x in enumerate(found) if i != best)
-    result.notes.append(f"It was learned by {found[best].name}, which was chosen over: {others}.")
-    result.notes.extend([sequential.OUT_OF_FOLD] * (best > 0))
-    return Choice(*kept, result, [found.pop(best), *found])
+
+    def cautious(self) -> Iterator[Candidate]:
+        log = self.log
+        improver = Improver(log, np.ones(len(log.data), bool))
+        for name, actions in zip(PLANS, _cautious_twins(log, list(PLANS.values())), strict=True):
+            scores, twins = improver.scores(**PLANS[name]), self._valued(actions)
+            own = self._valued(best_of(scores, log.is_open, None))
+            fit = cache(partial(self._pupil, scores, PLANS[name]))
+            yield Candidate(name, sequential.standing_for(twins, own, 1 / FOLDS), fit, twins)
+
+    def taught(self, cautious: Candidate) -> Candidate:
+        """As its pupil acts, which may differ where the log has few rows."""
+        own = self._valued(_actions(cautious.fit()[1], self.log))
+        return cautious._replace(
+            valued=sequential.standing_for(cautious.twins or own, own, 1 / FOLDS)
+        )
+
+    def _pupil(self, scores: Floats, plan: Plan) -> tuple[FitRecord, Learned]:
+        """A network learns the cautious policy's actions, so that no row of the log is kept."""
+        actions: Ints = scores.argmax(axis=1)
+        if self.log.data.allowed:  # it must know the next best too
+            chances = special.softmax(
+                -RANK_FALL * (-scores).argsort(axis=1).argsort(axis=1), axis=1
+            )
+            actions = drawn(chances, generator(self._seed, Stream.AGENT).random(len(scores)))
+        record = self._record(CLONE, PUPIL)
+        learned = learn(replace(self.log.data, actions=actions), CLONE, record, self._quiet)
+        return replace(record, agent=CAUTIOUS, settings=record.settings | plan), learned
+
+    def _trained(self, name: str, agent: str, settings: Settings) -> Candidate:
+        record = self._record(agent, settings)
+        learned = learn(self._data, agent, record, self._quiet)
+        return Candidate(name, self._valued(_actions(learned, self.log)), lambda: (record, learned))
+
+    def _record(self, agent: str, settings: Settings) -> FitRecord:
+        return record_for(self._data, agent, None, settings | {"gamma": self.log.gamma}, self._seed)
+
+    def _valued(self, choices: Ints) -> Valued:
+        return Valued.of(self.log, choices, self.behaviour)
 
 
 def out_of_fold(
@@ -142,19 +191,6 @@ def _cautious_twins(log: SequentialLog, plans: list[Plan]) -> list[Ints]:
     return list(actions)
 
 
-def _pupil(
-    scores: Floats, log: SequentialLog, whole: Dataset, seed: int, quiet: bool
-) -> tuple[FitRecord, Learned]:
-    """A network learns the cautious policy's actions, so that no row of the log is kept."""
-    actions: Ints = scores.argmax(axis=1)
-    if log.data.allowed:  # it must know the next best too
-        chances = special.softmax(-RANK_FALL * (-scores).argsort(axis=1).argsort(axis=1), axis=1)
-        actions = drawn(chances, generator(seed, Stream.AGENT).random(len(scores)))
-    record = record_for(whole, CLONE, None, PUPIL | {"gamma": log.gamma}, seed)
-    taught = replace(log.data, actions=actions)
-    return replace(record, agent=CAUTIOUS), learn(taught, CLONE, record, quiet)
-
-
 def _actions(learned: Acting, log: SequentialLog) -> Ints:
     def scores(rows: Floats) -> Floats:
         return np.asarray(learned.greedy.scores(learned.encoding.states(rows)))
@@ -162,14 +198,18 @@ def _actions(learned: Acting, log: SequentialLog) -> Ints:
     return best_of(in_chunks(scores, log.data.observations), log.is_open, None)
 
 
-def _margin(one: Valued, other: Valued, errors: float = EVIDENCE) -> float:
-    gain = one.over(other)
-    return gain.value - errors * gain.error - one.below if one.is_known else -np.inf
+def _margin(one: Candidate, other: Candidate, errors: float) -> float:
+    """By how much it leads, less so many standard errors and less its own doubts."""
+    if not one.valued.is_known or not other.valued.is_known:
+        return np.inf if one.valued.is_known else -np.inf
+    gain = one.valued.over(other.valued)
+    return gain.value - errors * gain.error - one.valued.below * (errors > 0)
 
 
-def _leads(one: Valued, other: Valued) -> bool:
-    return _margin(one, other) > 0
+def _is_as_sure(one: Candidate, clone: Candidate) -> bool:
+    return one.valued.error <= AS_SURE * clone.valued.error
 
 
-def _shown(name: str, valued: Valued, is_held_out: bool = True) -> Candidate:
-    return Candidate(name, valued.estimate if valued.is_known else None, is_held_out)
+def _replaced(tried: list[Candidate], newer: Candidate) -> Candidate:
+    tried[[x.name for x in tried].index(newer.name)] = newer
+    return newer

@@ -8,7 +8,7 @@ import numpy as np
 from varscape.analysis.estimate import Estimate
 from varscape.core.arrays import Ints
 from varscape.data.dataset import Dataset
-from varscape.ope import fqe, overlap, rules
+from varscape.ope import fqe, overlap, rules, states
 from varscape.ope.evaluation import BEHAVIOUR, UNCONFOUNDED, Evaluation
 from varscape.ope.sequential_log import SequentialLog
 from varscape.ope.temporal_differences import Valued
@@ -20,6 +20,7 @@ type Contender = Policy | rules.Rule
 type OutOfFold = Callable[[Policy, SequentialLog], tuple[Ints, float] | None]
 
 FEWEST_TRANSITIONS = 20
+MISFIT = 0.4  # of a gain over the behaviour
 DEPENDENCE = 0.4  # of the variance, added because each fold also teaches the others' twins
 WITH_PAST = (
     "What comes next depends on the step or on earlier steps too, so the estimate uses them."
@@ -66,7 +67,7 @@ def standing_for(twins: Valued, own: Valued, missed: float) -> Valued:
     return replace(
         twins,
         risk=max(twins.risk, own.risk),
-        hidden=twins.hidden + DEPENDENCE * twins.error**2,
+        hidden=twins.hidden + max(DEPENDENCE * twins.error**2, own.error**2 - twins.error**2),
         value=min(twins.value, own.value),
         above=twins.above + max(lead * (2 * missed) ** 2, -lead),
     )
@@ -92,6 +93,8 @@ def evaluation(
         return replace(result, reason=reason)
     if not policy.is_known:
         return replace(result, reason=_straying(policy, "the policy"))
+    if log.basis.cells is None and states.moves_surely(data, log.basis):
+        policy, rival = _misfitted(policy, behaviour), rival and _misfitted(rival, behaviour)
     low, high = fqe.value_bounds(data, log.gamma)
     found = policy.estimate
     if (found.low or 0) < low and high < (found.high or 0) and low < high:
@@ -101,6 +104,12 @@ def evaluation(
         result.notes.append(f"The gain is not known: {_straying(rival, 'the rival')}")
         return result
     return result.gaining(_within(policy.over(rival or behaviour).estimate, low - high, high - low))
+
+
+def _misfitted(policy: Valued, behaviour: Valued) -> Valued:
+    """Without noise, the errors are the features' own, and more rows do not average them out."""
+    doubt = MISFIT * abs(policy.value - behaviour.value)
+    return replace(policy, below=policy.below + doubt, above=policy.above + doubt)
 
 
 def _within(found: Estimate, low: float, high: float) -> Estimate:

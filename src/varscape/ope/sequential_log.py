@@ -24,6 +24,7 @@ from varscape.runs.streams import Stream, generator
 MOST_ROWS, MOST_ENTRIES = 150_000, 10_000_000  # of a larger log, whole episodes are sampled
 FEWEST_UNITS, STRETCHES = 20, 50  # with fewer episodes, stretches of the log stand in for them
 RAREST_CHANCE = 0.02  # of what uniform choice would give; an action with less counts as untried
+LEAST_CHANCE = 0.5  # of the same
 RANGE_SLACK = 0.005  # of a column's range
 CELL_RIDGE, SMOOTH_RIDGE = 0.01, 1.0  # in rows
 
@@ -112,6 +113,9 @@ class SequentialLog:
         logged = self.chances[np.arange(len(data)), data.actions]
         if data.propensities is not None and self.basis.cells is None:
             logged = data.propensities
+        elif choices.ndim == 1 and self.basis.cells is None:
+            # For a sure policy the ratios only weigh the states, and large ones unsettle the fit.
+            logged = logged.clip(LEAST_CHANCE / self.chances.shape[1])
         return np.asarray(share_of(choices, data.actions) / logged.clip(1e-6))
 
     def equations(self, ratios: Floats, memory: float = 1.0) -> Equations:

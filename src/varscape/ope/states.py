@@ -15,6 +15,7 @@ MOST_LABELS, LABEL_PRIOR = 32, 2  # a column with more is described by its label
 FOLLOWED_ACTIONS = 3  # the most frequent ones
 RATES = 1.0, 0.4, 0.12  # at which running averages forget
 HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
+SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
 
 
@@ -65,9 +66,18 @@ def with_past(data: Dataset, basis: Basis) -> Dataset:
     return _widened(data, before, after) if _foretells(before, data, basis) else data
 
 
-def _foretells(past: Floats, data: Dataset, basis: Basis) -> bool:
-    table = np.column_stack([data.rewards, data.terminated, past]).astype(float)
-    spreads, here = table.var(axis=0), basis.here
+def moves_surely(data: Dataset, basis: Basis) -> bool:
+    """Whether the state and the action all but settle how the observations change."""
+    changes = np.nan_to_num(data.next_observations - data.observations)[:, :MOST_LABELS]
+    changes = changes * ~data.terminated[:, None]
+    varies = changes.var(axis=0) > 0
+    shares = _unexplained(changes, data, basis).var(axis=0)[varies] / changes.var(axis=0)[varies]
+    return bool(varies.any() and np.median(shares) < SURE_SHARE)
+
+
+def _unexplained(table: Floats, data: Dataset, basis: Basis) -> Floats:
+    """What is left of each column, given the state and the action."""
+    table, here = table.astype(float), basis.here
     for action, rows in enumerate(by_action(data.actions, len(data.action_space.labels))):
         is_own = (data.actions == action).astype(float)
         sums = np.column_stack([times(here.T, is_own * column) for column in table.T])
@@ -76,6 +86,12 @@ def _foretells(past: Floats, data: Dataset, basis: Basis) -> bool:
             table[rows] -= here[rows] @ np.linalg.solve(gram, sums)
         else:
             table[rows] -= (sums / times(here.T, is_own).clip(1)[:, None])[basis.cells[rows]]
+    return table
+
+
+def _foretells(past: Floats, data: Dataset, basis: Basis) -> bool:
+    table = np.column_stack([data.rewards, data.terminated, past])
+    spreads, table = table.var(axis=0), _unexplained(table, data, basis)
     axes, sizes, _ = np.linalg.svd(table[:, 2:], full_matrices=False)
     axes = axes[:, sizes > 1e-2 * len(data) ** 0.5]
     for left, spread in zip(table.T[:2], spreads, strict=False):

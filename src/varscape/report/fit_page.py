@@ -45,8 +45,8 @@ def _choice(candidates: Sequence[Candidate]) -> Section:
     rows = [
         [
             x.name,
-            "held-out episodes" if x.is_held_out else "its own episodes",
-            str(x.value or "not known"),
+            "held-out episodes" if x.twins else "its own episodes",
+            str(x.shown or "not known"),
         ]
         for x in candidates
     ]

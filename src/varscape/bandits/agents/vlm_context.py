@@ -80,7 +80,11 @@ class VLMContext(Learner):
         if self._is_plain or allowed is None or not self.problem.has_only_sets:
             return found
         for row, number in enumerate(contexts[:, 0].tolist()):
-            due = [x for x in np.flatnonzero(allowed[row]) if self._tries[number, x] < SET_TRIES]
+            due = [
+                x
+                for x in np.flatnonzero(allowed[row]).tolist()
+                if self._tries[number, x] < SET_TRIES
+            ]
             if due:
                 found[row] /= 2
                 found[row, due] += 0.5 / len(due)
