@@ -71,7 +71,7 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
         raise InputError(f"{len(scores):,} agents is past the limit of {MAX_AGENTS} to compare.")
     samples = tied([list(seeds.values()) for seeds in scores.values()])
     values = dict(zip(scores, samples, strict=True))
-    unsorted = map(_summary, scores, samples, tied_means(samples))
+    unsorted = map(_summary, scores, samples, tied_means(samples), strict=True)
     summaries = sorted(unsorted, key=lambda s: -sign * s.mean.value)
     pairs = [_pair(a, b, values, sign) for a, b in combinations(summaries, 2)]
     corrected = intervals.holm([pair.welch_p_value for pair in pairs])

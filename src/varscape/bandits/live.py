@@ -96,7 +96,7 @@ class Bandit:
         with self._current(), self._store.writing():
             known = self._store.marks().choices
             numbers = [_checked_id(x, known) for x in ids]
-            return sum(map(self._answer, numbers, rewards))
+            return sum(map(self._answer, numbers, rewards, strict=True))
 
     def act(self, context: object = None, greedy: bool = False) -> Action:
         """The action alone, for use with `record`. With `greedy`, the one that looks best."""

@@ -25,6 +25,6 @@ def checked_number(value: Any, what: str) -> float:
     try:
         if abs(number := float(value)) <= LARGEST_NUMBER:
             return number
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"The {what} must be a finite number within ±1e100, not {value!r}.")

@@ -36,7 +36,7 @@ def unpack(path: str | Path, *kinds: str) -> tuple[str, dict[str, Any], dict[str
         with safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()[HEADER_KEY])
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except SafetensorError, KeyError, TypeError, ValueError:
         raise damaged from None
     check_version(header.get("format_version"), FORMAT_VERSION, path)
     if header.get("checksum") != _checksum(header.get("about"), arrays):

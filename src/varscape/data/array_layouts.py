@@ -52,7 +52,7 @@ def read_steps(title: str, source: Mapping[str, object]) -> Steps:
     if "num_episodes" in source and "rewards_0" in source:
         try:
             source = _joined_episodes(source)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(
                 f"{title} has d3rlpy's layout, but its episodes do not match."
             ) from None
@@ -138,7 +138,7 @@ def _numbers(title: str, name: str, value: object, allow_text: bool = False) -> 
         values = np.asarray(None if isinstance(value, Mapping) else value)
         if allow_text and values.ndim and values.dtype.kind in "USO":
             values = np.unique(values, return_inverse=True)[1].reshape(values.shape)
-    except (ValueError, TypeError):  # rows of several lengths or types
+    except ValueError, TypeError:  # rows of several lengths or types
         values = np.asarray(None)
     if values.dtype.kind not in "biuf" or not values.ndim or not (values.size or name == "indices"):
         raise InputError(f"{title}: {name} must be an array of numbers, with one row a step.")
@@ -148,7 +148,7 @@ def _numbers(title: str, name: str, value: object, allow_text: bool = False) -> 
 def _parts(title: str, name: str, value: object, count: int) -> dict[Place, Array]:
     try:
         nested = list(parts_of(_by_part(value, count)))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         nested = []
     if not nested:
         raise InputError(f"{title}: {name} must have the same parts at every step.")

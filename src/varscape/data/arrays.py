@@ -33,7 +33,7 @@ def read_npz(path: Path, given: LogColumns) -> Dataset:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             return from_arrays(str(path), arrays, given)
-    except (EOFError, zipfile.BadZipFile, zlib.error):
+    except EOFError, zipfile.BadZipFile, zlib.error:
         raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
 
 

@@ -54,7 +54,7 @@ def read_minari(folder: Path) -> Dataset:
         dataset = from_episodes(str(folder), episodes, observations, actions, about)
         dataset.notes.extend(unread_note([f"infos/{key}" for key in sorted(infos)]))
         return dataset
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Minari and h5py have many ways to refuse a damaged file
         raise InputError(f"{folder} cannot be read as a Minari dataset: {error}") from None
@@ -139,7 +139,7 @@ def _storable(spec: EnvSpec | None) -> EnvSpec | None:
     spec = replace(spec, entry_point=entry, vector_entry_point=vector_entry)
     try:
         spec.to_json()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return spec
 

@@ -99,7 +99,7 @@ def _numbers(value: object, count: int, what: str) -> Floats:
         numbers = np.array(value, dtype=float).ravel()
         if len(numbers) == count and abs(numbers).max() < LARGEST_INPUT:
             return numbers
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"The {what} must be {count} finite number{'s' * (count > 1)}, not {value!r}.")
 

@@ -18,7 +18,7 @@ def cells_of(observation: object, names: Sequence[str]) -> Sequence[object]:
     else:
         try:
             return [_single(named[name]) for name in names]
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             cells_by_name = named_cells({str(key): cell for key, cell in named.items()})
             flat = {comparable(name): cell for name, cell in cells_by_name.items()}
             if all(comparable(name) in flat for name in names):

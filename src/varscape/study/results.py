@@ -221,6 +221,6 @@ def load_results(file: Path, with_curves: bool = False) -> Results:
                 group.curves = {name: Curve(**curve) for name, curve in entry["curves"].items()}
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"{reading} is damaged, or not from a varscape study.") from None
     return results

@@ -30,7 +30,7 @@ class Reading:
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
         try:
             "a".encode(self.encoding or "utf-8")
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise InputError("--encoding needs a name such as cp1252 or utf-16.") from None
         try:
             if form := self.date_format:
