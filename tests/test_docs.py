@@ -39,7 +39,7 @@ def follow(page, folder):
 def test_the_guide_from_a_csv_to_a_deployed_policy(tmp_path):
     printed = follow("logs.md", tmp_path)
     assert "'run' in 7" in printed
-    assert "which is lower" in printed
+    assert "is better than the logged behaviour" in printed
     assert re.search(r"1,run,.*true\n2,service,.*true\n3,.*false", printed)
 
 

@@ -87,7 +87,8 @@ def test_outcomes_come_late_twice_or_never(monkeypatch):
     assert bandit.reward([ids[2], str(ids[0]), ids[2]], [3, 1, 9]) == 2
     with pytest.raises(varscape.InputError, match="no choice with the id 77"):
         bandit.reward([ids[1], 77], [5, 5])
-    assert (bandit.log()["reward"].tolist(), bandit.log().attrs["pending"]) == ([1, 3], 2)
+    # The third waits for the second, whose silence is not yet an outcome.
+    assert (bandit.log()["reward"].tolist(), bandit.log().attrs["pending"]) == ([1], 3)
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
     assert bandit.reward(ids[1], 5) == 0

@@ -207,6 +207,9 @@ def test_no_code_that_a_dataset_names_is_run(tmp_path, monkeypatch):
     ]
     for number, (spec, metadata) in enumerate(stated):
         logged(gymnasium.make("CartPole-v1"), tmp_path / f"d{number}", 1, spec, **metadata)
+        if number == 0:  # such an id is dropped, which leaves a log with no simulator
+            assert not task_of(tmp_path / f"d{number}").has_environment
+            continue
         with pytest.raises(InputError, match="`environment`"):
             task_of(tmp_path / f"d{number}")
     logged(gymnasium.make("CartPole-v1"), tmp_path / "d", 1, {"entry_point": "theirs:Pole"})

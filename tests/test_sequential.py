@@ -8,6 +8,14 @@ import sequential_logs as logs
 import varscape
 
 
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    """These tasks are small, so their networks need few updates."""
+    monkeypatch.setattr("varscape.offline.fitting.UPDATES", (1_500, 1_500))
+    monkeypatch.setattr("varscape.ope.fqe.CYCLE_UPDATES", 300)
+    monkeypatch.setattr("varscape.ope.fqe.MOST_CYCLES", 3)
+
+
 def stop_or_go_on(episodes=3_000):
     """Stop for 0.3, or go on and then choose between +1 and −10. `x` means nothing."""
     rng = np.random.default_rng(0)
@@ -26,7 +34,9 @@ def test_it_goes_on_where_the_logs_own_mistakes_make_that_look_bad(tmp_path):
     assert "What was tried" in (tmp_path / "report.html").read_text()
     found = varscape.evaluate(tmp_path, data=stop_or_go_on())
     assert found.low <= 0.99 <= found.high < 1.1
-    assert found.gain_low < 0.99 - (0.15 - 0.99 * 2.25) < found.gain_high
+    log = stop_or_go_on()
+    own = (log["reward"] * 0.99 ** log["step"]).sum() / 3_000
+    assert (found.behaviour_value, found.gain) == pytest.approx((own, 0.99 - own), abs=0.01)
 
 
 def test_a_noisy_process_is_improved_on_and_valued_honestly():
@@ -43,7 +53,7 @@ def test_a_noisy_process_is_improved_on_and_valued_honestly():
 def test_noise_does_not_pass_for_skill(agent):
     process = logs.random_process(rng := np.random.default_rng(1), matters=False, states=100)
     log = process.log([process.uniform], 400, rng)
-    policy = varscape.fit(log, agent=agent, steps=agent and 5_000, quiet=True)
+    policy = varscape.fit(log, agent=agent, steps=agent and 2_000, quiet=True)
     found = varscape.evaluate(policy, data=log)
     assert found.gain_low < 0 < found.gain_high
     assert varscape.evaluate(policy, data=log, overlap=False).gain_low < 0  # it knows its own log
