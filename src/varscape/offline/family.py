@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Sequence
+from importlib import import_module
 
 import jax
 import numpy as np
@@ -9,17 +10,17 @@ import numpy as np
 from varscape.collecting.dataset_task import DatasetTask
 from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings
-from varscape.data.dataset import Dataset
 from varscape.deep.acting import Greedy
 from varscape.deep.runtime import configured
 from varscape.envs.interface import action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
-from varscape.offline import diagnostics, held_out
+from varscape.offline import diagnostics
 from varscape.offline.learning import ONE_STEP_TARGETS, defaults, load_learner, start_learning
 from varscape.policy.encoding import Encoding
 from varscape.policy.playing import environment_policy
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
+from varscape.runs.registry import HELD_OUT
 from varscape.runs.streams import Stream, generator
 
 METRICS = (
@@ -66,7 +67,8 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
     if task.digest_of(data) != task.data_digest:
         raise RunError(f"{task.path} changed while the study ran.")
     if _is_bare(task):
-        return [_estimated(name, member, data, budget.total) for member in members]
+        run = import_module(HELD_OUT).run
+        return [run(name, member, data, budget.total) for member in members]
     references = task.references
     loop, encoding, configs = start_learning(name, members, data, budget.total)
     environment = task.environment.without_noise()
@@ -98,16 +100,6 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
 
 def _is_bare(task: Task) -> bool:
     return isinstance(task, DatasetTask) and not task.has_environment
-
-
-def _estimated(name: str, member: Member, data: Dataset, updates: int) -> RunResult:
-    seen, held = held_out.halves(data, member.seed)
-    loop, encoding, (config,) = start_learning(name, [member], seen, updates)
-    started = time.perf_counter()
-    greedy = Greedy.of(loop.run_to(updates)[0].nets, config)
-    metrics = {"steps": updates, "seconds": time.perf_counter() - started}
-    metrics["estimated_value"] = held_out.estimated_value(greedy, encoding, held, member.seed)
-    return RunResult(metrics, {}, {}, {})
 
 
 def _acting(greedy: Greedy, encoding: Encoding, task: Task) -> Act:

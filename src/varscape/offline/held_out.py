@@ -1,6 +1,8 @@
 """Judging a learner where there is no simulator: it learns from some episodes, and meets the
 rest."""
 
+import time
+
 import numpy as np
 
 from varscape.core.arrays import Floats
@@ -8,13 +10,25 @@ from varscape.core.chunks import in_chunks
 from varscape.core.errors import RunError
 from varscape.data.dataset import Dataset
 from varscape.deep.acting import Greedy
+from varscape.offline.learning import start_learning
 from varscape.ope import doubly_robust, off_policy, sequential
 from varscape.ope.evaluation import USUAL_GAMMA, Evaluation
 from varscape.ope.one_step_log import OneStepLog
 from varscape.ope.sequential_log import SequentialLog, independent_units
 from varscape.ope.temporal_differences import Valued
 from varscape.policy.encoding import Encoding
+from varscape.runs.budget import Member, RunResult
 from varscape.runs.streams import Stream, generator
+
+
+def run(name: str, member: Member, data: Dataset, updates: int) -> RunResult:
+    seen, held = halves(data, member.seed)
+    loop, encoding, (config,) = start_learning(name, [member], seen, updates)
+    started = time.perf_counter()
+    greedy = Greedy.of(loop.run_to(updates)[0].nets, config)
+    metrics = {"steps": updates, "seconds": time.perf_counter() - started}
+    metrics["estimated_value"] = estimated_value(greedy, encoding, held, member.seed)
+    return RunResult(metrics, {}, {}, {})
 
 
 def halves(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:

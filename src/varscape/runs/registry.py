@@ -26,6 +26,8 @@ class Entry(NamedTuple):
     step_cost: int = 1  # roughly, in steps of Q-learning; it decides if workers are worth starting
 
 
+# Loaded by name, so that its code outdates only the runs that have no environment.
+HELD_OUT = "varscape.offline.held_out"
 AGENTS = {
     "q_learning": Entry("tabular", "blue"),
     "ucbv": Entry("tabular", "orange"),

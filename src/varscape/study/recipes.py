@@ -44,6 +44,7 @@ class Recipe:
         environment = (FINITE | CONTEXTUAL).get(self.task.name, "").partition(":")[0]
         is_ours = self.task.is_finite or self.task.is_contextual
         environment = environment if is_ours else "varscape.envs.noisy_control"
+        environment = environment if self.task.name else registry.HELD_OUT
         modules = family_of(self.agent).__name__, registry.module_name(self.agent), environment
         used = {name.partition(".")[0] for name in imported_by(*modules)} & {*NUMERICAL_LIBRARIES}
         used |= set(() if is_ours else SIMULATORS)
