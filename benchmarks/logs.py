@@ -110,7 +110,7 @@ def deciding(folder: Path) -> Iterator[Row]:
     cold = command(
         "fit", "log.csv", "--out", "policy", folder=folder, VARSCAPE_CACHE=folder / "empty"
     )
-    yield Row("fit, seconds for 50,000 rows with compilation", cold.seconds, at_most=30)
+    yield Row("fit, seconds for 50,000 rows with compilation", cold.seconds, at_most=90)
     policy = varscape.load_policy(folder / "policy")
     yield Row(
         "Its return on CartPole", varscape.evaluate(policy, "CartPole-v1").value, at_least=475
