@@ -261,3 +261,12 @@ def test_actions_that_follow_the_weekday_need_it_as_a_column():
     with pytest.raises(varscape.InputError, match="weekday of 'obs_date'"):
         varscape.evaluate("action:1", data=log)
     assert varscape.evaluate("action:1", data=log.assign(obs_day=dates.day_of_week)).low < 0
+
+
+def test_users_who_come_back_in_bursts_are_units_and_not_turns():
+    rng = np.random.default_rng(0)
+    users = rng.integers(60, size=400).repeat(20)
+    times = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(len(users)), "min")
+    log = pd.DataFrame({"time": times, "user_id": users, "action": users % 2, "obs_x": 0})
+    data = varscape.load_dataset(log.assign(reward=rng.normal(size=len(log))))
+    assert data.n_units == 60

@@ -163,9 +163,7 @@ class Survey:
 
     def _with_switches(self, rows: pl.DataFrame, clocks: dict[str, pl.Series]) -> Design | None:
         for name, clock in clocks.items() if self.finds_unit else ():
-            found = switches(*_by_unit(rows.select("action"), clock))
-            # One unit's burst of rows is no turn.
-            if found and ("unit" not in rows or switches(*_by_unit(rows, clock))):
+            if found := turns_of(rows, clock):
                 note = f"The actions took turns by '{name}', so each turn counts as one unit."
                 return Design((name,), "", self.design.strata, found).noting(note)
         return None
@@ -232,6 +230,12 @@ class Survey:
         return replace(
             design, strata=(*design.strata, values.name), finds_mismatch=mismatch
         ).noting(note)
+
+
+def turns_of(rows: pl.DataFrame, clock: pl.Series) -> tuple[float, ...]:
+    """The times at which all changed `action`. One `unit`'s burst of rows is no turn."""
+    found = switches(*_by_unit(rows.select("action"), clock))
+    return found if found and ("unit" not in rows or switches(*_by_unit(rows, clock))) else ()
 
 
 def _earlier(clocks: dict[str, pl.Series]) -> dict[str, pl.Series]:

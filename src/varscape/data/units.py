@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from varscape.analysis.assignment import switches
 from varscape.core.arrays import Floats, Ints
 from varscape.data import suspects
 from varscape.data.dataset import Dataset
-from varscape.data.design import Survey
+from varscape.data.design import Survey, turns_of
 from varscape.tables.census import Column
 from varscape.tables.conversion import plain_text
 from varscape.tables.table import Table
@@ -25,8 +24,11 @@ def read_units(
 ) -> tuple[str, Ints | None]:
     """The column of units, named or found as `map` finds it, and each row's number for its own."""
     survey = Survey.of(table, action, taken, unit, None, ())
-    if unit is None and (turns := _turns(table, action, survey.times)):
-        return turns
+    name, units = _named_units(table, survey, unit)
+    return (unit is None and _turns(table, action, survey.times, units)) or (name, units)
+
+
+def _named_units(table: Table, survey: Survey, unit: str | None) -> tuple[str, Ints | None]:
     names = list(survey.design.unit if len(survey.design.unit) == 1 else survey.ids)
     if not names:
         return "", None
@@ -40,13 +42,16 @@ def read_units(
     return name, np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes).astype(int)
 
 
-def _turns(table: Table, action: str, clocks: Sequence[str]) -> tuple[str, Ints] | None:
+def _turns(
+    table: Table, action: str, clocks: Sequence[str], units: Ints | None
+) -> tuple[str, Ints] | None:
     """Where everyone had the same action for a while, as in a test that is randomised by day."""
     for name in clocks:
         frame = table.read({"t": Column(name, "text"), "a": Column(action, "text")})
         times = table.times_or_nothing(frame["t"], name).fill_null(strategy="forward").fill_null(0)
         actions = frame["a"].fill_null("").rank("dense").to_numpy().astype(int)
-        if changes := switches(times.to_numpy(), actions):
+        rows = pl.DataFrame({"action": actions} | ({} if units is None else {"unit": units}))
+        if changes := turns_of(rows, times):
             return name, np.searchsorted(changes, times.to_numpy(), "right")
     return None
 
