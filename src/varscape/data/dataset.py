@@ -134,6 +134,11 @@ class Dataset:
         return np.cumsum(self.last, dtype=np.intp) - self.last
 
     @property
+    def steps(self) -> Ints:
+        """Each transition's place in its run, counted from 0."""
+        return np.asarray(np.arange(len(self)) - self.starts[self.episode])
+
+    @property
     def n_episodes(self) -> int:
         return len(self.starts)
 
@@ -184,8 +189,7 @@ class Dataset:
 
     def returns(self, gamma: float = 1.0) -> Floats:
         """Each episode's sum of discounted rewards."""
-        clock = np.arange(len(self)) - self.starts[self.episode]
-        return np.add.reduceat(self.rewards * gamma**clock, self.starts)
+        return np.add.reduceat(self.rewards * gamma**self.steps, self.starts)
 
     @cached_property
     def fingerprint(self) -> str:

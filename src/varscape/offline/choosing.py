@@ -171,9 +171,8 @@ def neural_twins(log: SequentialLog, relearn: Callable[[Dataset], Acting]) -> In
     """Each half of the log is acted on by a learner of the other half."""
     is_first, actions = log.units % 2 == 0, np.zeros(len(log.data), int)
     for half in (is_first, ~is_first):
-        actions[half] = _actions(relearn(log.data.excerpt(~half if (~half).any() else half)), log)[
-            half
-        ]
+        twin = relearn(log.data.excerpt(~half if (~half).any() else half))
+        actions[half] = _actions(twin, log)[half]
     return actions
 
 

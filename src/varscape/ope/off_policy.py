@@ -15,6 +15,7 @@ from varscape.data.dataset import Actions, Dataset
 from varscape.ope import behaviour_model, fqe, overlap
 from varscape.ope.evaluation import UNCONFOUNDED, Evaluation, Relearn
 from varscape.ope.models import fit_model
+from varscape.ope.sequential import FEWEST_TRANSITIONS
 from varscape.ope.sequential_log import independent_units
 from varscape.policy.encoding import Encoding
 from varscape.policy.observations import translated
@@ -25,7 +26,6 @@ from varscape.runs.streams import Stream, generator
 
 type Act = Callable[[Array], Array]
 
-FEWEST_TRANSITIONS = 20
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 RISK_SCALE = 0.3  # chances, in units that make them of order 1
 APPROXIMATION = 0.02  # of the value: the networks' smoothing, which no resampling shows

@@ -127,7 +127,7 @@ class SequentialLog:
         traces, ridge = self.basis.here, CELL_RIDGE
         if self.basis.cells is None:
             kept = np.roll(self.gamma * memory * ratios.clip(max=1) * ~self.data.last, 1)
-            traces, ridge = _traced(traces, (kept).astype(np.float32)), SMOOTH_RIDGE
+            traces, ridge = _traced(traces, kept.astype(np.float32)), SMOOTH_RIDGE
         matrix = products(traces, ratios, self._steps) + ridge * np.eye(traces.shape[1])
         return Equations(ratios, traces, matrix)
 

@@ -41,7 +41,7 @@ def with_few_labels(data: Dataset) -> Dataset:
 
 def without_lone_endings(data: Dataset) -> Dataset:
     """At the last step of a window, a row has an outcome only if it ends its episode."""
-    steps = np.arange(len(data)) - data.starts[data.episode]
+    steps = data.steps
     is_final, is_cut = steps == steps.max(), data.truncated & (steps == steps.max() - 1)
     is_window = data.terminated[is_final].all() and is_cut.sum() >= HORIZON_SHARE * data.n_episodes
     return data.excerpt(~is_final) if is_window else data
@@ -49,7 +49,7 @@ def without_lone_endings(data: Dataset) -> Dataset:
 
 def with_step(data: Dataset) -> Dataset:
     """Where episodes end at a fixed step, what is left to earn depends on it."""
-    steps = np.arange(len(data)) - data.starts[data.episode]
+    steps = data.steps
     is_final = steps == steps.max()
     ended = np.count_nonzero(data.terminated & is_final)
     if ended < max(HORIZON_SHARE * data.n_episodes, 0.9 * is_final.sum(), 3):
