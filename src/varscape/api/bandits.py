@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from varscape.bandits.live import Bandit
     from varscape.tables.sources import TableSource
 
-USUAL_AGENT, USUAL_TABULAR_AGENT = "vlm_context", "vlm_plus"
+USUAL_TABULAR_AGENT = "vlm_plus"
 FIXED = "agent", "settings", "wait", "default_reward", "min_probability"  # when a bandit is made
 
 
@@ -44,7 +44,7 @@ def make_bandit(
     from varscape.bandits import live_tables, store
     from varscape.bandits.family import load_agent
     from varscape.bandits.live import Bandit
-    from varscape.bandits.terms import Terms
+    from varscape.bandits.terms import USUAL_AGENT, Terms
     from varscape.bandits.traits import traits_of
     from varscape.core.settings import resolve, validate
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from varscape.api.bandits import as_log, is_bandit, joined
+from varscape.core import consulted
 from varscape.core.arrays import Ints
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
@@ -16,7 +17,7 @@ from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_for_rules, load_like
 from varscape.data.log_table import Known
 from varscape.ope.evaluation import USUAL_GAMMA, Evaluation, Relearn
-from varscape.ope.rules import PREFIXES, Learning, Rule
+from varscape.ope.rules import PREFIXES, Learning, Predictor, Rule
 from varscape.policy.loading import load_policy
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import with_own_actions
@@ -57,14 +58,19 @@ def evaluate(
     checked_index(seed, MOST_SEEDS, "seed")
     if data is not None:
         log = _read_for(fitted, as_log(data), columns)
-        if log.has_one_choice:
-            from varscape.ope import one_step
-
-            return one_step.evaluate(ours, rival, log, seed, overlap, relearner(None))
-        if log.action_space.labels:
+        if log.action_space.labels and not (log.has_one_choice and gamma is not None):
             usual = fitted.gamma if fitted else USUAL_GAMMA
-            found = by_episodes(ours, rival, log, usual if gamma is None else gamma, seed, overlap)
-            return replace(found, notes=[*found.notes, *log.notes])
+            gamma = usual if gamma is None else gamma
+            with consulted.watching() as asked:
+                found = _by_choices(ours, rival, log, gamma, seed, overlap)
+            for inner in asked - {x.bandit for x in (ours, rival) if isinstance(x, Learning)}:
+                if _has_learned(inner, as_log(data), log, columns, overlap):
+                    raise InputError(
+                        "The function asks a policy that learned from this log, whose own rows "
+                        "would flatter it. Give that policy itself, which is judged out of fold, "
+                        "or give a log of other rows."
+                    )
+            return found
     if gamma is not None:
         raise InputError("--gamma needs --data, a sequential log with discrete actions.")
     if not isinstance(ours, Policy) or rival is not None:
@@ -78,6 +84,40 @@ def evaluate(
     from varscape.ope.off_policy import from_log
 
     return from_log(ours, log, seed, overlap, relearner(None))
+
+
+def _by_choices(
+    policy: Policy | Rule,
+    rival: Policy | Rule | None,
+    log: Dataset,
+    gamma: float,
+    seed: int,
+    overlap: bool | None,
+) -> Evaluation:
+    if log.has_one_choice:
+        from varscape.ope import one_step
+
+        return one_step.evaluate(policy, rival, log, seed, overlap, relearner(None))
+    found = by_episodes(policy, rival, log, gamma, seed, overlap)
+    return replace(found, notes=[*found.notes, *log.notes])
+
+
+def _has_learned(
+    asked: object,
+    source: LogSource,
+    log: Dataset,
+    columns: Mapping[str, object],
+    stated: bool | None,
+) -> bool:
+    from varscape.ope.overlap import overlaps
+
+    if not isinstance(asked, Policy):  # a live bandit
+        return bool(log.about.get("is_live")) if stated is None else stated
+    try:
+        own = _read_for(asked, source, columns)
+    except InputError:  # its own log had other columns
+        return False
+    return overlaps(asked, own, stated)
 
 
 def by_episodes(
@@ -125,9 +165,9 @@ def _opened(policy: AnyPolicy) -> Policy | Rule:
     if isinstance(policy, str) and policy.startswith(PREFIXES):
         return policy
     if isinstance(policy, str | os.PathLike):
-        return Learning(joined(policy).predict) if is_bandit(policy) else load_policy(policy)
-    if hasattr(policy, "choose") and hasattr(policy, "predict"):
-        return Learning(policy.predict)
+        return Learning(joined(policy)) if is_bandit(policy) else load_policy(policy)
+    if isinstance(policy, Predictor):
+        return Learning(policy)
     if not callable(policy):
         raise InputError(f"{policy!r:.80} is not a policy, a path, a rule or a function.")
     return policy

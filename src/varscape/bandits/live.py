@@ -14,7 +14,7 @@ from varscape.bandits import live_tables
 from varscape.bandits.replica import Replica
 from varscape.bandits.store import Store
 from varscape.bandits.terms import USUAL_EXPLORATION, Cell, Terms
-from varscape.core import weights
+from varscape.core import consulted, weights
 from varscape.core.arrays import Bools, Floats
 from varscape.core.chances import drawn, uniforms_of
 from varscape.core.checks import checked_number
@@ -169,12 +169,11 @@ class Bandit:
     def beliefs(self, context: object = None) -> pd.DataFrame:
         """Each action's outcomes and pending choices; and in this context, its value, noise and
         ignorance."""
+        consulted.note(self)
         with self._current():
             terms, learner = self._terms, self._replica.learner
-            rows, counts = (
-                self._replica.coded(self._cells([context])),
-                np.zeros((len(terms.actions), 3), int),
-            )
+            rows = self._replica.coded(self._cells([context]), terms.active[None])
+            counts = np.zeros((len(terms.actions), 3), int)
             for action, *own in self._store.counts():
                 counts[action] = own
             value, noise, ignorance = np.where(counts[:, 0] > 0, learner.beliefs(rows)[0].T, np.nan)
@@ -199,14 +198,14 @@ class Bandit:
 
         No choice is recorded.
         """
+        consulted.note(self)
         cases = live_tables.read_cases(table, self._terms, keep, Reading.of(reading))
         with self._current():
-            rows, terms = self._replica.coded(self._cells(cases.contexts)), self._terms
+            terms, allowed = self._terms, self._open(cases.allowed, None)
+            rows = self._replica.coded(self._cells(cases.contexts), allowed)
             believed = in_chunks(self._replica.learner.beliefs, rows, width=3 * len(terms.actions))
             known = self._replica.learner.is_known(rows, believed)
-        return live_tables.predictions(
-            believed, known, self._open(cases.allowed, None), terms, cases.kept, all_actions
-        )
+        return live_tables.predictions(believed, known, allowed, terms, cases.kept, all_actions)
 
     def save(self, path: str | Path) -> Path:
         """A copy of all that it has chosen and been told, which `load_agent` opens in memory."""
@@ -269,7 +268,7 @@ class Bandit:
             terms, replica, allowed = self._terms, self._replica, self._open(own, common)
             cells = self._cells(contexts)
             pending = replica.marks.choices - replica.marks.outcomes + len(contexts) - 1
-            rows = replica.with_sets(replica.coded(cells), allowed)
+            rows = replica.coded(cells, allowed)
             chances = _with_floor(replica.learner.chances(rows, allowed, pending), allowed, terms)
             with self._store.writing():
                 if not all(terms.features.values()):

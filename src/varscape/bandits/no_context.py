@@ -12,7 +12,6 @@ from varscape.estimators.population import BELIEF, Population
 
 HORIZON_FACTOR, HEAD_START = 8, 100  # the choices to come, over those so far and this many more
 FITTING_STEPS = 4
-CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
 UNTRIED_OPTIMISM = 10.0  # in the rewards' standard deviations
 LEAST_VARIANCE = 1e-10
 
@@ -36,12 +35,6 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
         return Sight(ones * cells["estimate"], ones, ones[:, 0])
 
     return View(see, layer, np.ones(1), centre, scale)
-
-
-def are_alike(outcomes: Outcomes) -> bool:
-    """Unless the allowed actions go case by case, and so may say something about each."""
-    sets = outcomes.contexts[:, 0]
-    return bool(np.count_nonzero(np.diff(sets)) <= max(CHANGING_SHARE * len(sets), FEWEST_CHANGES))
 
 
 @compiled

@@ -15,13 +15,12 @@ from varscape.bandits.family import load_agent
 from varscape.bandits.history import WINDOW
 from varscape.bandits.learner import Learner, View
 from varscape.bandits.store import Store
-from varscape.bandits.terms import Cell, Terms
+from varscape.bandits.terms import USUAL_AGENT, Cell, Terms
 from varscape.bandits.traits import traits_of
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.runs.streams import Stream, generator
 
-USUAL_AGENT = "vlm_context"
 MOST_SETS = 16  # of allowed actions, that are told apart
 MOST_AT_ONCE = 16  # outcomes that a choice waits for; a longer backlog goes to the background
 ROWS_AT_ONCE = 200  # that the background absorbs while it holds the lock
@@ -34,7 +33,7 @@ class Replica:
         self.store, self.marks = store, store.marks()
         self.terms = Terms(**store.about())
         self._codes: list[dict[str, int]] = [{} for _ in self.terms.features]
-        self._sets: dict[str, int] = {}  # of allowed actions
+        self._sets: dict[bytes, int] = {}  # of allowed actions; 0 is that of all
         agent, rng = load_agent(self.terms.agent), generator(self.terms.seed, Stream.AGENT)
         learner = agent.create(self._problem(), rng, agent.settings(**self.terms.settings))
         if not isinstance(learner, Learner):
@@ -86,7 +85,9 @@ class Replica:
             if not self._helper:
                 self.learner.refit_if_due()
 
-    def coded(self, contexts: Sequence[Sequence[Cell]], adds_labels: bool = False) -> Floats:
+    def coded(
+        self, contexts: Sequence[Sequence[Cell]], allowed: Bools, adds_labels: bool = False
+    ) -> Floats:
         """A label is numbered when its first outcome comes. Until then it has no input."""
         rows = np.zeros((len(contexts), len(self.learner.problem.is_label)))
         for i, (kind, codes) in enumerate(
@@ -100,28 +101,29 @@ class Replica:
                 if len(codes) < MOST_LABELS:
                     codes.setdefault(str(label or ""), len(codes))
             rows[:, i] = [codes.get(str(cell or ""), MOST_LABELS) for cell in cells]
+        if self.learner.problem.has_sets:
+            barred = self.terms.active & ~allowed
+            for row in np.flatnonzero(barred.any(axis=1)).tolist():
+                rows[row, -1] = self._set_number(np.flatnonzero(barred[row]), adds_labels)
         return rows
 
-    def with_sets(self, rows: Floats, allowed: Bools) -> Floats:
-        """With no features, all that is known of a case is what it may get."""
-        if not self.learner.problem.has_only_sets:
-            return rows
-        sets = (json.dumps(np.flatnonzero(x).tolist()) for x in allowed)
-        return np.array([[self._sets.get(x, min(len(self._sets), MOST_SETS))] for x in sets], float)
-
-    def _set_number(self, members: str) -> int:
-        if len(self._sets) < MOST_SETS:
-            return self._sets.setdefault(members, len(self._sets))
-        return self._sets.get(members, MOST_SETS)
+    def _set_number(self, barred: Ints, adds: bool) -> int:
+        """By what it bars, so that adding or retiring an action makes no new set."""
+        key, new = barred.tobytes(), min(len(self._sets) + 1, MOST_SETS)
+        if adds and new < MOST_SETS:
+            return self._sets.setdefault(key, new)
+        return self._sets.get(key, new)
 
     def _take(self, through: int, learn: Callable[[Floats, Ints, Floats], None]) -> None:
         found = self.store.outcomes(self._read, through) if through > self._read else []
         self._read = max(through, self._read)
         if found:
             contexts, sets, actions, rewards = zip(*found, strict=True)
-            rows = self.coded(list(map(json.loads, contexts)), True)
-            if self.learner.problem.has_only_sets:
-                rows[:, 0] = list(map(self._set_number, sets))
+            allowed = np.zeros((len(sets), len(self.terms.actions)), bool)
+            members = {text: json.loads(text) or slice(None) for text in set(sets)}
+            for row, text in zip(allowed, sets, strict=True):
+                row[members[text]] = True
+            rows = self.coded(list(map(json.loads, contexts)), allowed, True)
             learn(rows, np.array(actions), np.array(rewards))
 
     def _help(self) -> None:
@@ -157,6 +159,6 @@ class Replica:
         is_label = np.array([kind == "label" for kind in terms.features.values()], bool)
         table = terms.action_features and pd.DataFrame(terms.action_features)
         traits = traits_of(table, terms.actions) if isinstance(table, pd.DataFrame) else None
-        if terms.agent == USUAL_AGENT and traits is None and not terms.features:
-            return Problem(np.ones(1, bool), len(terms.actions), has_only_sets=True)
+        if terms.agent == USUAL_AGENT:  # whatever decides `allowed` may sway the rewards too
+            return Problem(np.append(is_label, True), len(terms.actions), traits, has_sets=True)
         return Problem(is_label, len(terms.actions), traits)

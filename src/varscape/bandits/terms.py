@@ -21,6 +21,7 @@ from varscape.tables.names import comparable
 
 Kind = Literal["number", "time", "label", ""]  # a feature's first value decides it
 Cell = float | str | None
+USUAL_AGENT = "vlm_context"
 MOST_ACTIONS, MOST_FEATURES, MOST_CHARACTERS = 10_000, 2_000, 1_000
 USUAL_EXPLORATION = 0.0005  # of the choices are at random, unless `min_probability` is given
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,27 @@ OUTCOMES = "action", "reward", "propensity"  # which a function is not shown
 TOLERANCE = 1e-3  # of a row of probabilities' sum
 
 
+@runtime_checkable
+class Predictor(Protocol):
+    """A live bandit."""
+
+    def beliefs(self) -> pd.DataFrame: ...
+
+    def predict(self, table: pd.DataFrame, *, all_actions: bool = False) -> pd.DataFrame: ...
+
+
 @dataclass(frozen=True)
 class Learning:
     """A live bandit's best-looking actions. It has learned from its own log."""
 
-    predict: Callable[..., pd.DataFrame]
+    bandit: Predictor
 
     def __call__(self, cases: pd.DataFrame) -> pd.DataFrame:
-        return self.predict(cases)
+        return self.bandit.predict(cases)
 
     def values(self, data: Dataset) -> Floats:
         """Rows × the log's actions, by its own model."""
-        found = self.predict(_shown(data), all_actions=True)
+        found = self.bandit.predict(_shown(data), all_actions=True)
         return found.reindex(columns=[f"value_{x}" for x in data.action_space.labels]).to_numpy(
             float
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Unpack, runtime_che
 
 import numpy as np
 
-from varscape.core import weights
+from varscape.core import consulted, weights
 from varscape.core.arrays import Array, Bools, Floats, Records
 from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
@@ -113,6 +113,7 @@ class Policy(Protocol):
 
         from varscape.policy.observations import read_observations
 
+        consulted.note(self)
         copied, how = split_names(keep), Reading.of(reading)
         observations, is_valid, kept, allowed = read_observations(
             table, self.encoding, copied, how, self._allowed_column, self.record.is_live
@@ -184,6 +185,7 @@ class Policy(Protocol):
         return found[None]
 
     def _row(self, observation: object) -> Floats:
+        consulted.note(self)
         return np.array([self.encoding.coded_row(cells_of(observation, self.columns))], float)
 
     def _plain(self, inner: Floats) -> Action:

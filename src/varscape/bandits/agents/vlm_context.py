@@ -36,6 +36,7 @@ LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
 SET_TRIES = 5
+CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 
@@ -65,21 +66,22 @@ class VLMContext(Learner):
 
     def __init__(self, problem: Problem, rng: Generator, settings: Settings) -> None:
         self.settings, self._model = settings, RunningModel(rng)
-        self._is_plain = problem.has_only_sets
+        self._has_traits, self._sets_vary = problem.traits is not None, False
+        self._is_plain = problem.has_sets and len(problem.is_label) == 1 and not self._has_traits
         self._tries: Counter[tuple[float, int]] = Counter()  # by set of allowed actions, and action
         super().__init__(problem)
 
     def absorb(self, contexts: Floats, actions: Ints, rewards: Floats) -> None:
-        if self.problem.has_only_sets:
-            self._tries.update(zip(contexts[:, 0].tolist(), actions.tolist(), strict=True))
+        if self.problem.has_sets:
+            self._tries.update(zip(contexts[:, -1].tolist(), actions.tolist(), strict=True))
         super().absorb(contexts, actions, rewards)
 
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
         """Only tries within a set can tell an action's worth from that of the set's cases."""
         found = super().chances(contexts, allowed, pending)
-        if self._is_plain or allowed is None or not self.problem.has_only_sets:
+        if allowed is None or not self._sets_vary or self._has_traits:
             return found
-        for row, number in enumerate(contexts[:, 0].tolist()):
+        for row, number in enumerate(contexts[:, -1].tolist()):
             due = [
                 x
                 for x in np.flatnonzero(allowed[row]).tolist()
@@ -107,7 +109,8 @@ class VLMContext(Learner):
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
-        self._is_plain = self._is_plain and no_context.are_alike(outcomes)
+        self._sets_vary |= problem.has_sets and _sets_vary(outcomes)
+        self._is_plain &= not self._sets_vary
         if self._is_plain:
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
@@ -163,6 +166,12 @@ class VLMContext(Learner):
         shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
         noise = shares * measured + (1 - shares) * pooled
         return np.asarray(np.maximum(noise, LEAST_NOISE))
+
+
+def _sets_vary(outcomes: Outcomes) -> bool:
+    """Whether the allowed actions go case by case, and so may say something about each."""
+    changes = np.count_nonzero(np.diff(outcomes.contexts[:, -1]))
+    return bool(changes > max(CHANGING_SHARE * len(outcomes), FEWEST_CHANGES))
 
 
 AGENT = ContextualAgent(settings=Settings, create=VLMContext)
