@@ -246,11 +246,12 @@ def test_a_cycle_in_its_own_log_is_no_gain(seed):
     assert found.gain is None or found.gain_low < 0 < found.gain_high
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_who_may_get_an_action_does_not_flatter_it(seed):
-    bandit, rng = varscape.make_bandit(["a", "b"], seed=seed), np.random.default_rng(seed)
+@pytest.mark.parametrize(("seed", "features"), [(0, []), (1, []), (0, ["x"]), (1, ["x"])])
+def test_who_may_get_an_action_does_not_flatter_it(seed, features):
+    bandit = varscape.make_bandit(["a", "b"], features=features, seed=seed)
+    rng = np.random.default_rng(seed)
     for is_rich in rng.random(2_000) < 0.3:
-        choice = bandit.choose(allowed=["a", "b"] if is_rich else ["a"])
+        choice = bandit.choose({"x": rng.normal()}, allowed=["a", "b"] if is_rich else ["a"])
         bandit.reward(choice.id, 3 * is_rich - (choice.action == "b") + rng.normal())
     assert (bandit.log()["action"] == "b").sum() < 100
 

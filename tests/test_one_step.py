@@ -270,3 +270,16 @@ def test_users_who_come_back_in_bursts_are_units_and_not_turns():
     log = pd.DataFrame({"time": times, "user_id": users, "action": users % 2, "obs_x": 0})
     data = varscape.load_dataset(log.assign(reward=rng.normal(size=len(log))))
     assert data.n_units == 60
+
+
+def test_a_function_cannot_hide_that_a_policy_learned_from_the_log(crossed):
+    log, policy, _ = crossed
+
+    def wrapped(rows):
+        return policy.predict(rows)["action"].where(rows["z"] < 1, 0)
+
+    with pytest.raises(varscape.InputError, match="learned from this log"):
+        varscape.evaluate(wrapped, data=log.rows, obs=OBS)
+    assert varscape.evaluate(wrapped, data=made(1, crossing(1.0)).rows, obs=OBS).gain_low > 0
+    with pytest.raises(varscape.InputError, match="--gamma is for sequential"):
+        varscape.evaluate(policy, data=log.rows, gamma=0.9)

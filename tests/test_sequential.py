@@ -146,3 +146,40 @@ def test_a_window_that_cuts_episodes_short():
         varscape.evaluate("action:1", data=log.rename(columns={"terminated": "left"}))
     with pytest.raises(varscape.InputError, match="differ in length"):
         varscape.evaluate("action:1", data=log.drop(columns="terminated"))
+
+
+def test_episodes_that_were_watched_for_different_times():
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=(6_000, 12))
+    ends = rng.random(actions.shape) < 0.3 - 0.1 * actions
+    log = episodes_of(actions, np.ones(actions.shape), 0 * actions, ends)
+    log = log[log["step"] <= log["episode"] % 6]
+    found = varscape.evaluate("action:1", data=log, gamma=0.9)
+    assert found.low < 1 / (1 - 0.9 * 0.8) < found.high < found.low + 0.5
+
+
+def test_an_action_that_the_log_never_took_there_is_not_supported():
+    log = stop_or_go_on()
+    log.loc[log["step"] == 1, ["action", "reward"]] = 1
+    policy = varscape.fit(log, agent="bc", quiet=True)
+    assert [policy.decide([1, 0], allowed=[x]).supported for x in (0, 1)] == [False, True]
+
+
+def test_a_named_learners_values_are_not_flattered():
+    process = logs.random_process(rng := np.random.default_rng(1), matters=False, states=100)
+    log = process.log([process.uniform], 400, rng)
+    policy = varscape.fit(log, agent="cql_u", quiet=True)
+    found = varscape.evaluate(policy, data=log)
+    assert found.low < policy.predict(log[log["step"] == 0])["value"].mean() < found.high
+
+
+def test_rules_and_rivals_with_continuous_actions():
+    rng = np.random.default_rng(0)
+    seen, doses = rng.uniform(-1, 1, (2, 4_000))
+    log = pd.DataFrame({"obs": seen, "action": doses, "reward": -((doses - seen) ** 2)})
+    found = varscape.evaluate("column:obs", data=log, against="action:0")
+    assert 0.2 < found.gain_low < 1 / 3 < found.gain_high < 0.5
+    halved = varscape.evaluate(lambda rows: rows["obs"] / 2, data=log)
+    assert halved.gain == pytest.approx(2 / 3 - 1 / 12, abs=0.05)
+    with pytest.raises(varscape.InputError, match="must give a number"):
+        varscape.evaluate("action:high", data=log)

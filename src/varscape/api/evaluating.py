@@ -45,7 +45,7 @@ def evaluate(
 ) -> Evaluation:
     """The mean return in `env`, with its `settings`; or from `data`, the value and the gain.
 
-    With discrete actions, `policy` and `against` may be a policy, a bandit, a path, `column:NAME`,
+    With `data`, `policy` and `against` may be a policy, a bandit, a path, `column:NAME`,
     `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their chances.
     `overlap` says whether the policy learned from any of the log's rows, where that is unclear.
     `gamma` discounts a sequential log's rewards; it is the policy's own, or else 0.99.
@@ -56,37 +56,34 @@ def evaluate(
     fitted = next((x for x in (ours, rival) if isinstance(x, Policy)), None)
     seed = (fitted.record.seed if fitted else 0) if seed is None else seed
     checked_index(seed, MOST_SEEDS, "seed")
-    if data is not None:
-        log = _read_for(fitted, as_log(data), columns)
-        if log.action_space.labels and not (log.has_one_choice and gamma is not None):
-            usual = fitted.gamma if fitted else USUAL_GAMMA
-            gamma = usual if gamma is None else gamma
-            with consulted.watching() as asked:
-                found = _by_choices(ours, rival, log, gamma, seed, overlap)
-            for inner in asked - {x.bandit for x in (ours, rival) if isinstance(x, Learning)}:
-                if _has_learned(inner, as_log(data), log, columns, overlap):
-                    raise InputError(
-                        "The function asks a policy that learned from this log, whose own rows "
-                        "would flatter it. Give that policy itself, which is judged out of fold, "
-                        "or give a log of other rows."
-                    )
-            return found
-    if gamma is not None:
-        raise InputError("--gamma needs --data, a sequential log with discrete actions.")
-    if not isinstance(ours, Policy) or rival is not None:
-        raise InputError("A rule or a rival needs --data, a log with discrete actions.")
-    if env is not None:
+    if data is None:
+        if gamma is not None or rival is not None or not isinstance(ours, Policy):
+            raise InputError("A rule, a rival or --gamma needs --data.")
         from varscape.envs.task import Task
         from varscape.ope.playing import in_environment
 
         checked_index(episodes, MOST_EPISODES, "number of episodes", start=1)
-        return in_environment(ours, Task.named(env, settings or {}).for_seed(0), episodes, seed)
-    from varscape.ope.off_policy import from_log
+        task = Task.named(str(env), settings or {}).for_seed(0)
+        return in_environment(ours, task, episodes, seed)
+    log = _read_for(fitted, source := as_log(data), columns)
+    if gamma is None:
+        gamma = fitted.gamma if fitted else USUAL_GAMMA
+    elif log.is_one_step:
+        raise InputError(f"--gamma is for sequential logs, and {log.title} has one step.")
+    elif not 0 <= checked_number(gamma, "gamma") <= 1:
+        raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
+    with consulted.watching() as asked:
+        found = _by_log(ours, rival, log, gamma, seed, overlap)
+    asked -= {x.bandit for x in (ours, rival) if isinstance(x, Learning)}
+    if any(_has_learned(x, source, log, columns, overlap) for x in asked):
+        raise InputError(
+            "The function asks a policy that learned from this log, whose own rows would flatter "
+            "it. Give that policy itself, which is judged out of fold, or give a log of other rows."
+        )
+    return found
 
-    return from_log(ours, log, seed, overlap, relearner(None))
 
-
-def _by_choices(
+def _by_log(
     policy: Policy | Rule,
     rival: Policy | Rule | None,
     log: Dataset,
@@ -98,7 +95,12 @@ def _by_choices(
         from varscape.ope import one_step
 
         return one_step.evaluate(policy, rival, log, seed, overlap, relearner(None))
-    found = by_episodes(policy, rival, log, gamma, seed, overlap)
+    if log.action_space.labels:
+        found = by_episodes(policy, rival, log, gamma, seed, overlap)
+    else:
+        from varscape.ope import off_policy
+
+        found = off_policy.evaluate(policy, rival, log, gamma, seed, overlap, relearner(None))
     return replace(found, notes=[*found.notes, *log.notes])
 
 
@@ -135,30 +137,31 @@ def by_episodes(
     def out_of_fold(own: Policy, log: SequentialLog) -> tuple[Ints, float] | None:
         from varscape.offline import choosing
 
-        return choosing.out_of_fold(own.record, log, lambda part: relearner(file)(own, part))
+        return choosing.out_of_fold(own.record, log, _learner_of(own, file))
 
-    if not 0 <= checked_number(gamma, "gamma") <= 1:
-        raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
     log = SequentialLog.of(data, gamma, seed)
     return sequential.evaluate(policy, rival, log, data, overlap, out_of_fold)
 
 
 def relearner(file: str | None) -> Relearn:
-    """A policy remembers only the name of a learner that is the user's own `file`."""
-
     def relearn(policy: Policy, data: Dataset) -> NeuralPolicy:
         from varscape.offline.fitting import learn
 
-        agent = file or policy.record.agent
-        if is_plugin(agent) and not file:
-            raise InputError(
-                f"The policy learned from this log by your own {agent}, so it cannot be judged out "
-                "of fold here. Its report has that estimate. Otherwise give a log of other rows."
-            )
-        greedy, encoding, _ = learn(data, agent, policy.record, quiet=True)
+        greedy, encoding, _ = learn(data, _learner_of(policy, file), policy.record, quiet=True)
         return NeuralPolicy(encoding, greedy, {}, {}, policy.support, policy.record)
 
     return relearn
+
+
+def _learner_of(policy: Policy, file: str | None) -> str:
+    """A policy remembers only the name of a learner that is the user's own `file`."""
+    if is_plugin(policy.record.agent) and not file:
+        raise InputError(
+            f"The policy learned from this log by your own {policy.record.agent}, so it cannot be "
+            "judged out of fold here. Its report has that estimate. Otherwise give a log of other "
+            "rows."
+        )
+    return file or policy.record.agent
 
 
 def _opened(policy: AnyPolicy) -> Policy | Rule:

@@ -1,6 +1,6 @@
 """Fitting a policy to a log."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -22,7 +22,7 @@ from varscape.report.page import REPORT_FILE, Page
 from varscape.tables.sources import TableSource
 
 if TYPE_CHECKING:
-    from varscape.offline.fitting import Learned
+    from varscape.offline.fitting import Fit, Learned, Tried
 
 USUAL_LEARNER = "cql_u"
 MOST_STEPS, MOST_SEEDS = 2**31 - 1, 2**32
@@ -44,10 +44,9 @@ def fit(
     """Learns a policy from a log. With `out`, saves it and a report in that folder.
 
     A one-step log with discrete actions gets the reward model, which may use `action_features`: a
-    table of each action's label and features. For a sequential one, it chooses among a few policies
-    by the log, with the discount `gamma`. Continuous actions get a neural learner, and so does any
-    log for which an `agent`, its `steps` or its other `settings` are given. `keywords` are more of
-    those settings, and the flags of `load_dataset`.
+    table of each action's label and features. For any other, it chooses among a few policies by
+    the log, with the discount `gamma`. Giving an `agent`, its `steps` or its other `settings`
+    selects a neural learner. `keywords` are more of those settings, and `load_dataset`'s flags.
     """
     columns: dict[str, Any] = {k: x for k, x in keywords.items() if k in LogColumns.model_fields}
     settings = {**(settings or {}), **{k: x for k, x in keywords.items() if k not in columns}}
@@ -62,8 +61,8 @@ def fit(
         tell(dataset.summary(), quiet)
         if not dataset.has_one_choice:
             _refuse_one_step_terms(agent, action_features)
-        if dataset.action_space.labels and not (dataset.is_one_step or names_a_learner):
-            policy, reporter = _chosen(dataset, settings.get("gamma", USUAL_GAMMA), seed, quiet)
+        if not (dataset.has_one_choice or names_a_learner):
+            policy, reporter = _chosen(dataset, settings, seed, quiet)
         elif is_neural or not dataset.has_one_choice:
             record, learned = _learned(
                 dataset, agent or USUAL_LEARNER, steps, settings, seed, quiet
@@ -71,7 +70,7 @@ def fit(
             if dataset.has_one_choice:
                 policy, reporter = _one_step(dataset, record, learned, agent, action_features)
             else:
-                policy, reporter = _sequential(dataset, record, learned, agent, quiet)
+                policy, reporter = _named(dataset, record, learned, agent, quiet)
         else:
             record = FitRecord.of(dataset, REWARD_MODEL, {"gamma": 0.0}, seed, 0)
             policy, reporter = _one_step(dataset, record, None, agent, action_features)
@@ -126,42 +125,46 @@ def _one_step(
     return found.policy, lambda: (found.evaluation, one_step_page(found, data))
 
 
-def _chosen(data: Dataset, gamma: float, seed: int, quiet: bool) -> tuple[Policy, Reporter]:
-    from varscape.offline import choosing, fitting
+def _chosen(data: Dataset, given: Settings, seed: int, quiet: bool) -> tuple[Policy, Reporter]:
+    from varscape.api.evaluating import relearner
+    from varscape.offline import choosing, choosing_continuous, fitting
 
-    choice = choosing.choose(data, gamma, seed, quiet)
+    if not data.action_space.labels:
+        return _finished(
+            data, *choosing_continuous.choose(data, given, seed, quiet, relearner(None))
+        )
+    choice = choosing.choose(data, given.get("gamma", USUAL_GAMMA), seed, quiet)
     tell("Estimating its value, noise and support", quiet)
-    found = fitting.fit(data, choice.learned, choice.record, choice.evaluation)
-
-    def reporter() -> tuple[Evaluation, Page]:
-        from varscape.report.fit_page import fit_page
-
-        return choice.evaluation, fit_page(found, data, choice.evaluation, choice.candidates)
-
-    return found.policy, reporter
+    found = fitting.fit(data, choice.learned, choice.record)
+    return _finished(data, found, choice.evaluation, choice.candidates)
 
 
-def _sequential(
+def _named(
     data: Dataset, record: FitRecord, learned: "Learned", agent: str | None, quiet: bool
 ) -> tuple[Policy, Reporter]:
     from varscape.api.evaluating import by_episodes, relearner
     from varscape.offline import fitting
-    from varscape.ope.off_policy import from_log
+    from varscape.ope import off_policy
 
     tell("Estimating its value, noise and support", quiet)
     found = fitting.fit(data, learned, record)
+    judged = found.policy, None, data, found.policy.gamma, record.seed, True
+    if data.action_space.labels:
+        return _finished(data, found, by_episodes(*judged, agent))
+    return _finished(data, found, off_policy.evaluate(*judged, relearner(agent), found.values))
+
+
+def _finished(
+    data: Dataset, found: "Fit", evaluation: Evaluation, tried: Sequence["Tried"] = ()
+) -> tuple[Policy, Reporter]:
+    from varscape.offline.fitting import calibrated
 
     def reporter() -> tuple[Evaluation, Page]:
         from varscape.report.fit_page import fit_page
 
-        policy, seed = found.policy, record.seed
-        if data.action_space.labels:
-            evaluation = by_episodes(policy, None, data, policy.gamma, seed, True, agent)
-        else:
-            evaluation = from_log(policy, data, seed, True, relearner(agent), found.values)
-        return evaluation, fit_page(found, data, evaluation)
+        return evaluation, fit_page(found, data, evaluation, tried)
 
-    return found.policy, reporter
+    return calibrated(found, evaluation).policy, reporter
 
 
 def _save(policy: Policy, reporter: Reporter, folder: OutputFolder) -> Evaluation:

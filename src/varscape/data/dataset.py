@@ -95,6 +95,7 @@ class Dataset:
     action_costs: tuple[float, ...] = ()  # which `rewards` are net of
     table: "Table | None" = None  # that it was read from
     source_rows: Ints = field(default_factory=lambda: np.zeros(0, int))  # in that table
+    censored: Floats | None = None  # the share of rows like each that the log's end cut off
 
     def __post_init__(self) -> None:
         if not len(self):

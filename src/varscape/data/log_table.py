@@ -23,6 +23,7 @@ from varscape.data.terms import SEPARATOR, Allowed, costs_of
 from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeric_actions
 from varscape.data.units import read_units, with_repeated_cases
 from varscape.tables import labels
+from varscape.tables.cells import LETTERS, YES_OR_NO
 from varscape.tables.census import Column, Role
 from varscape.tables.conversion import as_rows, plain_text
 from varscape.tables.names import comparable
@@ -31,7 +32,7 @@ from varscape.tables.table import Table, dropped_note
 
 ROLES: dict[str, Role] = {"episode": "label", "step": "step", "propensity": "probability"}
 MOST_SEARCHED, FEWEST_ENDINGS, FEWEST_EPISODES = 100, 5, 30
-TRUE = ["1", "1.0", "true", "t", "yes", "y"]
+TRUE = ["1", "1.0", *(word for word, flag in (YES_OR_NO | LETTERS).items() if flag)]
 FEW_LABELS = 20  # these are categories, however few rows each has
 ROWS_A_LABEL = 10  # with fewer, many labels are likelier ids or free text
 VECTOR_SHARE = 0.9  # of distinct cells; a few odd ones do not hide a column of lists

@@ -88,7 +88,16 @@ def as_dataset(rows: Rows) -> Dataset:
         rows.notes,
         rows.about | {"rows": len(ends)},
         source_rows=kept,
+        censored=_censored(rows.terminated, ends, has_outcome)[kept] if unfinished else None,
     )
+
+
+def _censored(terminated: Bools, ends: Bools, has_outcome: Bools) -> Floats:
+    """For each row, the share of the non-terminal ones at its step that have no outcome."""
+    places = np.arange(len(ends))
+    steps = places - np.maximum.accumulate(places * np.roll(ends, 1))
+    lost, going_on = (np.bincount(steps, x) for x in (~has_outcome & ends, ~terminated))
+    return np.asarray((lost / going_on.clip(1))[steps], np.float32)
 
 
 def _refuse_lost_rewards(rows: Rows, kept: Ints, lost: Ints) -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Tensor, namespace
+from varscape.core.arrays import Bools, Tensor, namespace
 from varscape.deep.actors import action_values
 from varscape.deep.networks import Net, Nets, forward, one_hot
 
@@ -27,11 +27,12 @@ class Greedy(NamedTuple):
         dimensions = config.n_actions * config.continuous
         return cls({acting: nets[acting]}, dimensions, getattr(config, "pessimism", None))
 
-    def __call__(self, states: Tensor) -> Tensor:
+    def __call__(self, states: Tensor, allowed: Bools | None = None) -> Tensor:
         """Rows × 1 action numbers, or rows × dimensions within ±1."""
         scores = self.scores(states)
         if self.dimensions:
             return namespace(states).tanh(scores[:, : self.dimensions])
+        scores = scores if allowed is None else np.where(allowed, scores, -np.inf)
         return scores.argmax(-1)[:, None].astype(np.float32)
 
     def scores(self, states: Tensor) -> Tensor:

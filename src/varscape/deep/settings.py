@@ -44,7 +44,7 @@ class Learning(Model):
     learning_rate: Positive = 1e-3
     final_rate_share: Probability = 0.02  # the rate falls to this share of itself, by a cosine
     gamma: Probability = 0.99
-    n_step: Lookahead = 3
+    n_step: Lookahead = 1  # in a log, more would follow its later mistakes
     tau: Fraction = 0.02
     target_update_freq: Period = 1
 

@@ -8,25 +8,21 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from scipy import special
 
-from varscape.analysis.estimate import Estimate
 from varscape.core.arrays import Floats, Ints
 from varscape.core.chances import drawn
 from varscape.core.chunks import in_chunks
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
 from varscape.offline.cautious import Improver
-from varscape.offline.fitting import Learned, learn, record_for
+from varscape.offline.fitting import Learned, Tried, learn, record_for
 from varscape.ope import sequential
 from varscape.ope.evaluation import Evaluation
 from varscape.ope.sequential_log import SequentialLog
 from varscape.ope.temporal_differences import Valued
-from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.record import CAUTIOUS, CLONE, FitRecord
 from varscape.policy.tried import best_of
 from varscape.rewards.folds import FOLDS
 from varscape.runs.streams import Stream, generator
-
-type Acting = Learned | NeuralPolicy
 
 
 class Plan(TypedDict):
@@ -54,8 +50,9 @@ class Candidate(NamedTuple):
     twins: Valued | None = None  # None if it was judged on its own episodes
 
     @property
-    def shown(self) -> Estimate | None:
-        return self.valued.estimate if self.valued.is_known else None
+    def shown(self) -> Tried:
+        value = self.valued.estimate if self.valued.is_known else None
+        return Tried(self.name, self.twins is not None, value)
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Choice:
     record: FitRecord
     learned: Learned
     evaluation: Evaluation
-    candidates: list[Candidate]  # the chosen one first
+    candidates: list[Tried]  # the chosen one first
 
 
 def choose(data: Dataset, gamma: float, seed: int, quiet: bool) -> Choice:
@@ -90,7 +87,8 @@ def choose(data: Dataset, gamma: float, seed: int, quiet: bool) -> Choice:
     names = "; ".join(x.name for x in others)
     result.notes.append(f"It was learned by {best.name}, which was chosen over: {names}.")
     result.notes.extend([sequential.OUT_OF_FOLD] * (best is not clone))
-    return Choice(*best.fit(), replace(result, episodes=data.n_episodes), [best, *others])
+    shown = [x.shown for x in (best, *others)]
+    return Choice(*best.fit(), replace(result, episodes=data.n_episodes), shown)
 
 
 class _Trial:
@@ -112,7 +110,7 @@ class _Trial:
 
     def held_out(self, neural: Candidate) -> Candidate:
         record, _ = neural.fit()
-        twins = self._valued(neural_twins(self.log, lambda part: _twin(part, record)))
+        twins = self._valued(_neural_twins(self.log, record.agent, record))
         return neural._replace(
             valued=sequential.standing_for(twins, neural.valued, 1 / 2), twins=twins
         )
@@ -157,27 +155,22 @@ class _Trial:
         return Valued.of(self.log, choices, self.behaviour)
 
 
-def out_of_fold(
-    record: FitRecord, log: SequentialLog, relearn: Callable[[Dataset], Acting]
-) -> tuple[Ints, float] | None:
+def out_of_fold(record: FitRecord, log: SequentialLog, agent: str) -> tuple[Ints, float] | None:
     """A clone never saw a reward, so it needs no twins."""
     if record.agent == CAUTIOUS:
         plan = Plan(caution=record.settings["caution"], rounds=record.settings["rounds"])
         return _cautious_twins(log, [plan])[0], 1 / FOLDS
-    return None if record.agent == CLONE else (neural_twins(log, relearn), 1 / 2)
+    return None if record.agent == CLONE else (_neural_twins(log, agent, record), 1 / 2)
 
 
-def neural_twins(log: SequentialLog, relearn: Callable[[Dataset], Acting]) -> Ints:
+def _neural_twins(log: SequentialLog, agent: str, record: FitRecord) -> Ints:
     """Each half of the log is acted on by a learner of the other half."""
     is_first, actions = log.units % 2 == 0, np.zeros(len(log.data), int)
     for half in (is_first, ~is_first):
-        twin = relearn(log.data.excerpt(~half if (~half).any() else half))
+        part = log.data.excerpt(~half if (~half).any() else half)
+        twin = learn(part, agent, replace(record, updates=record.updates // 2 or 1), quiet=True)
         actions[half] = _actions(twin, log)[half]
     return actions
-
-
-def _twin(part: Dataset, record: FitRecord) -> Learned:
-    return learn(part, record.agent, replace(record, updates=record.updates // 2), quiet=True)
 
 
 def _cautious_twins(log: SequentialLog, plans: list[Plan]) -> list[Ints]:
@@ -190,7 +183,7 @@ def _cautious_twins(log: SequentialLog, plans: list[Plan]) -> list[Ints]:
     return list(actions)
 
 
-def _actions(learned: Acting, log: SequentialLog) -> Ints:
+def _actions(learned: Learned, log: SequentialLog) -> Ints:
     def scores(rows: Floats) -> Floats:
         return np.asarray(learned.greedy.scores(learned.encoding.states(rows)))
 

@@ -16,7 +16,7 @@ from varscape.envs.interface import action_interface
 from varscape.envs.rollout import Act, episode_returns
 from varscape.envs.task import Task
 from varscape.offline import diagnostics
-from varscape.offline.learning import ONE_STEP_TARGETS, defaults, load_learner, start_learning
+from varscape.offline.learning import defaults, load_learner, start_learning
 from varscape.policy.encoding import Encoding
 from varscape.policy.playing import environment_policy
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
@@ -38,7 +38,7 @@ def declared_settings(name: str) -> Callable[..., object]:
 def task_defaults(name: str, task: Task) -> Settings:
     if _is_bare(task):
         assert isinstance(task, DatasetTask)
-        return defaults(name, not task.dataset().action_space.labels) | ONE_STEP_TARGETS
+        return defaults(name, not task.dataset().action_space.labels)
     return defaults(name, action_interface(task).continuous)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from varscape.analysis.estimate import Estimate
 from varscape.core.arrays import Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.core.progress import progress_bar
@@ -13,15 +14,14 @@ from varscape.core.settings import Settings, resolve
 from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
 from varscape.deep.acting import Greedy
-from varscape.offline.learning import ONE_STEP_TARGETS, defaults, load_learner, start_learning
-from varscape.ope import fqe, overlap, value_model
+from varscape.offline.learning import defaults, load_learner, start_learning
+from varscape.ope import behaviour_model, fqe, overlap, value_model
 from varscape.ope.evaluation import Evaluation
 from varscape.ope.models import fit_model, updates_for
 from varscape.policy.encoding import Encoding
 from varscape.policy.neural_policy import LEAST_NOISE, NeuralPolicy
 from varscape.policy.record import FitRecord
 from varscape.policy.support import Support
-from varscape.policy.tried import best_of
 from varscape.runs.budget import Member
 from varscape.runs.streams import Stream, generator
 
@@ -37,6 +37,14 @@ class Fit:
     held_out_distances: Floats
 
 
+class Tried(NamedTuple):
+    """A candidate of `fit`, for its report."""
+
+    name: str
+    is_held_out: bool
+    value: Estimate | None
+
+
 class Learned(NamedTuple):
     greedy: Greedy
     encoding: Encoding
@@ -47,7 +55,7 @@ def record_for(
     data: Dataset, agent: str, steps: int | None, given: Settings, seed: int
 ) -> FitRecord:
     """With the settings and the number of updates that were not given."""
-    usual = defaults(agent, not data.action_space.labels) | ONE_STEP_TARGETS
+    usual = defaults(agent, not data.action_space.labels)
     settings = resolve(load_learner(agent).settings, usual | given, agent)
     updates = int(np.clip(len(data) // ROWS_AN_UPDATE, *UPDATES))
     if data.is_one_step:
@@ -65,19 +73,12 @@ def learn(data: Dataset, agent: str, record: FitRecord, quiet: bool) -> Learned:
     return Learned(Greedy.of(learner.nets, config), encoding, losses)
 
 
-def fit(
-    data: Dataset, learned: Learned, record: FitRecord, honest: Evaluation | None = None
-) -> Fit:
-    """Values from the log that taught the policy flatter it, so they are lowered to an `honest`
-    one."""
+def fit(data: Dataset, learned: Learned, record: FitRecord) -> Fit:
     (greedy, encoding, losses), gamma, seed = learned, record.settings["gamma"], record.seed
 
     def act(observations: Floats, rows: Ints) -> Floats:
-        states = encoding.states(observations)
-        if not data.allowed:
-            return np.asarray(greedy(states))
-        best = best_of(np.asarray(greedy.scores(states)), data.allowed.at(rows), None)
-        return best[:, None].astype(np.float32)
+        allowed = data.allowed.at(rows) if data.allowed else None
+        return np.asarray(greedy(encoding.states(observations), allowed))
 
     rows = np.arange(len(data))
     chosen = (
@@ -85,19 +86,26 @@ def fit(
         in_chunks(act, data.next_observations, rows + ~data.last),
     )
     values = fqe.fit_values(data, encoding, gamma, chosen, seed)
-    critics = values.critics
-    if (
-        honest
-        and honest.value is not None
-        and (excess := values.value - (honest.value + (honest.high or 0)) / 2) > 0
-    ):
-        bias = f"b{len(value_model.Settings.model_fields['hidden'].default)}"
-        critics = critics | {bias: critics[bias] - np.float32(excess / encoding.reward_scale)}
     centre = float(data.rewards.mean())
     standard = replace(encoding, reward_centre=centre, reward_scale=record.reward_std or 1.0)
     noise = fit_model(noise_model.MODEL, data, standard, seed, min_std=LEAST_NOISE)["noise"]
+    behaviour = fit_model(behaviour_model.MODEL, data, encoding, seed)["actor"]
     support, distances = Support.of_log(data, encoding, generator(seed, Stream.SUPPORT))
     counts = overlap.counts_of(data, encoding, record.reward_std)
     record = replace(record, value_bounds=fqe.value_bounds(data, gamma), counts=counts)
-    policy = NeuralPolicy(encoding, greedy, critics, noise, support, record)
+    policy = NeuralPolicy(encoding, greedy, values.critics, noise, support, record, behaviour)
     return Fit(policy, values, losses, distances)
+
+
+def calibrated(fit: Fit, honest: Evaluation) -> Fit:
+    """Values from the log that taught a policy flatter it, so they are moved to the `honest` ones.
+
+    Their mean at the starts comes within the middle half of that interval.
+    """
+    if honest.value is None or honest.low is None or honest.high is None:
+        return fit
+    low, high = ((honest.value + limit) / 2 for limit in (honest.low, honest.high))
+    shift = min(max(fit.values.value, low), high) - fit.values.value
+    policy, bias = fit.policy, f"b{len(value_model.Settings.model_fields['hidden'].default)}"
+    moved = policy.values[bias] + np.float32(shift / policy.encoding.reward_scale)
+    return replace(fit, policy=replace(policy, values=policy.values | {bias: moved}))

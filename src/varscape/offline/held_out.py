@@ -45,9 +45,10 @@ def estimated_value(greedy: Greedy, encoding: Encoding, held: Dataset, seed: int
         return in_chunks(lambda rows: np.asarray(greedy(encoding.states(rows))), observations)
 
     if encoding.continuous:
-        found = off_policy.of_actions(
-            lambda x: encoding.outer_actions(act(x)), held, USUAL_GAMMA, seed
+        here, there = (
+            encoding.outer_actions(act(x)) for x in (held.observations, held.next_observations)
         )
+        found = off_policy.of_actions((here, there), held, USUAL_GAMMA, seed)
     elif held.is_one_step:
         one_step = OneStepLog.of(held, None, seed)
         picks = one_step.picks(act(one_step.data.observations)[:, 0].astype(int))

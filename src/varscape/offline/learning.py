@@ -19,8 +19,7 @@ from varscape.runs import registry
 from varscape.runs.budget import Member
 from varscape.runs.streams import Stream, generator
 
-CONTINUOUS_DEFAULTS = {"hidden": [128, 128], "batch_size": 128, "n_step": 1, "tau": 0.01}
-ONE_STEP_TARGETS = {"n_step": 1}  # for users' logs, whose later mistakes more steps would follow
+CONTINUOUS_DEFAULTS = {"hidden": [128, 128], "batch_size": 128, "tau": 0.01}
 
 
 def load_learner(name: str) -> OfflineLearner[Learning]:

@@ -40,6 +40,10 @@ class Evaluation:
     reason: str | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def estimate(self) -> Estimate | None:
+        return None if self.value is None else Estimate(self.value, self.low, self.high)
+
     def estimated(self, estimate: Estimate) -> "Evaluation":
         return replace(self, value=estimate.value, low=estimate.low, high=estimate.high)
 
@@ -73,8 +77,7 @@ class Evaluation:
         if self.value is None:
             why = f"{self.reason}{own and own + '.'}"
             return f"The log cannot support an estimate of this policy's value: {why}"
-        estimate = Estimate(self.value, self.low, self.high)
-        found = f"The policy's value is {estimate}, by {self.method}."
+        found = f"The policy's value is {self.estimate}, by {self.method}."
         if self.behaviour_value is None or self.low is None or self.high is None:
             return found
         if self.against == BEHAVIOUR:  # the paired gain has said how they compare

@@ -2,7 +2,6 @@
 it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +11,12 @@ from varscape.analysis.intervals import Difference
 from varscape.core.arrays import Array, Floats
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Actions, Dataset
-from varscape.ope import behaviour_model, fqe, overlap
-from varscape.ope.evaluation import UNCONFOUNDED, Evaluation, Relearn
+from varscape.ope import behaviour_model, fqe, overlap, rules
+from varscape.ope.evaluation import BEHAVIOUR, UNCONFOUNDED, Evaluation, Relearn
 from varscape.ope.models import fit_model
-from varscape.ope.sequential import FEWEST_TRANSITIONS
+from varscape.ope.sequential import FEWEST_TRANSITIONS, Contender
 from varscape.ope.sequential_log import independent_units
+from varscape.policy import habits
 from varscape.policy.encoding import Encoding
 from varscape.policy.observations import translated
 from varscape.policy.protocol import Policy
@@ -24,7 +24,7 @@ from varscape.policy.record import CLONE
 from varscape.rewards.folds import folds_of
 from varscape.runs.streams import Stream, generator
 
-type Act = Callable[[Array], Array]
+type Actings = tuple[Array, Array]  # a policy's actions at each observation, and at each next one
 
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 RISK_SCALE = 0.3  # chances, in units that make them of order 1
@@ -32,24 +32,53 @@ APPROXIMATION = 0.02  # of the value: the networks' smoothing, which no resampli
 NEGLIGIBLE_TAIL = 0.01
 
 
-def from_log(
-    policy: Policy,
+def evaluate(
+    policy: Contender,
+    rival: Contender | None,
     data: Dataset,
+    gamma: float,
     seed: int,
     overlaps: bool | None,
     relearn: Relearn,
     known: fqe.Fitted | None = None,
 ) -> Evaluation:
     """`known` is the policy's fitted values on this very log, if they are at hand."""
-    act, gamma = _acting(policy, data), policy.gamma
-    is_harmless = policy.record.agent == CLONE or len(data) < FEWEST_TRANSITIONS
-    if is_harmless or not overlap.overlaps(policy, data, overlaps):
-        return of_actions(act, data, gamma, seed, known)
+
+    def valued(contender: Contender, known: fqe.Fitted | None = None) -> Evaluation:
+        if not isinstance(contender, Policy):
+            amounts = rules.amounts_of(contender, data)
+            following = amounts[np.arange(len(data)) + ~data.last]
+            return of_actions((amounts, following), data, gamma, seed)
+        is_harmless = contender.record.agent == CLONE or len(data) < FEWEST_TRANSITIONS
+        if is_harmless or not overlap.overlaps(contender, data, overlaps):
+            return of_actions(_actions(contender, data), data, gamma, seed, known)
+        return _held_out(contender, data, gamma, seed, relearn, known)
+
+    own = _behaviour_value(data, gamma, seed)
+    result = replace(valued(policy, known), behaviour_value=own.value, against=BEHAVIOUR)
+    theirs: Estimate | None = own
+    if rival is not None:
+        other = valued(rival)
+        name = "the other policy" if isinstance(rival, Policy) else rules.name_of(rival)
+        result, theirs = replace(result, against=name), other.estimate
+        if not theirs:
+            result.notes.append(f"The gain is not known. For the rival, {other.reason}")
+    return result.gaining(_apart(result.estimate, theirs)) if result.estimate and theirs else result
+
+
+def _held_out(
+    policy: Policy,
+    data: Dataset,
+    gamma: float,
+    seed: int,
+    relearn: Relearn,
+    known: fqe.Fitted | None,
+) -> Evaluation:
     held = independent_units(data) % 2 == 0
     if data.is_one_step:
         held = folds_of(data.unit_numbers, generator(seed, Stream.FOLDS)) == 0
-    twin = relearn(policy, data.excerpt(~held))
-    result = of_actions(_acting(twin, data), data.excerpt(held), gamma, seed)
+    twin, part = relearn(policy, data.excerpt(~held)), data.excerpt(held)
+    result = of_actions(_actions(twin, part), part, gamma, seed)
     result.notes.append(
         "The policy learned from this log, so one that learned from the other rows is judged "
         f"on {held.sum():,} that were held out."
@@ -57,34 +86,44 @@ def from_log(
     if data.is_one_step or result.value is None:
         return result
     # With twice the rows, the policy itself may be anywhere up to its own flattering value.
-    encoding = Encoding.of(data, gamma)
-    own = (known or fqe.fit_values(data, encoding, gamma, _chosen(act, data, encoding), seed)).value
-    return replace(result, low=min(result.low or 0, own), high=max(result.high or 0, own))
+    if not known:
+        encoding = Encoding.of(data, gamma)
+        known = fqe.fit_values(
+            data, encoding, gamma, _inner(_actions(policy, data), encoding), seed
+        )
+    low, high = min(result.low or 0, known.value), max(result.high or 0, known.value)
+    return replace(result, low=low, high=high)
 
 
-def _acting(policy: Policy, data: Dataset) -> Act:
+def _apart(ours: Estimate, theirs: Estimate) -> Estimate:
+    """The difference, from each one's own limits (Zou and Donner 2008)."""
+    gap = ours.value - theirs.value
+    down = math.hypot(ours.value - (ours.low or 0), (theirs.high or 0) - theirs.value)
+    up = math.hypot((ours.high or 0) - ours.value, theirs.value - (theirs.low or 0))
+    return Estimate(gap, gap - down, gap + up)
+
+
+def _actions(policy: Policy, data: Dataset) -> Actings:
     def act(rows: Array) -> Array:
         inner = policy.inner_actions(translated(rows, data, policy.encoding))
         return policy.encoding.outer_actions(inner)
 
-    return lambda observations: in_chunks(act, observations)
+    return in_chunks(act, data.observations), in_chunks(act, data.next_observations)
 
 
-def _chosen(act: Act, data: Dataset, encoding: Encoding) -> tuple[Array, Array]:
-    """In the log's terms, at each observation and each next one."""
-    here, there = (act(x) for x in (data.observations, data.next_observations))
-    return encoding.inner_actions(here, clipped=False), encoding.inner_actions(there, clipped=False)
+def _inner(actions: Actings, encoding: Encoding) -> Actings:
+    here, there = (encoding.inner_actions(x, clipped=False) for x in actions)
+    return here, there
 
 
 def of_actions(
-    act: Act, data: Dataset, gamma: float, seed: int, known: fqe.Fitted | None = None
+    actions: Actings, data: Dataset, gamma: float, seed: int, known: fqe.Fitted | None = None
 ) -> Evaluation:
-    """`act` gives actions in the user's units, and has not learned from these rewards."""
+    """They are in the user's units, and were not learned from these rewards."""
     encoding = Encoding.of(data, gamma)
-    chosen = _chosen(act, data, encoding)
+    chosen = _inner(actions, encoding)
     method = "fitted Q evaluation" + ("" if data.is_one_step else f" with γ = {gamma:g}")
     result = Evaluation(method, gamma=gamma, episodes=data.n_episodes, notes=[UNCONFOUNDED])
-    result = replace(result, behaviour_value=_behaviour_value(data, gamma, seed))
     if len(data) < FEWEST_TRANSITIONS:
         reason = f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
         return replace(result, reason=reason)
@@ -116,15 +155,12 @@ def _interval(
     return Estimate(*clipped)
 
 
-def _risk(
-    data: Dataset, encoding: Encoding, gamma: float, chosen: tuple[Array, Array], seed: int
-) -> float:
+def _risk(data: Dataset, encoding: Encoding, gamma: float, chosen: Actings, seed: int) -> float:
     """The value of a task that pays 1, and ends, when the policy takes an untried action."""
     nets = fit_model(behaviour_model.MODEL, data, encoding, seed)
 
     def untried(observations: Array, actions: Array) -> Array:
-        states = encoding.states(observations)
-        return behaviour_model.is_untried(nets["actor"], states, actions)
+        return ~habits.is_tried(nets["actor"], encoding.states(observations), actions, True)
 
     starts = fqe.episode_starts(data)
     at_once = in_chunks(untried, data.observations[starts], chosen[0][starts])
@@ -144,16 +180,21 @@ def _risk(
     return float(np.where(at_once, 1, later.at_points.mean(axis=0)).mean())
 
 
-def _behaviour_value(data: Dataset, gamma: float, seed: int) -> float:
+def _behaviour_value(data: Dataset, gamma: float, seed: int) -> Estimate:
     """The logged returns. As for the policy, an episode cut short is valued as if it went on."""
     ends, whole = np.flatnonzero(data.last), data.first[data.starts] | ~data.first.any()
     tails = (data.truncated[ends] * gamma ** (ends - data.starts + 1.0))[whole]
-    value = float(data.returns(gamma)[whole].mean())
-    if tails.mean() < NEGLIGIBLE_TAIL or gamma == 1:
-        return value
-    same = np.zeros((len(data), 1), np.float32)
-    blind = replace(data, action_space=Actions(("action",), (0,)), actions=same[:, 0].astype(int))
-    cut = ends[whole][tails > 0]
-    points = data.next_observations[cut], same[cut]
-    rest = fqe.fit_values(blind, Encoding.of(blind, gamma), gamma, (same, same), seed, points)
-    return value + float(tails[tails > 0] @ rest.at_points.mean(axis=0)) / len(tails)
+    returns, errors = data.returns(gamma)[whole], []
+    if tails.mean() >= NEGLIGIBLE_TAIL and gamma < 1:
+        same = np.zeros((len(data), 1), np.float32)
+        one_action = Actions(("action",), (0,))
+        blind = replace(data, action_space=one_action, actions=same[:, 0].astype(int))
+        cut = ends[whole][tails > 0]
+        points = data.next_observations[cut], same[cut]
+        rest = fqe.fit_values(blind, Encoding.of(blind, gamma), gamma, (same, same), seed, points)
+        later = tails[tails > 0] * rest.at_points
+        returns[tails > 0] += later.mean(axis=0)
+        errors.append(later.sum(axis=1).std(ddof=1) / len(tails))
+    pulls = np.bincount(data.unit_numbers[data.starts[whole]], returns - returns.mean())
+    error = math.hypot(np.linalg.norm(pulls) / len(returns), *errors)
+    return Difference(float(returns.mean()), error, max(len(pulls) - 1, 1)).estimate

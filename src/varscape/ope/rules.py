@@ -14,8 +14,11 @@ from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.data.terms import place_of
 from varscape.ope.one_step_log import Choices
+from varscape.tables.cells import Spelling, number_of
 from varscape.tables.census import Column
 from varscape.tables.labels import Label, Positions
+from varscape.tables.names import split_names
+from varscape.tables.table import Table
 
 Rule = str | Callable[[pd.DataFrame], object]
 PREFIXES = "column:", "action:"
@@ -67,10 +70,43 @@ def choices_of(rule: Rule, data: Dataset) -> Choices:
     kind, _, name = rule.partition(":")
     if kind == "action":
         return np.full(len(data), place_of(name, labels, rule))
+    cells = _table_of(data, rule).read({"x": Column(name, "text")})["x"].gather(data.source_rows)
+    return _placed(cells.to_list(), labels, rule)
+
+
+def amounts_of(rule: Rule, data: Dataset) -> Floats:
+    """Rows × dimensions of continuous actions."""
+    order, shape = np.argsort(data.source_rows), data.actions.shape
+    found: object
+    if not isinstance(rule, str):
+        found = _in_order(rule(_shown(data.subset(order) if len(order) else data)), len(data))
+    elif rule.startswith("action:"):
+        found = [[number_of(x, Spelling()) for x in split_names(rule.partition(":")[2])]] * len(
+            data
+        )
+    else:
+        columns = {x: Column(x, "number") for x in split_names(rule.partition(":")[2])}
+        found = _table_of(data, rule).read(columns).to_numpy()[data.source_rows[order]]
+    amounts = np.asarray(pd.to_numeric(np.asarray(found, object).ravel(), errors="coerce"), float)
+    if amounts.size != data.actions.size or not np.isfinite(amounts).all():
+        each = "a number" if shape[1] == 1 else f"{shape[1]} numbers"
+        raise InputError(f"{name_of(rule)} must give {each} for each of the {shape[0]:,} rows.")
+    return amounts.reshape(shape)[np.argsort(order) if len(order) else slice(None)]
+
+
+def _table_of(data: Dataset, rule: str) -> Table:
     if not data.table:
         raise InputError(f"{rule} needs a table, and {data.title} is not one.")
-    cells = data.table.read({"x": Column(name, "text")})["x"].gather(data.source_rows)
-    return _placed(cells.to_list(), labels, rule)
+    return data.table
+
+
+def _in_order(found: object, count: int) -> object:
+    """What a function returned, by the rows that it was shown."""
+    if isinstance(found, pl.DataFrame):
+        return pd.DataFrame(found.to_dict(as_series=False))
+    if isinstance(found, pd.Series | pd.DataFrame) and set(found.index) == set(range(count)):
+        return found.sort_index()
+    return found
 
 
 def _placed(cells: Sequence[object], labels: Sequence[Label], what: str) -> Choices:
@@ -85,13 +121,9 @@ def _placed(cells: Sequence[object], labels: Sequence[Label], what: str) -> Choi
 
 
 def _returned(found: object, labels: Sequence[Label], count: int) -> Choices:
-    found = (
-        pd.DataFrame(found.to_dict(as_series=False)) if isinstance(found, pl.DataFrame) else found
-    )
+    found = _in_order(found, count)
     if np.shape(np.asarray(found, object))[:1] != (count,):
         raise InputError(f"The function must return an action for each of the {count:,} rows.")
-    if isinstance(found, pd.Series | pd.DataFrame) and set(found.index) == set(range(count)):
-        found = found.sort_index()
     if isinstance(found, pd.DataFrame) and "action" in found and "action" not in labels:
         found = found["action"]  # as `predict` gives them
     if not isinstance(found, pd.DataFrame):

@@ -16,6 +16,7 @@ from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.one_step_log import Choices, share_of
 from varscape.policy.encoding import Encoding
+from varscape.policy.habits import RAREST_CHANCE
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import folds_of
 from varscape.rewards.trees import MOST_ACTIONS
@@ -23,8 +24,7 @@ from varscape.runs.streams import Stream, generator
 
 MOST_ROWS, MOST_ENTRIES = 150_000, 10_000_000  # of a larger log, whole episodes are sampled
 FEWEST_UNITS, STRETCHES = 20, 50  # with fewer episodes, stretches of the log stand in for them
-RAREST_CHANCE = 0.02  # of what uniform choice would give; an action with less counts as untried
-LEAST_CHANCE = 0.5  # of the same
+LEAST_CHANCE = 0.5  # of what uniform choice would give
 RANGE_SLACK = 0.005  # of a column's range
 CELL_RIDGE, SMOOTH_RIDGE = 0.01, 1.0  # in rows
 

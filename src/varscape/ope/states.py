@@ -40,11 +40,18 @@ def with_few_labels(data: Dataset) -> Dataset:
 
 
 def without_lone_endings(data: Dataset) -> Dataset:
-    """At the last step of a window, a row has an outcome only if it ends its episode."""
-    steps = data.steps
-    is_final, is_cut = steps == steps.max(), data.truncated & (steps == steps.max() - 1)
-    is_window = data.terminated[is_final].all() and is_cut.sum() >= HORIZON_SHARE * data.n_episodes
-    return data.excerpt(~is_final) if is_window else data
+    """The last row that was watched has an outcome only if it is terminal.
+
+    Endings would then seem likelier than they are, so as large a share of them is left out.
+    """
+    if data.censored is None:
+        return data
+    endings = np.flatnonzero(data.terminated)
+    endings = endings[np.argsort(data.censored[endings], kind="stable")]
+    due = np.floor(data.censored[endings].cumsum(dtype=float) + 0.5)
+    is_kept = np.ones(len(data), bool)
+    is_kept[endings[np.diff(due, prepend=0) > 0]] = False
+    return data.excerpt(is_kept)
 
 
 def with_step(data: Dataset) -> Dataset:

@@ -1,6 +1,6 @@
 """A policy that is a few small networks."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from varscape.core import weights
 from varscape.core.arrays import Bools, Floats, Records
 from varscape.deep.acting import Greedy, values_of
 from varscape.deep.networks import Net, mean_and_log_variance, one_hot
-from varscape.policy import winners_curse
+from varscape.policy import habits, winners_curse
 from varscape.policy.encoding import Encoding
 from varscape.policy.protocol import Policy, assessment
 from varscape.policy.record import FitRecord
@@ -28,16 +28,18 @@ class NeuralPolicy(Policy):
     noise: Net
     support: Support
     record: FitRecord
+    behaviour: Net = field(default_factory=dict)  # the log's; formats 1 and 2 lack it
 
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralPolicy":
         encoding, record = Encoding.restored(about["encoding"]), FitRecord(**about["facts"])
         greedy = Greedy(arrays["nets"], len(encoding.actions.low), record.settings.get("pessimism"))
         support = Support(**arrays["support"])
-        return cls(encoding, greedy, arrays["values"], arrays["noise"], support, record)
+        values, noise, behaviour = arrays["values"], arrays["noise"], arrays.get("behaviour", {})
+        return cls(encoding, greedy, values, noise, support, record, behaviour)
 
     def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
-        return self._chosen(self.encoding.states(observations), allowed)
+        return np.asarray(self.greedy(self.encoding.states(observations), allowed))
 
     def values_at(self, observations: Floats, actions: Floats) -> Floats:
         states = self.encoding.states(observations)
@@ -45,29 +47,28 @@ class NeuralPolicy(Policy):
 
     def assess(self, observations: Floats, allowed: Bools | None = None) -> Records:
         encoding, states = self.encoding, self.encoding.states(observations)
-        actions, distance = self._chosen(states, allowed), self.support.distance(states)
+        actions, distance = np.asarray(self.greedy(states, allowed)), self.support.distance(states)
         vectors = actions if encoding.continuous else one_hot(actions, encoding.n_actions)
         log_variance = mean_and_log_variance(self.noise, states, vectors, LEAST_NOISE)[1]
         noise = np.exp(log_variance.astype(float).clip(max=MOST_LOG_VARIANCE) / 2)
         value, ignorance = self._valued(states, actions, distance)
+        supported = (distance <= self.support.threshold) & encoding.is_familiar(observations)
+        if self.behaviour:
+            supported &= habits.is_tried(self.behaviour, states, actions, encoding.continuous)
         return assessment(
             action=actions.astype(float),
             value=value,
             aleatoric_std=np.minimum(noise * self.record.reward_std, self.record.reward_range / 2),
             epistemic_std=ignorance,
-            supported=(distance <= self.support.threshold) & encoding.is_familiar(observations),
+            supported=supported,
         )
 
     def packed(self) -> bytes:
         arrays = {"nets": self.greedy.nets, "values": self.values, "noise": self.noise}
         about = {"encoding": self.encoding.stored(), "facts": asdict(self.record)}
-        return weights.pack(KIND, about, arrays | {"support": self.support._asdict()})
-
-    def _chosen(self, states: Floats, allowed: Bools | None) -> Floats:
-        if allowed is None:
-            return np.asarray(self.greedy(states))
-        scores = np.where(allowed, self.greedy.scores(states), -np.inf)
-        return np.asarray(scores.argmax(axis=1)[:, None], np.float32)
+        return weights.pack(
+            KIND, about, arrays | {"support": self.support._asdict(), "behaviour": self.behaviour}
+        )
 
     def _valued(self, states: Floats, actions: Floats, distance: Floats) -> tuple[Floats, Floats]:
         """Beyond the log's support, ignorance rises to that of knowing only the bounds."""

@@ -8,8 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.container import BarContainer
 
 from varscape.data.dataset import Dataset
-from varscape.offline.choosing import Candidate
-from varscape.offline.fitting import Fit
+from varscape.offline.fitting import Fit, Tried
 from varscape.ope.evaluation import Evaluation
 from varscape.report import style
 from varscape.report.page import Grid, Page, Picture, Section
@@ -19,7 +18,7 @@ SAMPLED_ROWS = 20_000
 
 
 def fit_page(
-    fit: Fit, data: Dataset, evaluation: Evaluation, candidates: Sequence[Candidate] = ()
+    fit: Fit, data: Dataset, evaluation: Evaluation, candidates: Sequence[Tried] = ()
 ) -> Page:
     record = fit.policy.record
     name = Path(data.title).name
@@ -41,12 +40,12 @@ def fit_page(
     return page
 
 
-def _choice(candidates: Sequence[Candidate]) -> Section:
+def _choice(candidates: Sequence[Tried]) -> Section:
     rows = [
         [
             x.name,
-            "held-out episodes" if x.twins else "its own episodes",
-            str(x.shown or "not known"),
+            "held-out episodes" if x.is_held_out else "its own episodes",
+            str(x.value or "not known"),
         ]
         for x in candidates
     ]

@@ -14,7 +14,7 @@ from varscape.deep.actors import action_values, squashed
 from varscape.deep.algorithm import ActInputs, Losses, LossInputs, OnlineAgent
 from varscape.deep.learner import bellman
 from varscape.deep.networks import Net, Nets, create_net
-from varscape.deep.settings import BatchSize, Hidden, Learning, Lookahead, Members, Online
+from varscape.deep.settings import BatchSize, Hidden, Learning, Members, Online
 
 NOISE_DRAWS = 2  # an action in the next state, and one in this
 
@@ -23,7 +23,6 @@ class Settings(Online):
     hidden: Hidden = [128, 128]  # noqa: RUF012
     batch_size: BatchSize = 128
     final_rate_share: Probability = 1.0
-    n_step: Lookahead = 1
     tau: Fraction = 0.005
     n_critics: Members = 2
     temperature: Positive = 1.0

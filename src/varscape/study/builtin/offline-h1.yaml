@@ -23,7 +23,7 @@ agents:
     sweep: {conservatism: [0.003, 0.01, 0.1], learning_rate: [0.001, 0.002]}
   cql_u_default: {agent: cql_u, ablation: true}
   cql_u_published:
-    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0, n_step: 1}
+    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
   no_penalty: {agent: cql_u, ablation: true, uncertainty_weight: 0.0}
   surface:
     agent: cql_u

@@ -11,7 +11,7 @@ agents:
   cql: {}
   cql_u: {}
   cql_u_published:
-    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0, n_step: 1}
+    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
 experiment:
   n_steps: 100000
   n_seeds: 4

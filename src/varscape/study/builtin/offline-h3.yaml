@@ -13,7 +13,7 @@ agents:
   iql: {}
   cql_u: {}
   cql_u_published:
-    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0, n_step: 1}
+    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
   expectiles:
     agent: iql
     ablation: true

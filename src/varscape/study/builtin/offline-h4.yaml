@@ -15,7 +15,7 @@ agents:
     sweep: {calibration_quantile: [0.7, 0.8, 0.9]}
   no_penalty: {agent: cql_u, uncertainty_weight: 0.0}
   cql_u_published:
-    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0, n_step: 1}
+    {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
 experiment:
   n_steps: 12000
   n_seeds: 4
