@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	@$(BIN)/varscape run tabular obp-agents
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # The tabular tests, with every index of compiled code checked and fresh memory filled with junk.
 # numba's cache would serve unchecked code, so they get an empty one.
@@ -41,4 +41,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "varscape needs Python 3.14: make PYTHON=python3.14")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,20 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VARSCAPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        base = tmp_path_factory.getbasetemp()  # xdist's workers share what they compile
+        base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+        patch.setenv("VARSCAPE_CACHE", str(base / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def short_training():
+    """The tests' logs are small, so their networks need few updates."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("varscape.offline.fitting.UPDATES", (1_500, 1_500))
+        patch.setattr("varscape.ope.fqe.CYCLE_UPDATES", 600)
+        patch.setattr("varscape.ope.fqe.MOST_CYCLES", 3)
+        patch.setattr("varscape.ope.models.MODEL_UPDATES", 1_500)
         yield
 
 

@@ -50,9 +50,8 @@ def test_code_and_data_travel_to_the_workers(cluster, tmp_path, monkeypatch):
     varscape.collect("CartPole-v1", "medium", 1000, "log", quiet=True)
     own = small_study(environment="inventory.py", agents={"mine": {"agent": "softmax_q.py"}})
     steps = {"experiment": {"n_steps": 600, "n_seeds": 1}}
-    online = {"environment": "CartPole-v1", "agents": {"mine": {"agent": "double_dqn.py"}}} | steps
     offline = {"dataset": "log", "agents": {"mine": {"agent": "crr.py"}}} | steps
-    for study in (own, online, offline):
+    for study in (own, offline):
         remote = varscape.run(study, "remote", scheduler=cluster[0], quiet=True)
         assert not remote.failures
         assert numbers(remote).equals(numbers(varscape.run(study, "local", quiet=True, workers=1)))

@@ -35,15 +35,16 @@ def playing(nets, encoding, config):
 
 
 def one_state(actions, /, **changes):
-    ones = np.ones((len(actions), 1))
-    arrays = {"observations": ones, "next_observations": ones, "actions": actions, "rewards": ones}
+    ones = np.ones((len(actions), 2))  # as wide as the other logs here, to share compiled loops
+    arrays = {"observations": ones, "next_observations": ones, "actions": actions}
+    arrays["rewards"] = ones[:, 0]
     return replace(
         varscape.load_dataset(arrays | {"timeouts": np.arange(len(ones)) % 5 == 4}), **changes
     )
 
 
 def values(nets, encoding, config):
-    states, actions = np.zeros((2, 1), np.float32), np.float32([[0], [1]])
+    states, actions = np.zeros((2, 2), np.float32), np.float32([[0], [1]])
     return (
         acting.values_of(nets["critic"], states, actions, config.continuous).mean(0)
         * encoding.reward_scale
@@ -72,7 +73,7 @@ def test_actions_are_in_the_users_range(name):
         action_space=Actions(("action",), (), (10,), (20,)),
         actions=np.full((100, 1), 17.0),
     )
-    action = playing(*learn(name, data, 500, hidden=16))(np.ones((1, 1)))[0, 0]
+    action = playing(*learn(name, data, 500, hidden=16))(np.ones((1, 2)))[0, 0]
     assert action == pytest.approx(17, abs=0.05) if name == "bc" else 10 <= action <= 20
 
 
@@ -87,7 +88,7 @@ def test_units_do_not_matter(name):
         return np.hstack([rows + 1000, np.full_like(rows, 0.1)])
 
     ends = np.arange(3000) % 3 == 2
-    for units, factor in [(np.array, 1), (moved, 1000)]:
+    for units, factor in [(lambda rows: np.hstack([rows, 0 * rows]), 1), (moved, 1000)]:
         arrays = {
             "observations": units(seen),
             "actions": actions,

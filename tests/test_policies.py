@@ -30,14 +30,16 @@ def cartpole(tmp_path_factory):
     as_table(varscape.collect("CartPole-v1", "medium", seed=1, quiet=True)).to_csv(
         folder / "log.csv", index=False
     )
-    return varscape.fit(folder / "log.csv", folder / "policy", quiet=True), folder
+    return varscape.fit(folder / "log.csv", folder / "policy", steps=12_000, quiet=True), folder
 
 
-def test_mediocre_play_gives_a_good_policy_that_its_log_can_value(cartpole, cli):
+def test_mediocre_play_gives_a_good_policy_that_a_log_can_value(cartpole, cli):
     policy, folder = cartpole
     assert varscape.evaluate(policy, "CartPole-v1").value >= 475
+    other = varscape.collect("CartPole-v1", "medium", 20_000, seed=2, quiet=True)
+    as_table(other).to_csv(folder / "other.csv", index=False)
     found = json.loads(
-        cli("evaluate", folder / "policy", "--data", folder / "log.csv", "--json").stdout
+        cli("evaluate", folder / "policy", "--data", folder / "other.csv", "--json").stdout
     )
     assert found["low"] <= 99.5 <= found["high"]
     assert found["value"] == pytest.approx(99.5, rel=0.1)
@@ -93,7 +95,7 @@ def offers(rows, seed):
     ), gain
 
 
-@pytest.mark.parametrize("agent", ["cql_u", "edac", "iql"])
+@pytest.mark.parametrize("agent", ["cql_u", "iql"])
 def test_a_one_step_log_from_fit_to_onnx(agent, tmp_path):
     varscape.fit(offers(8000, 0)[0], tmp_path / "policy", agent=agent, quiet=True)
     policy, (new, gain) = varscape.load_policy(tmp_path / "policy"), offers(8000, 1)

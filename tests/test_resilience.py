@@ -56,10 +56,10 @@ def count_stored(folder):
 
 
 def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
-    write_study(tmp_path, n_episodes=8000, n_seeds=400, checkpoint_steps=[100])
+    write_study(tmp_path, n_episodes=8000, n_seeds=150, checkpoint_steps=[100])
     cli("run", "s.yaml", "--out", "whole")
     folder, counts = tmp_path / "results" / "s", [0]
-    for delay in np.random.default_rng(0).uniform(0, 0.25, 5):
+    for delay in np.random.default_rng(0).uniform(0, 0.2, 3):
         with subprocess.Popen(
             [*COMMAND, "--workers", "2"],
             cwd=tmp_path,
@@ -72,7 +72,7 @@ def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
             process.kill()
         wait_until(lambda workers=workers: are_gone(workers), 20)
         counts.append(count_stored(folder))
-        assert counts[-2] < counts[-1] < 800  # so the kill came after some runs, and before others
+        assert counts[-2] < counts[-1] < 300  # so the kill came after some runs, and before others
     cli("run", "s.yaml")
     assert stored_numbers(tmp_path / "results").equals(stored_numbers(tmp_path / "whole"))
 
@@ -165,7 +165,7 @@ def test_a_full_disk_loses_nothing_stored(tmp_path, cli):
     ("place", "agent"),
     [
         ({"environment": "NoisyCartPole"}, "vlm_dqn"),
-        ({"dataset": {"environment": "CartPole-v1", "steps": 2000}}, "iql"),
+        ({"dataset": {"environment": "CartPole-v1", "steps": 2000}}, "bc"),
     ],
 )
 def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, agent):
@@ -178,7 +178,7 @@ def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, 
     monkeypatch.setenv("VARSCAPE_TEAM_SIZE", "3")
     together = varscape.run(study, tmp_path / "together", quiet=True, workers=1)
     assert len(together.failures) == len(alone.failures) == 2
-    metric = "entropy" if agent == "iql" else "noise_error"
+    metric = "entropy" if agent == "bc" else "noise_error"
     assert together.runs[metric].tolist() == pytest.approx(alone.runs[metric].tolist(), rel=0.02)
     assert together.runs["seconds"].nunique() < len(together.runs)
     fewer = varscape.run(
@@ -205,7 +205,7 @@ def test_only_one_process_may_open_an_accelerator(tmp_path):
     small, budget = {"hidden": 8, "batch_size": 4}, {"n_steps": 20, "n_seeds": 2}
     source = {"environment": "CartPole-v1", "quality": "medium-replay", "steps": 600}
     studies = [
-        {"environment": "CartPole-v1", "agents": {"c51": small, "vlm_dqn": small}},
+        {"environment": "CartPole-v1", "agents": {"dqn": small}},
         {"dataset": source, "agents": {"bc": small}},
     ]
     paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

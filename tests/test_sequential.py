@@ -8,14 +8,6 @@ import sequential_logs as logs
 import varscape
 
 
-@pytest.fixture(autouse=True)
-def short_training(monkeypatch):
-    """These tasks are small, so their networks need few updates."""
-    monkeypatch.setattr("varscape.offline.fitting.UPDATES", (1_500, 1_500))
-    monkeypatch.setattr("varscape.ope.fqe.CYCLE_UPDATES", 300)
-    monkeypatch.setattr("varscape.ope.fqe.MOST_CYCLES", 3)
-
-
 def stop_or_go_on(episodes=3_000):
     """Stop for 0.3, or go on and then choose between +1 and −10. `x` means nothing."""
     rng = np.random.default_rng(0)

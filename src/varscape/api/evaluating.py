@@ -145,9 +145,9 @@ def by_episodes(
 
 def relearner(file: str | None) -> Relearn:
     def relearn(policy: Policy, data: Dataset) -> NeuralPolicy:
-        from varscape.offline.fitting import learn
+        from varscape.offline.fitting import learn_twin
 
-        greedy, encoding, _ = learn(data, _learner_of(policy, file), policy.record, quiet=True)
+        greedy, encoding, _ = learn_twin(data, _learner_of(policy, file), policy.record)
         return NeuralPolicy(encoding, greedy, {}, {}, policy.support, policy.record)
 
     return relearn

@@ -45,7 +45,15 @@ def from_episodes(
     terminated[last] = [episode.terminated for episode in episodes]
     rewards = np.concatenate([e.rewards for e in episodes], dtype=float).ravel()
     columns = seen[rows], taken, rewards, seen[rows + 1], terminated, last & ~terminated
-    return Dataset(title, features, space, *columns, np.roll(last, 1), about=about)
+    return Dataset(
+        title,
+        features,
+        space,
+        *columns,
+        np.roll(last, 1),
+        about=about,
+        source_rows=np.arange(len(last)),
+    )
 
 
 def checked_actions(title: str, space: object) -> ActionSpace:

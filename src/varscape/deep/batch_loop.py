@@ -17,6 +17,7 @@ from varscape.deep.settings import Learning
 from varscape.runs.streams import Stream, generator
 
 BLOCK = 250  # updates whose random numbers are drawn at once; stored runs depend on it
+COMMON_SIZE = 2**22  # numbers
 type _Own[Config] = tuple[
     Config, tuple[Tensor, Tensor]
 ]  # with the rows to pick, and the losses' noise
@@ -47,7 +48,7 @@ class BatchLoop[Config: Learning]:
         nets: Nets | None = None,
     ) -> None:
         self.done, self._total, self._algorithm, self._members = 0, total, algorithm, members
-        self._table = runtime.on_device(table.rows)
+        self._rows, self._table = len(table.rows), runtime.on_device(_padded(table.rows))
         self._cumulative = None if table.weights is None else table.weights.cumsum()
         created = (nets or algorithm.create(generator(s, Stream.WEIGHTS), c) for c, s in members)
         self._learners = runtime.stack([create_learner(algorithm, own) for own in created])
@@ -75,11 +76,17 @@ class BatchLoop[Config: Learning]:
     def _draw(self, config: Config, seed: int) -> tuple[Ints, Floats]:
         rng, shape = generator(seed, Stream.AGENT, self.done // BLOCK), (BLOCK, config.batch_size)
         if self._cumulative is None:
-            picks = rng.integers(len(self._table), size=shape)
+            picks = rng.integers(self._rows, size=shape)
         else:
             picks = self._cumulative.searchsorted(self._cumulative[-1] * (1 - rng.random(shape)))
         noise = rng.standard_normal((BLOCK, *noise_shape(self._algorithm, config)), np.float32)
         return picks, noise
+
+
+def _padded(rows: Floats) -> Floats:
+    """Small tables of one width get one shape, so that they share a compiled loop."""
+    spare = COMMON_SIZE // rows.shape[1] - len(rows)
+    return np.pad(rows, ((0, spare), (0, 0))) if spare > 0 else rows
 
 
 @cache

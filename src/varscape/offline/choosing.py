@@ -14,7 +14,7 @@ from varscape.core.chunks import in_chunks
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
 from varscape.offline.cautious import Improver
-from varscape.offline.fitting import Learned, Tried, learn, record_for
+from varscape.offline.fitting import Learned, Tried, learn, learn_twin, record_for
 from varscape.ope import sequential
 from varscape.ope.evaluation import Evaluation
 from varscape.ope.sequential_log import SequentialLog
@@ -168,7 +168,7 @@ def _neural_twins(log: SequentialLog, agent: str, record: FitRecord) -> Ints:
     is_first, actions = log.units % 2 == 0, np.zeros(len(log.data), int)
     for half in (is_first, ~is_first):
         part = log.data.excerpt(~half if (~half).any() else half)
-        twin = learn(part, agent, replace(record, updates=record.updates // 2 or 1), quiet=True)
+        twin = learn_twin(part, agent, record)
         actions[half] = _actions(twin, log)[half]
     return actions
 

@@ -73,6 +73,12 @@ def learn(data: Dataset, agent: str, record: FitRecord, quiet: bool) -> Learned:
     return Learned(Greedy.of(learner.nets, config), encoding, losses)
 
 
+def learn_twin(part: Dataset, agent: str, record: FitRecord) -> Learned:
+    """From a part of the log. Of a sequential one that is half, and so it gets half the updates."""
+    updates = record.updates if part.is_one_step else record.updates // 2 or 1
+    return learn(part, agent, replace(record, updates=updates), quiet=True)
+
+
 def fit(data: Dataset, learned: Learned, record: FitRecord) -> Fit:
     (greedy, encoding, losses), gamma, seed = learned, record.settings["gamma"], record.seed
 

@@ -79,19 +79,20 @@ def amounts_of(rule: Rule, data: Dataset) -> Floats:
     order, shape = np.argsort(data.source_rows), data.actions.shape
     found: object
     if not isinstance(rule, str):
-        found = _in_order(rule(_shown(data.subset(order) if len(order) else data)), len(data))
+        found = _in_order(rule(_shown(data.subset(order))), len(data))
     elif rule.startswith("action:"):
-        found = [[number_of(x, Spelling()) for x in split_names(rule.partition(":")[2])]] * len(
-            data
-        )
+        found = len(data) * [
+            [number_of(x, Spelling()) for x in split_names(rule.partition(":")[2])]
+        ]
     else:
         columns = {x: Column(x, "number") for x in split_names(rule.partition(":")[2])}
-        found = _table_of(data, rule).read(columns).to_numpy()[data.source_rows[order]]
+        cells = _table_of(data, rule).read(columns)
+        found = np.column_stack([cells[x].gather(data.source_rows[order]) for x in columns])
     amounts = np.asarray(pd.to_numeric(np.asarray(found, object).ravel(), errors="coerce"), float)
     if amounts.size != data.actions.size or not np.isfinite(amounts).all():
         each = "a number" if shape[1] == 1 else f"{shape[1]} numbers"
         raise InputError(f"{name_of(rule)} must give {each} for each of the {shape[0]:,} rows.")
-    return amounts.reshape(shape)[np.argsort(order) if len(order) else slice(None)]
+    return amounts.reshape(shape)[np.argsort(order)]
 
 
 def _table_of(data: Dataset, rule: str) -> Table:
