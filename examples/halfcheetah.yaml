@@ -1,11 +1,11 @@
-title: Offline learning on HalfCheetah, in an hour
+title: Offline learning on HalfCheetah
 description: >-
   A smaller form of the study offline-locomotion: one task, a tenth of the updates, and each
   learner at the defaults that `varscape fit` uses. The dataset is collected here by SAC, so the
   scores are not comparable with D4RL's.
 needs: mujoco
 dataset: {environment: HalfCheetah-v5, quality: medium, steps: 1000000, seed: 1}
-agents: [bc, td3_bc, cql, iql, edac, cql_u]
+agents: [bc, td3_bc, rebrac, cql, iql, edac, cql_u]
 experiment:
   n_steps: 100000
   n_seeds: 4
@@ -15,6 +15,16 @@ quick:
   dataset.quality: random
   experiment: {n_steps: 10, n_seeds: 2, log_interval: 5, evaluation_episodes: 1}
 claims:
+  - text: edac scores higher than cloning.
+    metric: score
+    of: {agent: edac}
+    expect: higher
+    against: {agent: bc}
+  - text: rebrac scores higher than cloning.
+    metric: score
+    of: {agent: rebrac}
+    expect: higher
+    against: {agent: bc}
   - text: td3_bc scores higher than cloning.
     metric: score
     of: {agent: td3_bc}

@@ -81,6 +81,12 @@ class Valued:
         strays = np.append(untried[1:], 0) * ~data.last + log.is_beyond
         risk = float(np.clip(at_start @ untried + log.gamma * abs(visits) @ strays, 0, 1))
         doubt = risk * float(np.hypot(values.std(), usual.std()))
+        if cells is None:
+            # True visits are not negative, and end once. What these lack, no rows stand for.
+            missing = abs(1 - float(visits @ (1 - log.gamma * ~data.terminated)))
+            negative = float(-visits.clip(max=0).sum() / (abs(visits).sum() + 1e-300))
+            risk = min(max(risk + missing, negative), 1)
+            doubt += missing * float(np.ptp(values))
         return cls(value, pulls, hidden, weights, risk, doubt, doubt)
 
     @property
