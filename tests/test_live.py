@@ -263,3 +263,25 @@ def test_an_action_with_rare_and_large_rewards_is_not_given_up():
             action = bandit.act()
             bandit.record(action, rng.normal(1) if action == "safe" else 30 * (rng.random() < 0.1))
         assert bandit.act(greedy=True) == "big"
+
+
+def test_a_jackpot_is_not_given_up_with_features_either():
+    chances, sizes = np.array([0.3, 0.1, 0.04]), np.array([5, 12, 100])
+    for seed in range(4):
+        bandit, rng = (
+            varscape.make_bandit(3, features=["x"], seed=seed),
+            np.random.default_rng(seed),
+        )
+        for _ in range(40):
+            chosen = bandit.choose(pd.DataFrame({"x": rng.normal(size=50)}))
+            actions = chosen["action"].to_numpy(int)
+            bandit.reward(chosen["id"], (rng.random(50) < chances[actions]) * sizes[actions])
+        assert (bandit.log()["action"] == 2).sum() > 100
+
+
+def test_no_row_is_learned_twice():
+    bandit = serve(varscape.make_bandit(ACTIONS, features=FEATURES), 100)
+    other = serve(varscape.make_bandit(ACTIONS, features=FEATURES), 100, seed=1).log()
+    for log in (bandit.log(), other[:60], other[:60].sort_values("reward"), other):
+        bandit.learn(log)
+    assert bandit.beliefs({"age": 30, "city": "Lyon"})["n"].sum() == 200

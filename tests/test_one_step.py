@@ -283,3 +283,27 @@ def test_a_function_cannot_hide_that_a_policy_learned_from_the_log(crossed):
     assert varscape.evaluate(wrapped, data=made(1, crossing(1.0)).rows, obs=OBS).gain_low > 0
     with pytest.raises(varscape.InputError, match="--gamma is for sequential"):
         varscape.evaluate(policy, data=log.rows, gamma=0.9)
+
+
+def test_an_action_gets_no_credit_for_who_may_have_it(tmp_path):
+    rng = np.random.default_rng(1)
+    is_member = rng.random(3_000) < 0.3
+    is_gift = is_member & (rng.random(3_000) < 0.5)
+    rows = pd.DataFrame({"obs": rng.normal(size=3_000), "may": np.where(is_member, "", "none")})
+    rows["action"] = np.where(is_gift, "gift", "none")
+    rows["reward"] = 5 * is_member - is_gift + rng.normal(size=3_000)
+    varscape.fit(rows, tmp_path, allowed="may", quiet=True)
+    found = varscape.load_policy(tmp_path).predict(rows, all_actions=True)
+    assert set(found["action"]) == {"none"}
+    values = found.loc[is_member, ["value", "value_none", "value_gift"]].mean()
+    assert values.tolist() == pytest.approx([5, 5, 4], abs=0.2)
+
+
+def test_the_finding_says_where_the_rival_falls_back():
+    rng = np.random.default_rng(1)
+    visits = rng.integers(8, size=3_000)
+    rows = pd.DataFrame({"obs": visits, "action": np.where(visits >= 4, "gift", "none")})
+    rows["reward"] = visits - (visits >= 4) + rng.normal(size=3_000)
+    found = varscape.evaluate(varscape.fit(rows, quiet=True), data=rows)
+    assert found.against_share == pytest.approx(0.5, abs=0.05)
+    assert "everyone" not in found.finding

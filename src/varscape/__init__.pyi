@@ -25,6 +25,7 @@ from .data.loading import load_dataset as load_dataset
 from .deep.agent import NeuralAgent as NeuralAgent
 from .deep.reward_net import HeteroskedasticRewardNet as HeteroskedasticRewardNet
 from .envs.finite_env import FiniteEnv as FiniteEnv
+from .envs.jax_env import JaxEnv as JaxEnv
 from .envs.mdp import FiniteMDP as FiniteMDP, Outcome as Outcome
 from .estimators.variance_map import VarianceLandscapeMap as VarianceLandscapeMap
 from .estimators.welford import WelfordAccumulator as WelfordAccumulator
@@ -48,6 +49,8 @@ TeleportGridworld = _finite_env
 CliffWalking = _finite_env
 WindyMaze = _finite_env
 DeepSea = _finite_env
+Chain = _finite_env
+SixArms = _finite_env
 RiverSwim = _finite_env
 RandomMDP = _finite_env
 RandomGridworld = _finite_env

@@ -1,6 +1,6 @@
 """What is built in."""
 
-from varscape.envs.names import CONTEXTUAL, FINITE, NOISY_CONTROL
+from varscape.envs.names import BUILDERS, NOISY_CONTROL
 from varscape.runs.registry import AGENTS, summary
 from varscape.study import catalogue
 
@@ -12,12 +12,12 @@ def available() -> dict[str, dict[str, str]]:
     def first_line(text: str | None) -> str:
         return (text or "").strip().partition("\n")[0]
 
-    finite = {name: first_line(builder(name).__doc__) for name in FINITE | CONTEXTUAL}
+    built = {name: first_line(builder(name).__doc__) for name in BUILDERS}
     noise = "with reward noise that depends on the state"
     return {
         "studies": {n: catalogue.header(n)["title"] for n in catalogue.names()},
         "agents": {name: first_line(summary(name)) for name in AGENTS},
-        "environments": finite | {n: f"{plain}, {noise}." for n, plain in NOISY_CONTROL.items()},
+        "environments": built | {n: f"{plain}, {noise}." for n, plain in NOISY_CONTROL.items()},
     }
 
 

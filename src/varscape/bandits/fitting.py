@@ -37,13 +37,13 @@ def fit(
         # The model's forecast of the gain is steadier than the rows' verdict, so both have a say.
         if np.mean(ours.scores - single.scores + ours.picks.direct - single.picks.direct) <= 0:
             log = log.impersonal()
-    model = log.rewards.model(log.fitted + data.costs[data.actions], rng)
+    model = log.rewards.model(log.modelled, rng)
     support, _ = Support.of_log(data, log.encoding, generator(seed, Stream.SUPPORT))
     bounds = float(data.gross_rewards.min()), float(data.gross_rewards.max())
     counts = overlap.counts_of(data, log.encoding, record.reward_std)
     record = replace(record, value_bounds=bounds, counts=counts)
     policy = OneStepPolicy(
-        log.encoding, model, data.costs, traits, log.tried, support, record, greedy
+        log.encoding, model, data.costs, traits, log.tried, support, record, greedy, log.set_levels
     )
     bench = Bench(log, [policy], relearn)
     pair = bench.pair(policy, None)

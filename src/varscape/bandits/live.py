@@ -1,6 +1,5 @@
 """The live bandit: it chooses now, and learns when outcomes come."""
 
-import hashlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from varscape.bandits import live_tables
+from varscape.bandits.repeats import unlearned
 from varscape.bandits.replica import Replica
 from varscape.bandits.store import Store
 from varscape.bandits.terms import USUAL_EXPLORATION, Cell, Terms
@@ -124,22 +124,17 @@ class Bandit:
     def learn(self, log: LogSource, **columns: Unpack[LogFlags]) -> None:
         """Starts from a one-step log, with the column keywords of `fit`.
 
-        Its rows stay out of `log()`. The same log again changes nothing.
+        Its rows stay out of `log()`. Rows that it has learned before are passed over.
         """
         with self._current():
             contexts, labels, rewards = live_tables.read_outcomes(log, self._terms, columns)
-            digest = hashlib.sha256(repr((contexts, labels, rewards)).encode()).hexdigest()
             with self._store.writing():
-                if not self._store.add_log(digest):
-                    contexts, labels, rewards = [], [], []
                 self._replica.read_terms()
-                actions, now = list(map(self._terms.number, labels)), time.time()
-                for cells, action, reward in zip(
-                    self._cells(contexts, True), actions, rewards, strict=True
-                ):
-                    self._store.add_outcome(
-                        self._store.add_choice(now, cells, [], action, None), reward
-                    )
+                cells, actions = self._cells(contexts, True), map(self._terms.number, labels)
+                rows, now = list(zip(cells, actions, rewards, strict=True)), time.time()
+                for context, action, reward in unlearned(rows, self._store):
+                    choice = self._store.add_choice(now, context, [], action, None)
+                    self._store.add_outcome(choice, reward)
         self._replica.catch_up(at_once=True)
 
     def add_action(self, label: Action, features: Mapping[str, object] | None = None) -> None:

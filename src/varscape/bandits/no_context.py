@@ -5,6 +5,7 @@ import numpy as np
 from varscape.bandits.history import Outcomes
 from varscape.bandits.layer import Layer, Sight
 from varscape.bandits.learner import View
+from varscape.bandits.rare_rewards import unseen_worth
 from varscape.core.arrays import Floats, Ints, Records
 from varscape.core.jit import compiled
 from varscape.estimators import population
@@ -22,7 +23,11 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
     cells, bonuses = np.zeros(n_actions, BELIEF), np.zeros(n_actions)
     if len(outcomes):
         fitted = population.create_population(has_one_noise)
-        _fit(fitted, cells, outcomes.actions, (outcomes.rewards - centre) / scale, bonuses)
+        uses, rewards = uses_after(len(outcomes)), (rewards - centre) / scale
+        _fit(fitted, cells, outcomes.actions, rewards, uses, bonuses)
+        unseen = unseen_worth(rewards, outcomes.actions, n_actions, uses)
+        bonuses = np.maximum(bonuses, unseen)
+        cells["ignorance"] = np.maximum(cells["ignorance"], (unseen / np.log(uses)) ** 2)
     is_known = cells["ignorance"] > 0  # not while it is untried, or all rewards have been equal
     variances = np.where(is_known, cells["ignorance"], 1 / (cells["n"] + 1))
     variances = variances.clip(LEAST_VARIANCE)
@@ -37,15 +42,19 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
     return View(see, layer, np.ones(1), centre, scale)
 
 
+def uses_after(count: int) -> float:
+    return float(HORIZON_FACTOR * (count + HEAD_START))
+
+
 @compiled
 def _fit(
-    fitted: Population, cells: Records, actions: Ints, rewards: Floats, bonuses: Floats
+    fitted: Population, cells: Records, actions: Ints, rewards: Floats, uses: float, bonuses: Floats
 ) -> None:
     for row in range(len(actions)):
         population.observe(fitted, cells[actions[row]], rewards[row])
     for _ in range(FITTING_STEPS):
         population.refit(fitted, cells, np.arange(len(cells)))
-    prior, uses = fitted.prior[0], HORIZON_FACTOR * (len(actions) + HEAD_START)
+    prior = fitted.prior[0]
     for action in range(len(cells)):
         cell = cells[action]
         if cell["n"] and prior["spread2"]:
@@ -54,8 +63,3 @@ def _fit(
             bonuses[action] = population.value_of_information(
                 fitted.posterior, cell["estimate"], 1.0, 0.0, odds
             )
-            # Equal rewards, where others vary, may be the gaps between rare and large ones.
-            if not cell["m2"] and prior["pooled"]:
-                unseen = (prior["high"] - prior["low"]) / cell["n"]
-                bonuses[action] = max(bonuses[action], unseen * np.log(uses))
-                cell["ignorance"] = max(cell["ignorance"], unseen**2)

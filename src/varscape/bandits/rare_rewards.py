@@ -8,6 +8,7 @@ from varscape.core.arrays import Floats, Ints
 from varscape.rewards.stacking import levels_of
 
 RARE_SHARE = 0.3  # of the outcomes pay anything, at the most
+JACKPOT_POWER = 0.3  # as if their sizes had a heavy tail
 TELLING_SIZES = 3_000  # with so many that paid, each one's own size counts half
 
 
@@ -37,3 +38,24 @@ class Sizes:
             self.usual[np.minimum(actions, len(self.usual) - 1)] - rewards
         )
         return np.where(rewards > 0, tamed, rewards)
+
+
+def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) -> Floats:
+    """What each action may still be worth more, if its rewards have all been equal.
+
+    Where other actions' vary, those may be the gaps between rare and large ones. `uses` is how
+    often the answer will be needed.
+    """
+    tries, own = np.bincount(actions, minlength=n_actions), np.zeros(n_actions)
+    own[actions] = rewards
+    varies = np.bincount(actions, rewards != own[actions], n_actions) > 0
+    if not varies.any():
+        return np.zeros(n_actions)
+    patience = max(np.log(uses), uses**JACKPOT_POWER * has_jackpots(rewards))
+    return np.asarray(np.ptp(rewards) * patience / tries.clip(1) * (~varies & (tries > 0)))
+
+
+def has_jackpots(rewards: Floats) -> bool:
+    """Whether many rewards are the least one, and the others differ in size."""
+    paid = rewards[rewards > rewards.min()]
+    return bool(0 < len(paid) < len(rewards) / 2 and np.ptp(paid))

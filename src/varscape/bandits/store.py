@@ -133,9 +133,11 @@ class Store:
         self._settle(self._one("SELECT settled FROM about"), None)
         return bool(added.rowcount)
 
-    def add_log(self, digest: str) -> bool:
-        """False if it has been learned already."""
-        return bool(self._run("INSERT OR IGNORE INTO learned VALUES (?)", digest).rowcount)
+    def add_log(self, digest: str) -> None:
+        self._run("INSERT OR IGNORE INTO learned VALUES (?)", digest)
+
+    def learned_logs(self) -> list[str]:
+        return [digest for (digest,) in self._run("SELECT digest FROM learned")]
 
     def is_overdue(self, before: float) -> bool:
         query = "SELECT time < ? FROM choices WHERE id = (SELECT settled + 1 FROM about)"

@@ -13,7 +13,7 @@ from varscape.core.plugins import is_plugin
 from varscape.core.settings import Settings
 from varscape.data.dataset import Dataset
 from varscape.envs.registered import DEFAULT_STEP_CAP, users_spec
-from varscape.envs.task import Task, canonical_name
+from varscape.envs.task import Task, canonical_name, is_built
 
 # These change nothing that an agent sees. A time limit is stated apart from its wrapper.
 PASSIVE_WRAPPERS = {
@@ -71,13 +71,17 @@ def _logged_settings(name: str, data: Dataset) -> tuple[Settings, list[str], lis
     spec = data.about.get("env_spec", {})
     wrappers = [w for w in spec.get("wrappers", []) if w not in PASSIVE_WRAPPERS]
     if "settings" in data.about:  # `collect` wrote it, and its wrappers come with the id
-        settings, wrappers, reserved = dict(data.about["settings"]), [], ["name"]
+        settings, wrappers, reserved = dict(data.about["settings"]), [], ["name", "wrappers"]
     else:
         users_spec(name)  # imports the module, if the study named one
         known = gymnasium.registry.get(spec.get("id", ""))
         settings = _changed(spec.get("kwargs", {}), known.kwargs if known else {})
-        reserved = ["name", *(() if str(spec.get("id")).startswith("varscape/") else OWN_KEYS)]
-    is_checked = Task(canonical_name(name)).is_finite  # by the settings' own model
+        reserved = [
+            "name",
+            "wrappers",
+            *(() if str(spec.get("id")).startswith("varscape/") else OWN_KEYS),
+        ]
+    is_checked = is_built(canonical_name(name))  # by the settings' own model
     unsafe = [k for k, v in settings.items() if k in reserved or not (is_checked or _is_plain(v))]
     settings = {key: value for key, value in settings.items() if key not in unsafe}
     if "settings" not in data.about and "max_episode_steps" in spec:
@@ -93,7 +97,7 @@ def _changed(kwargs: Mapping[str, object], registered: Mapping[str, object]) -> 
 
 def _time_limit(name: str, settings: Settings, limit: int | None) -> Settings:
     task = _task(name, settings)
-    if task.is_finite:
+    if is_built(task.name) and task.is_finite:
         return {"max_steps": limit} if limit and limit < task.mdp().horizon else {}
     known = gymnasium.registry.get(task.name.rpartition(":")[2])
     is_usual = limit == (known.max_episode_steps if known else None)

@@ -1,7 +1,7 @@
 """Finite and classic-control environments inside a compiled JAX loop."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 from varscape.core.arrays import Tensor
 from varscape.deep.settings import RewardRange
 from varscape.envs.control import Control, Move
+from varscape.envs.jax_env import JaxEnv
 from varscape.envs.mdp import BERNOULLI, GAUSSIAN, FiniteMDP
 from varscape.envs.sampling import LOGNORMAL_MEAN, LOGNORMAL_STD
 from varscape.envs.task import Task
@@ -17,6 +18,7 @@ from varscape.runs.streams import Stream, generator
 
 START_DRAWS = 4  # the widest state of a classic-control task
 Tables = Mapping[str, jax.Array]
+type Seen = tuple[object, Tensor]  # a state, and its observation
 
 
 class EnvDraws(NamedTuple):
@@ -74,10 +76,50 @@ class ControlDynamics(NamedTuple):
         return state, reward + std * draws.normal, terminated
 
 
-CompiledEnv = FiniteDynamics | ControlDynamics
+class FunctionDynamics(NamedTuple):
+    """A `JaxEnv`. What was observed is kept with its state, so that it is drawn only once."""
+
+    env: JaxEnv[object]
+
+    def start(self, tables: Tables, uniform: Tensor) -> Seen:
+        own, seeing = _keys(uniform[:2])
+        return self._seen(self.env.start(own), seeing)
+
+    def observe(self, state: Seen) -> Tensor:
+        return state[1]
+
+    def move(
+        self, tables: Tables, state: Seen, action: Tensor, draws: EnvDraws
+    ) -> tuple[Seen, Tensor, Tensor]:
+        own, seeing = _keys(jnp.stack([draws.outcome, draws.click]))
+        moved, reward, ended = self.env.step(state[0], action, own)
+        return self._seen(moved, seeing), jnp.asarray(reward, np.float32), jnp.asarray(ended, bool)
+
+    def _seen(self, state: object, key: jax.Array) -> Seen:
+        return state, jnp.asarray(self.env.observe(state, key), np.float32)
 
 
-def compiled_env(task: Task) -> tuple[CompiledEnv, Mapping[str, object]]:
+def _keys(uniforms: Tensor) -> jax.Array:
+    return jax.random.split(jax.random.wrap_key_data(jnp.asarray(uniforms).view(np.uint32)))
+
+
+class CompiledEnv[State](Hashable, Protocol):
+    """A state is any tree of arrays."""
+
+    def start(self, tables: Tables, uniform: Tensor) -> State: ...
+
+    def observe(self, state: State) -> Tensor: ...
+
+    def move(
+        self, tables: Tables, state: State, action: Tensor, draws: EnvDraws
+    ) -> tuple[State, Tensor, Tensor]: ...
+
+
+def compiled_env(
+    task: Task,
+) -> tuple[CompiledEnv[Tensor] | CompiledEnv[Seen], Mapping[str, object]]:
+    if env := task.jax_env:
+        return FunctionDynamics(env), {"horizon": env.horizon}
     if task.control:
         tables = {"reward_noise": float(task.reward_noise), "horizon": task.horizon}
         return ControlDynamics(task.control), tables

@@ -33,7 +33,7 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 
 def metric_names(task: Task, budget: Budget) -> list[str]:
-    return [*recorded_metrics(task.mdp() if task.is_finite else None), *measures.NAMES]
+    return [*recorded_metrics(task), *measures.NAMES]
 
 
 def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> Hashable:
@@ -44,7 +44,7 @@ def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> Hasha
 
 def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
     agents = [agent_for(name, settings, task, budget, seed) for settings, seed in members]
-    recorders = [Recorder(budget, task.mdp() if task.is_finite else None) for _ in agents]
+    recorders = [Recorder(budget, task) for _ in agents]
     results, seconds = [RunResult({}) for _ in agents], 0.0
     recorders[0].add(Steps.zeros(0))  # compiles before the clock starts
     with players(agents, task, budget) as playing:

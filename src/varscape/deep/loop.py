@@ -1,7 +1,7 @@
 """The one compiled loop of the online agents: acting, stepping, replay and learning."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -12,7 +12,14 @@ from varscape.core.arrays import Floats, Tensor
 from varscape.deep import online, runtime
 from varscape.deep.agent import NeuralAgent
 from varscape.deep.algorithm import Transition
-from varscape.deep.compiled_envs import CompiledEnv, EnvDraws, Tables, compiled_env, draw_for_env
+from varscape.deep.compiled_envs import (
+    START_DRAWS,
+    CompiledEnv,
+    EnvDraws,
+    Tables,
+    compiled_env,
+    draw_for_env,
+)
 from varscape.deep.online import BLOCK
 from varscape.deep.replay import trace_layout
 from varscape.deep.settings import Online
@@ -21,7 +28,7 @@ from varscape.envs.task import Task
 
 class Playing(NamedTuple):
     agent: online.State
-    env_state: Tensor
+    env_state: Tensor  # or any tree of them
     clock: Tensor
     trace: Tensor  # this block's steps, as `trace_layout` has them
 
@@ -35,7 +42,9 @@ class CompiledPlayers:
         self._tables = runtime.stack([tables])
         self._configs = runtime.stack([a.config for a in agents])
         self._play = _loop_for(first.algorithm, env, len(agents), counts_episodes)
-        env_state = np.zeros(len(task.control.start_low) if task.control else 1, np.float32)
+        with runtime.in_32_bits():
+            shapes = jax.eval_shape(env.start, self._tables, np.zeros(START_DRAWS, np.float32))
+        env_state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
         trace = np.zeros((BLOCK, trace_layout(first.interface).width), np.float32)
         fresh = [Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents]
         self._playing = runtime.stack(fresh)
@@ -68,7 +77,7 @@ class CompiledPlayers:
 
 @cache
 def _loop_for(
-    algorithm: online.Agent, env: CompiledEnv, count: int, counts_episodes: bool
+    algorithm: online.Agent, env: CompiledEnv[Tensor], count: int, counts_episodes: bool
 ) -> Callable[..., tuple[Playing, Tensor]]:
     def play(
         playing: Playing,
@@ -87,7 +96,8 @@ def _loop_for(
             (agent, env_state, clock, trace), taken = carry
             t = first + taken
             draws, env_draws = jax.tree.map(lambda block: block[t % BLOCK], randomness)
-            env_state = jnp.where(clock == 0, env.start(tables, env_draws.start), env_state)
+            fresh = env.start(tables, env_draws.start)
+            env_state = jax.tree.map(partial(jnp.where, clock == 0), fresh, env_state)
             observation = env.observe(env_state)
             action = online.choose(algorithm, agent, observation, draws, t, config)
             outer_action = config.interface.outer_action(action)

@@ -20,16 +20,21 @@ def _wrapped(angle: Tensor) -> Tensor:
     return (angle + math.pi) % (2 * math.pi) - math.pi
 
 
-def _cart_pole(state: Tensor, action: Tensor) -> Move:
-    """Barto, Sutton and Anderson (1983): a 1 kg cart, a 0.1 kg pole of 1 m, pushes of 10 N."""
+def cart_pole_rates(state: Tensor, force: Tensor) -> Tensor:
+    """Barto, Sutton and Anderson (1983): a 1 kg cart, and a 0.1 kg pole of 1 m."""
     xp = namespace(state)
     _, speed, angle, spin = _parts(state)
     sin, cos = xp.sin(angle), xp.cos(angle)
-    drive = (20 * action - 10 + 0.05 * spin**2 * sin) / 1.1
+    drive = (force + 0.05 * spin**2 * sin) / 1.1
     turning = (9.8 * sin - cos * drive) / (2 / 3 - cos**2 / 22)
-    state = state + 0.02 * xp.stack([speed, drive - turning * cos / 22, spin, turning], -1)
+    return xp.stack([speed, drive - turning * cos / 22, spin, turning], -1)
+
+
+def _cart_pole(state: Tensor, action: Tensor) -> Move:
+    xp = namespace(state)
+    state = state + 0.02 * cart_pole_rates(state, 20 * action - 10)
     failed = (xp.abs(state[..., 0]) > 2.4) | (xp.abs(state[..., 2]) > math.radians(12))
-    return state, xp.ones_like(angle), failed
+    return state, xp.ones_like(state[..., 0]), failed
 
 
 def _mountain_car(state: Tensor, action: Tensor) -> Move:

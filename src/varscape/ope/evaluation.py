@@ -11,6 +11,7 @@ from varscape.policy.protocol import Policy
 Relearn = Callable[
     [Policy, Dataset], NeuralPolicy
 ]  # by its neural learner; the result can only act
+NEARLY_ALL = 0.99
 USUAL_GAMMA = 0.99
 BEHAVIOUR = "the logged behaviour"
 UNCONFOUNDED = (
@@ -34,6 +35,7 @@ class Evaluation:
     self_normalised: Estimate | None = None
     doubly_robust: Estimate | None = None
     against: str | None = None
+    against_share: float = 1.0  # of the cases, in which the best single action can be given
     gain: float | None = None
     gain_low: float | None = None
     gain_high: float | None = None
@@ -55,6 +57,11 @@ class Evaluation:
         """`against`, in words."""
         kind, _, name = (self.against or "").partition(":")
         words = {"action": f"giving everyone '{name}'", "column": f"the actions in '{name}'"}
+        if self.against_share < NEARLY_ALL:
+            return (
+                f"giving '{name}' to the {self.against_share:.0%} of cases where it is allowed and "
+                "was tried, and the next best action to the others"
+            )
         return words.get(kind, self.against or "")
 
     @property

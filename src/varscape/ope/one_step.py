@@ -1,6 +1,6 @@
 """Evaluating any policy against any rival on a one-step log with discrete actions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -71,6 +71,9 @@ class Bench:
 
     def compared(self, policy: Contender, ours: Judged, theirs: Judged) -> Evaluation:
         result = doubly_robust.evaluation(ours, theirs)
+        if theirs.name.startswith("action:") and theirs.final is not None:
+            share = np.mean(theirs.final == self.log.ranking.argmax())
+            result = replace(result, against_share=float(share))
         if self.learned:
             result.notes.append("The policy learned from this log, so it is judged out of fold.")
         if isinstance(policy, Policy):

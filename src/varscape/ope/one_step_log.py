@@ -15,6 +15,7 @@ from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.overlap import row_hashes
 from varscape.policy.encoding import Encoding
+from varscape.policy.set_levels import SetLevels
 from varscape.policy.tried import Tried, best_of
 from varscape.rewards.cross_fitting import CrossFit, plain_noise
 from varscape.rewards.examples import Examples
@@ -46,6 +47,7 @@ class OneStepLog:
     rewards: CrossFit  # before costs
     behaviour: Behaviour
     tried: Tried
+    set_levels: SetLevels | None = None  # which `rewards` are net of
 
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
@@ -70,6 +72,12 @@ class OneStepLog:
         log = cls(
             data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried(chances)
         )
+        if levels := data.allowed and SetLevels.of(
+            data.allowed, data.actions, data.rewards - log.fitted
+        ):
+            log = replace(log, set_levels=levels)
+            examples = examples._replace(rewards=examples.rewards - log._levels)
+            log = replace(log, rewards=CrossFit.of(examples, folds, rng))
         if chances is None or not log._is_confounded(chances):
             return log
         # Thinned by their propensities, the rows look as if actions had been given at random.
@@ -114,6 +122,20 @@ class OneStepLog:
         return self._out_of_fold[:, 0]
 
     @property
+    def modelled(self) -> Floats:
+        """The same as the reward model has it: before its cost, and less its set's level."""
+        return np.asarray(self.fitted + self.data.costs[self.data.actions] - self._levels)
+
+    @cached_property
+    def _levels(self) -> Floats:
+        if not (self.set_levels and (allowed := self.data.allowed)):
+            return np.broadcast_to(0.0, len(self.data))
+        return np.asarray(self.set_levels.at(allowed.sets)[allowed.codes])
+
+    def _net(self, means: Floats, rows: Ints) -> Floats:
+        return np.asarray(means - self.data.costs + self._levels[rows, None])
+
+    @property
     def learned(self) -> Picks:
         """Of the policy that the other folds teach."""
         return Picks(self._out_of_fold[:, 1].astype(int), self._out_of_fold[:, 2])
@@ -131,7 +153,7 @@ class OneStepLog:
     @cached_property
     def noise(self) -> Floats:
         """The variance of each row's reward."""
-        examples, fitted = self.rewards.examples, self.fitted + self.data.costs[self.data.actions]
+        examples, fitted = self.rewards.examples, self.modelled
         return plain_noise(examples, fitted)(examples.rows, examples.actions, fitted)
 
     @property
@@ -139,10 +161,11 @@ class OneStepLog:
         return self.rewards.examples.width
 
     def picks(self, choices: Choices) -> Picks:
-        costs = self.data.costs
         return Picks(
             choices,
-            self.rewards.out_of_fold(lambda _, means, rows: chosen(means - costs, choices[rows])),
+            self.rewards.out_of_fold(
+                lambda _, means, rows: chosen(self._net(means, rows), choices[rows])
+            ),
         )
 
     def among_open(self, scores: Floats, rows: Ints) -> Ints:
@@ -178,7 +201,7 @@ class OneStepLog:
         rankings = list(map(self._ranking, self.rewards.fold_means))
 
         def columns(fold: int, means: Floats, rows: Ints) -> Floats:
-            means, masks = means - self.data.costs, self._open(rows)
+            means, masks = self._net(means, rows), self._open(rows)
             best, single = (
                 best_of(x, *masks) for x in (means, np.broadcast_to(rankings[fold], means.shape))
             )

@@ -11,6 +11,7 @@ from varscape.deep.acting import Greedy
 from varscape.policy.encoding import Encoding
 from varscape.policy.protocol import ONE_STEP_KIND, Policy, assessment
 from varscape.policy.record import FitRecord
+from varscape.policy.set_levels import SetLevels
 from varscape.policy.support import Support
 from varscape.policy.tried import Tried, best_of
 from varscape.rewards.model import RewardModel
@@ -28,6 +29,7 @@ class OneStepPolicy(Policy):
     support: Support
     record: FitRecord
     greedy: Greedy | None = None
+    set_levels: SetLevels | None = None
 
     def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
         states = self.encoding.states(observations)
@@ -41,7 +43,7 @@ class OneStepPolicy(Policy):
         means = self.model.means(states)[np.arange(len(chosen)), chosen]
         return np.column_stack(self._valued(states, chosen, means, self.support.distance(states)))
 
-    def every_value(self, observations: Floats) -> Floats:
+    def every_value(self, observations: Floats, allowed: Bools | None = None) -> Floats:
         states = self.encoding.states(observations)
         means, distance, tried = (
             self.model.means(states),
@@ -50,7 +52,10 @@ class OneStepPolicy(Policy):
         )
         actions = (np.full(len(states), action) for action in range(means.shape[1]))
         found = np.array(
-            [self._valued(states, a, x, distance) for a, x in zip(actions, means.T, strict=True)]
+            [
+                self._valued(states, a, x, distance, allowed)
+                for a, x in zip(actions, means.T, strict=True)
+            ]
         )
         found = found.transpose(2, 0, 1)
         return found if tried is None else np.where(tried[..., None], found, np.nan)
@@ -64,7 +69,7 @@ class OneStepPolicy(Policy):
         )
         scores = np.asarray(self.greedy.scores(states)) if self.greedy else means - self.costs
         chosen = best_of(scores, allowed, tried)
-        value, ignorance = self._valued(states, chosen, means[rows, chosen], distance)
+        value, ignorance = self._valued(states, chosen, means[rows, chosen], distance, allowed)
         supported = (distance <= self.support.threshold) & self.encoding.is_familiar(observations)
         return assessment(
             action=chosen[:, None].astype(float),
@@ -80,6 +85,7 @@ class OneStepPolicy(Policy):
         arrays = {"model": model_arrays, "costs": self.costs, "tried": self.tried.stored()}
         arrays |= {
             "support": self.support._asdict(),
+            "set_levels": self.set_levels._asdict() if self.set_levels else {},
             "nets": self.greedy.nets if self.greedy else {},
         }
         return weights.pack(
@@ -99,15 +105,31 @@ class OneStepPolicy(Policy):
             else None
         )
         support = Support(**arrays["support"])
+        levels = SetLevels(**arrays["set_levels"]) if "set_levels" in arrays else None
         return cls(
-            encoding, model, arrays["costs"], arrays.get("traits"), tried, support, record, greedy
+            encoding,
+            model,
+            arrays["costs"],
+            arrays.get("traits"),
+            tried,
+            support,
+            record,
+            greedy,
+            levels,
         )
 
     def _valued(
-        self, states: Floats, actions: Ints, means: Floats, distance: Floats
+        self,
+        states: Floats,
+        actions: Ints,
+        means: Floats,
+        distance: Floats,
+        allowed: Bools | None = None,
     ) -> tuple[Floats, Floats]:
         """Beyond the log's support, ignorance rises to that of knowing only the rewards' range."""
         low, high = self.record.value_bounds
+        if self.set_levels and allowed is not None:
+            means = means + self.set_levels.at(allowed)
         unknown = self.support.novelty(distance) * (high - low) / 12**0.5
         value = np.minimum(np.maximum(means, low), high) - self.costs[actions]
         return value, np.sqrt(self.model.ignorance(states, actions) + unknown**2)

@@ -64,7 +64,7 @@ class Policy(Protocol):
     def packed(self) -> bytes:
         """The content of its file."""
 
-    def every_value(self, observations: Floats) -> Floats:
+    def every_value(self, observations: Floats, allowed: Bools | None = None) -> Floats:
         """Rows × actions × 2, as `values_at`. NaN where the log has not tried an action."""
         actions = (np.full((len(observations), 1), x) for x in range(self.encoding.n_actions))
         return np.stack([self.values_at(observations, action) for action in actions], axis=1)
@@ -158,7 +158,12 @@ class Policy(Protocol):
         """An action that may not be chosen in a row has no value there."""
         if self.encoding.continuous:
             raise InputError("--all-actions needs discrete actions, and these are continuous.")
-        found = in_chunks(self.every_value, observations, width=4 * self.encoding.n_actions)
+        found = in_chunks(
+            lambda seen, at: self.every_value(seen, allowed.at(at) if allowed else None),
+            observations,
+            np.arange(len(observations)),
+            width=4 * self.encoding.n_actions,
+        )
         if allowed:
             found[~allowed.at(slice(None))] = np.nan
         columns: dict[str, Array] = {}

@@ -7,8 +7,8 @@ import numpy as np
 from varscape.analysis.map_quality import rank_correlation, variance_error
 from varscape.core.arrays import Array, Floats, Ints, Records
 from varscape.core.jit import compiled
-from varscape.envs.mdp import FiniteMDP
 from varscape.envs.solver import early_gaps, gap_blocks
+from varscape.envs.task import Task
 from varscape.estimators import cells
 from varscape.runs.budget import Budget
 
@@ -39,19 +39,25 @@ class Steps(NamedTuple):
         return Steps(self.pair[:size], self.clock[:size], self.reward[:size], self.ending[:size])
 
 
-def recorded_metrics(mdp: FiniteMDP | None) -> list[str]:
+def recorded_metrics(task: Task) -> list[str]:
     """The metrics of a `Recorder`, led by the one to rank agents by."""
     returns = ["final_return", "mean_return", "early_return", "auc"]
-    if mdp and mdp.is_bandit:
+    if task.is_finite and task.mdp().is_bandit:
         return ["regret", *returns, "variance_mse", "spearman"]
-    return [*returns, *(["regret", "variance_mse"] if mdp else []), "truncated_share"]
+    exact = (
+        ["regret", "variance_mse"]
+        if task.is_finite
+        else ["regret"] * (task.best_return is not None)
+    )
+    return [*returns, *exact, "truncated_share"]
 
 
 class Recorder:
-    """With `mdp`, it also keeps exact regret and a variance map of the rewards seen."""
+    """In a finite task, it also keeps exact regret and a variance map of the rewards seen."""
 
-    def __init__(self, budget: Budget, mdp: FiniteMDP | None) -> None:
-        self._budget, self._mdp = budget, mdp
+    def __init__(self, budget: Budget, task: Task) -> None:
+        mdp = task.mdp() if task.is_finite else None
+        self._budget, self._mdp, self._best_return = budget, mdp, task.best_return
         self._totals = np.zeros(1, _TOTALS)
         self._bins = np.zeros(len(budget.marks), _BIN)
         self._recent = np.zeros(FINAL_EPISODES)
@@ -74,6 +80,10 @@ class Recorder:
     def progress(self) -> int:
         return self.steps if self._budget.unit == "steps" else self.episodes
 
+    @property
+    def _has_regret(self) -> bool:
+        return bool(self._mdp) or self._best_return is not None
+
     def add(self, steps: Steps) -> None:
         if self._mdp and len(self._gaps) < self._mdp.horizon:
             self._keep_late(steps)
@@ -85,15 +95,16 @@ class Recorder:
         metrics: dict[str, float] = {"steps": self.steps, "episodes": self.episodes}
         if self.episodes:
             metrics |= self._return_metrics()
-        if self._mdp:
+        if self._has_regret:
             metrics["regret"] = float(self._bins["regret"].sum())
+        if self._mdp:
             metrics |= {name: float(x) for name, x in self._map_quality(self._cells).items()}
         return metrics
 
     def curves(self) -> dict[str, Array]:
         self.settle()
         curves = {"return": self._return_curve()}
-        if self._mdp:
+        if self._has_regret:
             curves["regret"] = np.cumsum(self._bins["regret"])
         if len(self._map_history):
             self._map_history[-1] = self._cells
@@ -155,6 +166,8 @@ class Recorder:
 
     def settle(self) -> None:
         """Charges the regret of the steps that wait."""
+        if self._best_return is not None:
+            self._bins["regret"] = self._best_return * self._bins["episodes"] - self._bins["return"]
         if not (self._late and self._mdp):
             return
         late = np.concatenate(self._late, axis=1)

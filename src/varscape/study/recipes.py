@@ -10,8 +10,8 @@ from varscape.core.errors import RunError
 from varscape.core.plugins import code_digest, explained
 from varscape.core.settings import Settings
 from varscape.core.source import digest, imported_by, source_digest
-from varscape.envs.names import CONTEXTUAL, FINITE
-from varscape.envs.task import Task
+from varscape.envs.names import BUILDERS
+from varscape.envs.task import Task, is_built
 from varscape.runs import registry
 from varscape.runs.budget import Budget, Member, RunResult
 from varscape.study.families import family_of
@@ -41,8 +41,8 @@ class Recipe:
     @cached_property
     def key(self) -> str:
         """It covers only the code and libraries that this run can reach."""
-        environment = (FINITE | CONTEXTUAL).get(self.task.name, "").partition(":")[0]
-        is_ours = self.task.is_finite or self.task.is_contextual
+        environment = BUILDERS.get(self.task.name, "").partition(":")[0]
+        is_ours = is_built(self.task.name) or self.task.is_contextual
         environment = environment if is_ours else "varscape.envs.noisy_control"
         environment = environment if self.task.name else registry.HELD_OUT
         modules = family_of(self.agent).__name__, registry.module_name(self.agent), environment

@@ -54,7 +54,7 @@ def check(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 
 def metric_names(task: Task, budget: Budget) -> list[str]:
-    names = recorded_metrics(task.mdp() if task.is_finite else None)
+    names = recorded_metrics(task)
     if "q_variance" in budget.measures:
         names += ["q_variance_within_table", "q_variance_across_seeds"]
     return names + list(TargetProbe.METRICS if "targets" in budget.measures else ())
@@ -66,7 +66,7 @@ def vmap_key(name: str, settings: Settings, task: Task, budget: Budget) -> None:
 
 def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> list[RunResult]:
     ((settings, seed),) = members
-    recorder = Recorder(budget, task.mdp() if task.is_finite else None)
+    recorder = Recorder(budget, task)
     probe = TargetProbe(name, task.mdp(), seed) if "targets" in budget.measures else None
     marks = budget.marks.tolist() if probe else []
     buffer = Steps.zeros(CHUNK_STEPS)

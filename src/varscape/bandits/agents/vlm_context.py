@@ -17,9 +17,9 @@ from numpy.random import Generator
 from varscape.bandits import no_context
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.history import WINDOW, Outcomes
-from varscape.bandits.layer import Layer, Sight
+from varscape.bandits.layer import Layer, Sight, beliefs
 from varscape.bandits.learner import Learner, View
-from varscape.bandits.rare_rewards import Sizes, are_rare
+from varscape.bandits.rare_rewards import Sizes, are_rare, has_jackpots, unseen_worth
 from varscape.bandits.running_model import RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
@@ -35,7 +35,7 @@ EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between r
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
-SET_TRIES = 5
+SET_TRIES, SAMPLED_CASES = 5, 100
 CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
@@ -115,6 +115,10 @@ class VLMContext(Learner):
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
             return view
+        unseen: Floats = np.zeros(count)
+        if len(outcomes) and not self._has_traits and has_jackpots(outcomes.rewards):
+            uses = no_context.uses_after(len(outcomes))
+            unseen = unseen_worth(outcomes.rewards, outcomes.actions, count, uses)
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
         rewards, multiplies = (
@@ -143,6 +147,9 @@ class VLMContext(Learner):
             (outcomes.rewards - centre) / scale,
         )
         layer = Layer.of(*seen, prior, noise)
+        if self.settings.bonus and unseen.any():
+            sample = sight(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
+            layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
         return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)
 
     def _noise(self, outcomes: Outcomes, scale: float, count: int) -> Floats:

@@ -1,0 +1,115 @@
+"""Cells of like observations, each around a landmark that was laid where none was near.
+
+Distances are over each input's range, so that units do not matter. An input counts for less as it
+differs between two outcomes of one action in one cell, so that pure noise makes nothing new.
+Discrete observations are their own cells.
+"""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Tensor, namespace
+from varscape.deep.algorithm import Memory
+from varscape.envs.interface import Interface
+
+LANDMARKS, MOST_EXACT_CELLS = 2_048, 2**14
+MOST_INPUTS = 128  # more are projected at random onto so many
+# A cell's radius, of the usual distance to the mean and of the usual step, whichever is less.
+SPREAD_SHARE, STEPS_ACROSS = 0.7, 3.0
+NOISE_PRIOR = 0.5  # in ranges², so that an input that has seldom moved counts in full
+INPUT_GAIN = 3.0
+LOW, HIGH, MEAN, SPREAD, STEP, NOISE, REPEATS = range(7)  # each input's statistics
+
+
+def are_exact(interface: Interface) -> bool:
+    return bool(interface.categories) and math.prod(interface.categories) <= MOST_EXACT_CELLS
+
+
+def n_cells(interface: Interface) -> int:
+    return math.prod(interface.categories) if are_exact(interface) else LANDMARKS
+
+
+def width(interface: Interface) -> int:
+    return min(interface.n_inputs, MOST_INPUTS)
+
+
+def create(rng: Generator, interface: Interface) -> Memory:
+    size = width(interface)
+    statistics = np.zeros((REPEATS + 1, size), np.float32)
+    statistics[[LOW, HIGH]] = [[np.inf], [-np.inf]]
+    memory: Memory = {"inputs": statistics, "laid": np.zeros(2, np.int32)}  # and the steps seen
+    if not are_exact(interface):
+        memory["landmarks"] = np.zeros((size, LANDMARKS), np.float32)
+    if interface.n_inputs > size:
+        memory["projection"] = rng.standard_normal((interface.n_inputs, size), np.float32)
+    return memory
+
+
+def points_of(memory: Memory, states: Tensor) -> Tensor:
+    return states @ memory["projection"] if "projection" in memory else states
+
+
+def standardised(memory: Memory, points: Tensor) -> Tensor:
+    """A network's inputs."""
+    weights = _weights(memory) if "landmarks" in memory else _per_range(memory)
+    return INPUT_GAIN * (points - memory["inputs"][MEAN]) * weights
+
+
+def find(memory: Memory, states: Tensor, interface: Interface) -> tuple[Tensor, Tensor]:
+    """Each row's nearest cell, and whether it lies beyond that."""
+    xp = namespace(states)
+    if are_exact(interface):
+        strides = np.cumprod([1, *interface.categories[:-1]])
+        places = [np.arange(n) * x for n, x in zip(interface.categories, strides, strict=True)]
+        cells = (states * np.concatenate(places).astype(np.float32)).sum(-1).astype(int)
+        return cells, cells < 0
+    weights, inputs, (laid, steps) = _weights(memory) ** 2, memory["inputs"], memory["laid"]
+    gaps = points_of(memory, states)[:, :, None] - memory["landmarks"]
+    squares = (gaps**2 * weights[:, None]).sum(1)
+    squares = xp.where(xp.arange(LANDMARKS) < laid, squares, np.inf)
+    spread, step = ((inputs[x] * weights).sum() / xp.maximum(steps, 1) for x in (SPREAD, STEP))
+    radius = xp.minimum(SPREAD_SHARE**2 * spread, STEPS_ACROSS**2 * step)
+    return squares.argmin(1), (squares.min(1) > radius) & (laid < LANDMARKS)
+
+
+def laid(memory: Memory, state: Tensor, interface: Interface) -> tuple[Memory, Tensor]:
+    """With a landmark for this state if it needs one; and its cell."""
+    (cell,), (is_new,) = find(memory, state[None], interface)
+    if are_exact(interface):
+        return memory, cell
+    cell, marks = jnp.where(is_new, memory["laid"][0], cell), jnp.asarray(memory["landmarks"])
+    marks = marks.at[:, cell].set(jnp.where(is_new, points_of(memory, state), marks[:, cell]))
+    return memory | {"landmarks": marks, "laid": memory["laid"] + jnp.append(is_new, 0)}, cell
+
+
+def measured(
+    memory: Memory, here: Tensor, there: Tensor, earlier: Tensor, repeats: Tensor
+) -> Memory:
+    """After a step between two points. If it `repeats` an action, that `earlier` led elsewhere."""
+    low, high, mean, spread, step, noise, total = memory["inputs"]
+    steps = memory["laid"][1] + 1
+    low, high = (
+        jnp.minimum(low, jnp.minimum(here, there)),
+        jnp.maximum(high, jnp.maximum(here, there)),
+    )
+    mean = jnp.where(steps == 1, here, mean)
+    deviation = (there - mean) ** 2
+    inputs = [low, high, mean + (there - mean) / (steps + 1), spread + deviation]
+    inputs += [step + (there - here) ** 2, noise + repeats * (there - earlier) ** 2 / 2]
+    inputs += [total + repeats * (deviation + (earlier - mean) ** 2) / 2]
+    return memory | {"inputs": jnp.stack(inputs), "laid": memory["laid"] + jnp.array([0, 1])}
+
+
+def _per_range(memory: Memory) -> Tensor:
+    xp, inputs = namespace(memory["inputs"]), memory["inputs"]
+    varies = inputs[HIGH] > inputs[LOW]
+    return varies / xp.where(varies, inputs[HIGH] - inputs[LOW], 1)
+
+
+def _weights(memory: Memory) -> Tensor:
+    inputs, per_range = memory["inputs"], _per_range(memory)
+    noise = inputs[NOISE] * per_range**2 / (inputs[REPEATS] * per_range**2 + NOISE_PRIOR)
+    return per_range * namespace(inputs).maximum(1 - noise**2, 0)
