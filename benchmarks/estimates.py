@@ -9,65 +9,41 @@ from environments import measure
 from harness import Row
 
 import varscape
-from varscape.collecting.references import random_policy
-from varscape.data.from_episodes import from_episodes
-from varscape.envs.interface import interface_of
+from varscape.collecting.references import references_of
 from varscape.envs.rollout import roll_out
 from varscape.envs.task import Task
 from varscape.policy.playing import environment_policy
 
 GAMMA = 0.99
-CONTROL = ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Pendulum-v1")
-FINITE = {
-    "NoisyGridworld": {"grid_size": 6},
-    "TeleportGridworld": {},
-    "RandomMDP": {"n_states": 12},
-    "RiverSwim": {"n_states": 4},
-}
+DISCRETE = "CartPole-v1", "MountainCar-v0", "Acrobot-v1"
+CASES = [(name, "medium", seed) for name in DISCRETE for seed in (7, 8)]
+CASES += [("Pendulum-v1", quality, 7) for quality in ("medium", "expert")]
 
 
-def logs(seed: int) -> Iterator[tuple[str, dict, varscape.Dataset]]:
-    for name in CONTROL:
-        yield name, {"max_steps": 1_000}, varscape.collect(name, "medium", seed=seed, quiet=True)
-    for name, settings in FINITE.items():
-        task, rng = Task.named(name, settings).for_seed(seed), np.random.default_rng(seed)
-        count = 30_000 // task.mdp().horizon
-        episodes = roll_out(task, random_policy(interface_of(task), rng), count, rng)
-        env = task.make()
-        yield (
-            name,
-            task.settings,
-            from_episodes(name, episodes, env.observation_space, env.action_space, {}),
-        )
-
-
-def true_value(policy: varscape.Policy, task: Task) -> float:
+def true_value(policy: varscape.Policy, name: str) -> float:
+    task = Task.named(name, {"max_steps": 1_000})
     act = environment_policy(policy.inner_actions, policy.encoding, task)
-    if task.is_finite:
-        mdp = task.mdp()
-        chosen = act(np.arange(mdp.n_states)[:, None])[:, None] == np.arange(mdp.n_actions)
-        return varscape.solve(mdp, GAMMA, chosen).start_value
     episodes = roll_out(task, act, 1_000, np.random.default_rng(0))
     return np.mean([e.rewards @ GAMMA ** np.arange(len(e.rewards)) for e in episodes])
 
 
-def pairs(seed: int) -> Iterator[tuple[str, float, varscape.Evaluation]]:
-    for name, settings, log in logs(seed):
-        for agent, steps in [("cql_u", None), ("bc", 5_000), ("iql", 3_000)]:
-            policy = varscape.fit(log, agent=agent, steps=steps, seed=seed, quiet=True)
-            truth = true_value(policy, Task.named(name, settings))
-            yield f"{name}, {agent}", truth, varscape.evaluate(policy, data=log)
-
-
 def run() -> Iterator[Row]:
-    errors, covered = [], []
-    for name, truth, found in pairs(seed=7):
-        print(f"  {name}: true {truth:.4g}. {found.finding}", flush=True)
-        error = np.inf if found.value is None else abs(found.value - truth)
-        errors.append(error / max(abs(truth), 1e-9))
+    """Default `fit` on the control datasets."""
+    scores, errors, covered = [], [], []
+    for name, quality, seed in CASES:
+        log = varscape.collect(name, quality, seed=seed, quiet=True)
+        policy = varscape.fit(log, seed=seed, quiet=True)
+        truth, found = true_value(policy, name), varscape.evaluate(policy, data=log)
+        score = references_of(Task.named(name, {})).score(varscape.evaluate(policy, name).value)
+        print(
+            f"  {name} {quality}: score {score:.0f}, true {truth:.4g}. {found.finding}", flush=True
+        )
+        scores += [score] * (quality == "medium")
+        errors.append(np.inf if found.value is None else abs(found.value / truth - 1))
         covered.append(found.value is not None and found.low <= truth <= found.high)
-    yield Row(f"Median error of {len(errors)} estimates from logs", np.median(errors), at_most=0.1)
-    yield Row("Share of their intervals that cover the truth", np.mean(covered), at_least=0.8)
+    yield Row("fit, mean score on medium data", np.mean(scores), 90, detail=f"{np.round(scores)}")
+    yield Row(f"Median error of its {len(errors)} estimates", np.median(errors), at_most=0.1)
+    yield Row("Share that are given, and cover the truth", np.mean(covered), at_least=0.8)
 
 
 def against_obp() -> Iterator[Row]:

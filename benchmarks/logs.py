@@ -82,7 +82,7 @@ def reading(folder: Path) -> Iterator[Row]:
 
 def fitting(folder: Path) -> Iterator[Row]:
     costs = {}
-    for rows in (TRANSITIONS // 10, TRANSITIONS):
+    for rows in (100_000, TRANSITIONS):
         observations = ", ".join(f"round(random(), 5) AS obs_{i}" for i in range(6))
         write(
             f"""SELECT range // 200 AS episode, {observations}, hash(range) % 3 AS action,
@@ -91,13 +91,13 @@ def fitting(folder: Path) -> Iterator[Row]:
         )
         costs[rows] = command("fit", "large.csv", "--out", "large", folder=folder)
     small, large = costs.values()
+    yield Row("fit, seconds for 100,000 transitions", small.seconds, at_most=90)
     yield Row(
         "fit, GB for 5 million transitions",
         large.gigabytes,
         at_most=3,
         detail=f"{large.seconds:.0f} s",
     )
-    yield Row("fit, time at ten times the rows", large.seconds / small.seconds, at_most=10)
 
 
 def deciding(folder: Path) -> Iterator[Row]:

@@ -22,7 +22,7 @@ from varscape.runs.budget import Member
 from varscape.runs.registry import names_in
 
 LIKE_THE_PEER = {"hidden": 64, "batch_size": 64, "final_rate_share": 1.0, "layer_norm": False}
-SHARED = {"CartPole-v1": ("bc", "cql"), "Pendulum-v1": ("bc", "td3_bc", "cql", "iql")}
+SHARED = {"CartPole-v1": ("bc", "cql"), "Pendulum-v1": ("bc", "td3_bc", "rebrac", "cql", "iql")}
 
 
 def saved(env: str, folder: str) -> tuple[varscape.Dataset, Path]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sequential_logs as logs
+from scipy import special
 
 import varscape
 
@@ -175,3 +176,33 @@ def test_rules_and_rivals_with_continuous_actions():
     assert halved.gain == pytest.approx(2 / 3 - 1 / 12, abs=0.05)
     with pytest.raises(varscape.InputError, match="must give a number"):
         varscape.evaluate("action:high", data=log)
+
+
+def test_customers_whose_features_never_change_are_not_overvalued():
+    rng = np.random.default_rng(1)
+    traits = rng.normal(size=(3_000, 6))
+    hazards, actions = special.expit(-2.7 - 1.2 * traits[:, :1]), rng.integers(2, size=(3_000, 12))
+    log = episodes_of(actions, 10 + 0 * actions, 0 * actions, rng.random(actions.shape) < hazards)
+    log = log.join(pd.DataFrame(traits).add_prefix("obs_"), on="episode")
+    found = varscape.evaluate("action:1", data=log)
+    assert found.value == pytest.approx(np.mean(10 / (1 - 0.99 * (1 - hazards))), rel=0.15)
+    assert found.gain_low < 0 < found.gain_high
+
+
+def test_an_observation_that_is_a_noisy_reading():
+    def played(act, count, seed=0):
+        rng = np.random.default_rng(seed)
+        level, (seen, actions, rewards) = rng.normal(140, 12, count), np.zeros((3, count, 12))
+        for step in range(12):
+            seen[:, step] = rng.normal(level, 8)
+            actions[:, step] = act(seen[:, step], rng)
+            level = rng.normal(level + 1 - 3 * actions[:, step])
+        rewards[:, -1] = -abs(level - 130)
+        return actions, rewards, seen, np.indices(seen.shape)[1] == 11
+
+    truth = played(lambda seen, rng: seen > 140, 50_000)[1].sum(axis=1).mean()
+    values = []
+    for seed in range(4):
+        log = episodes_of(*played(lambda seen, rng: rng.integers(2, size=len(seen)), 2_000, seed))
+        values.append(varscape.evaluate(lambda x: 1 * (x["obs_x"] > 140), data=log, gamma=1).value)
+    assert np.mean(values) == pytest.approx(truth, abs=0.6)

@@ -38,6 +38,8 @@ def configured(name, width):
         return algos.IQLConfig(value_encoder_factory=net, **shared)
     if name == "cql":
         return algos.CQLConfig(n_action_samples=2, alpha_learning_rate=0.0, **shared)
+    if name == "rebrac":
+        return algos.ReBRACConfig(**shared)
     return algos.TD3PlusBCConfig(**shared)
 
 

@@ -75,14 +75,19 @@ def find(memory: Memory, states: Tensor, interface: Interface) -> tuple[Tensor, 
     return squares.argmin(1), (squares.min(1) > radius) & (laid < LANDMARKS)
 
 
-def laid(memory: Memory, state: Tensor, interface: Interface) -> tuple[Memory, Tensor]:
-    """With a landmark for this state if it needs one; and its cell."""
-    (cell,), (is_new,) = find(memory, state[None], interface)
+def laid(memory: Memory, states: Tensor, interface: Interface) -> tuple[Memory, Tensor]:
+    """With landmarks for a step's two states, where they need them; and their cells."""
+    cells, is_new = find(memory, states, interface)
     if are_exact(interface):
-        return memory, cell
-    cell, marks = jnp.where(is_new, memory["laid"][0], cell), jnp.asarray(memory["landmarks"])
-    marks = marks.at[:, cell].set(jnp.where(is_new, points_of(memory, state), marks[:, cell]))
-    return memory | {"landmarks": marks, "laid": memory["laid"] + jnp.append(is_new, 0)}, cell
+        return memory, cells
+    count, points = memory["laid"][0], points_of(memory, states)
+    is_new &= count + jnp.arange(2) < LANDMARKS
+    places = count + jnp.append(0, is_new[0])
+    marks = jnp.asarray(memory["landmarks"])
+    for point, place in zip(points, places, strict=True):  # one past those laid is never seen
+        marks = marks.at[:, place].set(point, mode="drop")
+    counts = memory["laid"] + jnp.append(is_new.sum(), 0)
+    return memory | {"landmarks": marks, "laid": counts}, jnp.where(is_new, places, cells)
 
 
 def measured(

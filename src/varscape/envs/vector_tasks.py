@@ -31,8 +31,8 @@ def cart_pole_swing_up() -> JaxEnv[Tensor]:
         return jax.random.uniform(key, (4,), minval=-0.05, maxval=0.05).at[2].add(math.pi)
 
     def step(state: Tensor, action: Tensor, key: jax.Array) -> tuple[Tensor, Tensor, Tensor]:
-        rates = cart_pole_rates(state, 10.0 * action - 10)
-        state = state + 0.01 * rates
+        force = 10 * jnp.asarray(action) - 10
+        state = jnp.add(state, cart_pole_rates(state, force) / 100)
         place, _, angle, spin = state
         is_up = (jnp.cos(angle) > 0.5) & (abs(spin) < 1) & (abs(place) < 1)
         return state, is_up - 0.1 * abs(action - 1), abs(place) > 3

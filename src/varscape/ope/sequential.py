@@ -79,7 +79,7 @@ def evaluation(
     data, method = log.data, f"temporal differences with γ = {log.gamma:g}"
     result = Evaluation(
         method,
-        behaviour_value=log.mean_return(behaviour.weights),
+        behaviour_value=log.mean_return(behaviour.weights) if behaviour.is_known else None,
         gamma=log.gamma,
         against=BEHAVIOUR,
     )
@@ -100,10 +100,10 @@ def evaluation(
     if (found.low or 0) < low and high < (found.high or 0) and low < high:
         return replace(result, reason="too few of its episodes acted as the policy would.")
     result = result.estimated(_within(found, low, high))
-    if rival and not rival.is_known:
+    if not (rival := rival or behaviour).is_known:
         result.notes.append(f"The gain is not known: {_straying(rival, 'the rival')}")
         return result
-    return result.gaining(_within(policy.over(rival or behaviour).estimate, low - high, high - low))
+    return result.gaining(_within(policy.over(rival).estimate, low - high, high - low))
 
 
 def _misfitted(policy: Valued, behaviour: Valued) -> Valued:

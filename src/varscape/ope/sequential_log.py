@@ -124,10 +124,18 @@ class SequentialLog:
         Smooth features cannot fit the values exactly. So each error also counts for the states
         before it, as far back as the log acted as the policy would, if there is `memory`.
         """
-        traces, ridge = self.basis.here, CELL_RIDGE
+        traces = self.basis.here
         if self.basis.cells is None:
             kept = np.roll(self.gamma * memory * ratios.clip(max=1) * ~self.data.last, 1)
-            traces, ridge = _traced(traces, kept.astype(np.float32)), SMOOTH_RIDGE
+            traces = _traced(traces, kept.astype(np.float32))
+        return self._equations(ratios, traces)
+
+    def among(self, equations: Equations, rows: Bools) -> Equations:
+        """The same from some episodes alone."""
+        return self._equations(equations.ratios * rows, equations.traces)
+
+    def _equations(self, ratios: Floats, traces: Matrix) -> Equations:
+        ridge = SMOOTH_RIDGE if self.basis.cells is None else CELL_RIDGE
         matrix = products(traces, ratios, self._steps) + ridge * np.eye(traces.shape[1])
         return Equations(ratios, traces, matrix)
 

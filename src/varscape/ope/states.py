@@ -17,6 +17,7 @@ RATES = 1.0, 0.4, 0.12  # at which running averages forget
 HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
 SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
+BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
 
 
 def with_few_labels(data: Dataset) -> Dataset:
@@ -66,11 +67,31 @@ def with_step(data: Dataset) -> Dataset:
 
 def with_past(data: Dataset, basis: Basis) -> Dataset:
     """With running averages of the episode so far, if they foretell what the state does not."""
-    size = data.rewards.std() or 1
-    rewards = ((data.rewards - data.rewards.mean()) / size).clip(-4, 4)
+    rewards = _standard(data.rewards[:, None])
     facts = np.column_stack([np.ones(len(data)), rewards, _taken(data)])
-    before, after = np.concatenate([_running(facts, data.last, rate) for rate in RATES], axis=2)
-    return _widened(data, before, after) if _foretells(before, data, basis) else data
+    past, outcomes = _averages(facts, data), np.column_stack([data.rewards, data.terminated])
+    is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
+    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_LABELS]
+    if numbers:  # an observation that is a noisy reading is improved on by the earlier ones
+        here, there = (x[:, numbers] for x in (data.observations, data.next_observations))
+        readings = _averages(_standard(here), data, RATES[1:])
+        later = _standard(np.where(data.terminated[:, None], here, there))
+        is_blurred = _foretells(readings[0], later, BLURRED_SHARE, data, basis)
+        if is_blurred.any():
+            kept = np.flatnonzero(is_blurred)[:MOST_READINGS]
+            readings = readings.reshape(2, len(data), -1, len(numbers))[..., kept]
+            past = np.concatenate([past, readings.reshape(2, len(data), -1)], axis=2)
+            is_telling = np.True_
+    return _widened(data, *past) if is_telling else data
+
+
+def _standard(table: Floats) -> Floats:
+    known = np.ma.masked_invalid(table)
+    return np.asarray(((known - known.mean(axis=0)) / known.std(axis=0)).filled(0).clip(-4, 4))
+
+
+def _averages(facts: Floats, data: Dataset, rates: tuple[float, ...] = RATES) -> Floats:
+    return np.concatenate([_running(facts.astype(float), data.last, x) for x in rates], axis=2)
 
 
 def moves_surely(data: Dataset, basis: Basis) -> bool:
@@ -96,18 +117,15 @@ def _unexplained(table: Floats, data: Dataset, basis: Basis) -> Floats:
     return table
 
 
-def _foretells(past: Floats, data: Dataset, basis: Basis) -> bool:
-    table = np.column_stack([data.rewards, data.terminated, past])
-    spreads, table = table.var(axis=0), _unexplained(table, data, basis)
-    axes, sizes, _ = np.linalg.svd(table[:, 2:], full_matrices=False)
+def _foretells(past: Floats, outcomes: Floats, share: float, data: Dataset, basis: Basis) -> Bools:
+    """For each outcome: whether the past clearly explains that share of its variance."""
+    count, table = outcomes.shape[1], _unexplained(np.hstack([outcomes, past]), data, basis)
+    left, (axes, sizes, _) = table[:, :count], np.linalg.svd(table[:, count:], full_matrices=False)
     axes = axes[:, sizes > 1e-2 * len(data) ** 0.5]
-    for left, spread in zip(table.T[:2], spreads, strict=False):
-        pulls = axes * left[:, None]
-        explained, statistic = pulls.sum(axis=0) ** 2, (pulls**2).sum(axis=0) + 1e-300
-        is_clear = special.chdtrc(max(len(explained), 1), (explained / statistic).sum()) < LEVEL
-        if is_clear and explained.sum() > LEAST_SHARE * spread * len(data) > 0:
-            return True
-    return False
+    explained, variances = (left.T @ axes) ** 2, (left**2).T @ axes**2 + 1e-300
+    is_clear = special.chdtrc(max(axes.shape[1], 1), (explained / variances).sum(axis=1)) < LEVEL
+    least = share * outcomes.var(axis=0) * len(data)
+    return np.asarray(is_clear & (explained.sum(axis=1) > least) & (least > 0))
 
 
 def _taken(data: Dataset) -> Floats:

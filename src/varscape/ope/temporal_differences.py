@@ -13,11 +13,12 @@ from varscape.analysis.estimate import Estimate
 from varscape.core.arrays import Floats, Ints
 from varscape.ope.basis import times
 from varscape.ope.one_step_log import Choices, chosen
-from varscape.ope.sequential_log import SequentialLog
+from varscape.ope.sequential_log import Equations, SequentialLog
 
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 BEHAVIOURS_ROWS = 0.5  # as so many, the behaviour counts beside the policy's own rows in a state
 SHORT_MEMORY = 0.7
+JACKKNIFE_DOUBT = 0.3  # of its correction
 FITTED_SHARE = 0.25  # of the variance: what smooth features absorb of their own rows' errors
 
 
@@ -87,7 +88,27 @@ class Valued:
             negative = float(-visits.clip(max=0).sum() / (abs(visits).sum() + 1e-300))
             risk = min(max(risk + missing, negative), 1)
             doubt += missing * float(np.ptp(values))
-        return cls(value, pulls, hidden, weights, risk, doubt, doubt)
+        found = cls(value, pulls, hidden, weights, risk, doubt, doubt)
+        return found._jackknifed(log, equations, prior) if cells is None else found
+
+    def _jackknifed(self, log: SequentialLog, equations: Equations, prior: Floats) -> "Valued":
+        """Features that can tell episodes apart fit each one's luck, and twice as much with half.
+
+        The correction counts as far as the two halves agree on it.
+        """
+        halves = [log.solved(log.among(equations, log.units % 2 == x), prior) for x in (0, 1)]
+        at_start = log.basis.here[log.starts].mean(axis=0)
+        shift = np.mean(halves, axis=0) - self.weights
+        bias, discord = float(at_start @ shift), float(at_start @ (halves[0] - halves[1])) / 2
+        share = bias**2 / (bias**2 + discord**2 + self.error**2 + 1e-300)
+        doubt = JACKKNIFE_DOUBT * share * abs(bias)
+        return replace(
+            self,
+            value=self.value - share * bias,
+            weights=self.weights - share * shift,
+            below=self.below + doubt,
+            above=self.above + doubt,
+        )
 
     @property
     def is_known(self) -> bool:

@@ -1,31 +1,33 @@
-"""VLM-Deep: Q-learning that carries ignorance through its targets, and needs no tuning.
+"""VLM-Deep: Q-learning that heads for the ignorance within its reach, and needs no tuning.
 
-a = argmax Q⁺(s,a),    Q⁺ = b·V⁺ + (1 − b)·(W + U·V⁺),    b = (1 + n)⁻²
+a = argmax Q(s,a) + U(s,a)·(V⁺ − max Q(s,·)),    U(s,a) ← max(b, γ·E max U(s′,·))
 
-A pair with n tries may, with chance b, be worth as much as V⁺, the most that the rewards allow.
-The network learns the chance U of coming to such a pair, and the rewards W on the way there. Each
-of those is raised by the ignorance σ/√n of its mean, so noise that is well measured earns nothing.
-It also learns the plain value Q, which the greedy policy follows.
+V⁺ is the most that the rewards seen allow. A pair's own ignorance b is (1 + n)⁻² after n tries in
+its cell, plus the error σ/√n of its mean reward, so noise that is well measured earns nothing. The
+targets of U carry that back to every state from which the pair can be reached.
 """
 
-import jax
+from typing import Literal
+
 import jax.numpy as jnp
 import numpy as np
 import optax
 from numpy.random import Generator
 
-from varscape.core.arrays import Tensor, namespace
+from varscape.core.arrays import Tensor
 from varscape.core.settings import Count, Fraction, Positive, Probability
 from varscape.deep import landmarks, pair_memory
-from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent
+from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent, Transition
 from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
 from varscape.deep.pair_memory import TRIES
+from varscape.deep.runtime import repeat_if
 from varscape.deep.settings import Online, Period
 
-HEADS = 3  # Q, W, and U's log-odds
-TABLE_GAIN = 10.0
-POWER, KAPPA, REACH, FLOOR, UGAIN = 2.0, 1.0, 2.0, 0.3, 3.0
+TABLE_GAIN = 3.0
+POWER, KAPPA, REACH, FLOOR, GU = 2.0, 2.0, 2.0, 0.3, 1.0
 LONGEST_HORIZON = 1_000
+SURVEY_EVERY = 32  # steps
+UNIT, MOST, EXCESS, NOISE = range(4)
 
 
 class Settings(Online):
@@ -34,91 +36,116 @@ class Settings(Online):
     tau: Fraction = 0.1
     buffer_size: Count = 1_000
     learning_starts: Period = 32
-    train_every: Period = 1
+    train_every: Period = 2
     propagate: bool = True
-    pooled_noise: bool = False
+    noise: Literal["own", "pooled"] = "own"
 
 
 def create(rng: Generator, config: Settings) -> Nets:
-    outputs = HEADS * config.n_actions
-    net = create_net(rng, [landmarks.width(config.interface), *config.hidden, outputs], norm=True)
-    table = np.zeros((landmarks.n_cells(config.interface), outputs), np.float32)
+    sizes = [landmarks.width(config.interface), *config.hidden, config.n_actions]
+    net, last = create_net(rng, sizes, norm=True), len(config.hidden)
+    net |= {name: 0 * net[name] for name in (f"w{last}", f"b{last}")}
+    table = np.zeros((landmarks.n_cells(config.interface), config.n_actions), np.float32)
     return {"critic": net | {"table": table}}
 
 
-def _heads(net: Net, inputs: Tensor, cells: Tensor) -> Tensor:
-    """Heads × rows × actions. Each cell has a term of its own, which learns fast."""
-    found = forward(net, inputs) + TABLE_GAIN * net["table"][cells]
-    return found.reshape(len(inputs), HEADS, -1).transpose(1, 0, 2)
+def create_memory(rng: Generator, config: Settings) -> Memory:
+    cells = landmarks.n_cells(config.interface)
+    return pair_memory.create(rng, config.interface) | {
+        "scales": np.array([1, FLOOR, FLOOR, 0], np.float32),
+        "ignorance": np.ones(cells * config.n_actions, np.float32),
+        "reach": np.append(np.ones(cells, np.float32), np.float32(0)),
+    }
 
 
-def _scales(memory: Memory, config: Settings) -> tuple[Tensor, Tensor]:
-    """The unit of values, and V⁺ in that unit."""
-    xp, seen = namespace(memory["survey"]), pair_memory.survey(memory)
-    horizon = 1 / xp.maximum(1 - config.gamma, 1 / LONGEST_HORIZON)
-    step = xp.maximum(seen.high, -seen.low) * horizon**0.5
-    unit = xp.maximum(xp.maximum(step, seen.noise**0.5), xp.maximum(seen.last_high, -seen.last_low))
-    unit = xp.where(unit > 0, unit, 1)
-    rate = xp.maximum(seen.high, 0) + REACH * (seen.high - seen.low)
-    return unit, (xp.maximum(seen.last_high, 0) + rate * horizon) / unit + FLOOR
+def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
+    memory, pair = pair_memory.remember(memory, step, config.interface)
+    pairs, steps = memory["pairs"], memory["laid"][1]
+
+    def survey(_: object) -> tuple[Tensor, Tensor]:
+        scales = _scales(pair_memory.surveyed(pairs), config)
+        return scales, _ignorance(pairs, scales, config)
+
+    own = _ignorance(pairs[:, pair], memory["scales"], config)
+    known: tuple[Tensor, Tensor] = (
+        memory["scales"],
+        jnp.asarray(memory["ignorance"]).at[pair].set(own),
+    )
+    scales, ignorance = repeat_if(
+        (steps % SURVEY_EVERY == 0) | (steps < SURVEY_EVERY), survey, known
+    )
+    memory |= {"scales": scales, "ignorance": ignorance}
+    reach = _reach(memory, slice(None), config).reshape(config.n_actions, -1).max(0)
+    return memory | {"reach": jnp.append(reach, 0)}
 
 
-def _hopes(heads: Tensor, tries: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
-    """W and U, with the chance that each pair is itself other than it seems."""
-    doubt = (1 + tries) ** -POWER
-    reach = jax.nn.sigmoid(UGAIN * heads[2])
-    return (1 - doubt) * heads[1], doubt + (1 - doubt) * reach
+def _scales(seen: pair_memory.Survey, config: Settings) -> Tensor:
+    horizon = 1 / jnp.maximum(1 - config.gamma, 1 / LONGEST_HORIZON)
+    step = jnp.maximum(seen.high, -seen.low) * horizon**0.5
+    unit = jnp.stack([step, seen.noise**0.5, seen.last_high, -seen.last_low]).max()
+    unit = jnp.where(unit > 0, unit, 1)
+    excess = REACH * (seen.high - seen.low) * horizon / unit + FLOOR
+    most = (jnp.maximum(seen.last_high, 0) + jnp.maximum(seen.high, 0) * horizon) / unit + excess
+    return jnp.stack([unit, most, excess, seen.noise])
+
+
+def _noise(own: Tensor, scales: Tensor, config: Settings) -> Tensor:
+    is_own = config.noise == "own"
+    return pair_memory.noise(own, scales[NOISE]) if is_own else scales[NOISE] + 0 * own[TRIES]
+
+
+def _ignorance(own: Tensor, scales: Tensor, config: Settings) -> Tensor:
+    error = jnp.sqrt(_noise(own, scales, config) / (1 + own[TRIES])) / scales[UNIT]
+    return jnp.minimum(
+        (1 + own[TRIES]) ** -POWER + KAPPA * error / scales[MOST], 1 - 0.5 * (own[TRIES] > 0)
+    )
+
+
+def _reach(memory: Memory, pairs: Tensor | slice, config: Settings) -> Tensor:
+    """U."""
+    ahead = jnp.asarray(memory["reach"]).at[memory["successors"][:, pairs]]
+    later = GU * config.gamma * config.propagate * ahead.get(mode="promise_in_bounds").mean(0)
+    return jnp.maximum(memory["ignorance"][pairs], later)
+
+
+def _q(net: Net, inputs: Tensor, cells: Tensor) -> Tensor:
+    """Each cell has a term of its own, which learns fast."""
+    return forward(net, inputs) + TABLE_GAIN * net["table"][cells]
+
+
+def _q_of(nets: Nets, memory: Memory, states: Tensor, cells: Tensor) -> Tensor:
+    return _q(
+        nets["critic"], landmarks.standardised(memory, landmarks.points_of(memory, states)), cells
+    )
 
 
 def explore(inputs: ActInputs[Settings]) -> Tensor:
     memory, config = inputs.memory, inputs.config
     cells, is_new = landmarks.find(memory, inputs.state, config.interface)
-    heads = _heads(inputs.nets["critic"], _standardised(memory, inputs.state), cells)
-    tries = pair_memory.of_cells(memory, cells, config.n_actions)[..., TRIES] * ~is_new[:, None]
-    most = _scales(memory, config)[1]
-    rewards, reach = _hopes(heads, tries, most)
-    return (rewards + reach * most + 1e-4 * heads[0])[0].argmax()
-
-
-def _standardised(memory: Memory, states: Tensor) -> Tensor:
-    return landmarks.standardised(memory, landmarks.points_of(memory, states))
+    q, scales = _q_of(inputs.nets, memory, inputs.state, cells)[0], memory["scales"]
+    reach = _reach(memory, pair_memory.pairs_of(cells, config.interface)[0], config)
+    gap = jnp.maximum(scales[MOST] - q.max(), scales[EXCESS])
+    return (q + reach * ~is_new * gap).argmax()
 
 
 def values(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> Tensor:
     cells, _ = landmarks.find(memory, states, config.interface)
-    heads = _heads(nets["critic"], _standardised(memory, states), cells)
-    return heads[0] * _scales(memory, config)[0]
+    return _q_of(nets, memory, states, cells) * memory["scales"][UNIT]
 
 
 def reward_std(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> Tensor:
     cells, _ = landmarks.find(memory, states, config.interface)
-    return _noise(pair_memory.of_cells(memory, cells, config.n_actions), memory, config) ** 0.5
-
-
-def _noise(own: Tensor, memory: Memory, config: Settings) -> Tensor:
-    usual = pair_memory.survey(memory).noise
-    return usual + 0 * own[..., TRIES] if config.pooled_noise else pair_memory.noise(own, usual)
+    own = memory["pairs"][:, pair_memory.pairs_of(cells, config.interface)]
+    return _noise(own, memory["scales"], config) ** 0.5
 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
-    batch, memory, config = inputs.batch, inputs.memory, inputs.config
-    (unit, most), own, cells = _scales(memory, config), batch.extra["own"], batch.extra["next_cell"]
-    ahead = _heads(inputs.targets["critic"], batch.next_state, cells)
-    tries = pair_memory.of_cells(memory, cells, config.n_actions)[..., TRIES]
-    rewards, reach = _hopes(ahead, tries, most)
-    best = one_hot((rewards + reach * most).argmax(-1)[:, None], config.n_actions)
-    discount, reward = config.gamma * batch.discount, batch.reward / unit
-    ignorance = KAPPA * jnp.sqrt(_noise(own, memory, config) / own[:, TRIES]) / unit
-    plain = jnp.where((tries > 0) | (tries == 0).all(-1, keepdims=True), ahead[0], -np.inf).max(-1)
-    heads = _heads(inputs.nets["critic"], batch.state, batch.extra["cell"])
-    q, w, odds = (heads * one_hot(batch.action, config.n_actions)).sum(-1)
-    hoped = reward + ignorance + discount * (rewards * best).sum(-1)
-    chance = discount * (reach * best).sum(-1)
-    return {
-        "bellman": optax.huber_loss(q, reward + discount * plain).mean(),
-        "rewards": optax.huber_loss(w, hoped).mean(),
-        "reach": optax.sigmoid_binary_cross_entropy(UGAIN * odds, chance).mean(),
-    }
+    batch, config = inputs.batch, inputs.config
+    ahead = _q(inputs.targets["critic"], batch.next_state, batch.extra["next_cell"]).max(-1)
+    q = _q(inputs.nets["critic"], batch.state, batch.extra["cell"])
+    target = batch.reward / inputs.memory["scales"][UNIT] + config.gamma * batch.discount * ahead
+    q = (q * one_hot(batch.action, config.n_actions)).sum(-1)
+    return {"bellman": optax.huber_loss(q, target).mean()}
 
 
 AGENT = OnlineAgent(
@@ -128,8 +155,8 @@ AGENT = OnlineAgent(
     targets=("critic",),
     explore=explore,
     values=values,
-    create_memory=lambda rng, config: pair_memory.create(rng, config.interface),
-    remember=lambda memory, step, config: pair_memory.remember(memory, step, config.interface),
+    create_memory=create_memory,
+    remember=remember,
     recall=lambda memory, picks, config: pair_memory.recall(memory, picks, config.interface),
     reward_std=reward_std,
 )
