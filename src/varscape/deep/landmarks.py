@@ -15,13 +15,14 @@ from varscape.core.arrays import Tensor, namespace
 from varscape.deep.algorithm import Memory
 from varscape.envs.interface import Interface
 
-LANDMARKS, MOST_EXACT_CELLS = 2_048, 2**14
-MOST_INPUTS = 128  # more are projected at random onto so many
+LANDMARKS, MOST_EXACT_CELLS = 2**11, 2**14
+FEW_INPUTS, MOST_INPUTS = 12, 128  # more are projected at random onto so many
 # A cell's radius, of the usual distance to the mean and of the usual step, whichever is less.
-SPREAD_SHARE, STEPS_ACROSS = 0.7, 3.0
+SPREAD_SHARE, STEPS_ACROSS = 0.7, 5.0
 NOISE_PRIOR = 0.5  # in ranges², so that an input that has seldom moved counts in full
+SHARP, BLURRED = 0.15, 0.4  # a cell's variance, over a step's square
 INPUT_GAIN = 3.0
-LOW, HIGH, MEAN, SPREAD, STEP, NOISE, REPEATS = range(7)  # each input's statistics
+LOW, HIGH, MEAN, SPREAD, STEP, WITHIN, NOISE, REPEATS = range(8)  # each input's statistics
 
 
 def are_exact(interface: Interface) -> bool:
@@ -67,12 +68,22 @@ def find(memory: Memory, states: Tensor, interface: Interface) -> tuple[Tensor, 
         cells = (states * np.concatenate(places).astype(np.float32)).sum(-1).astype(int)
         return cells, cells < 0
     weights, inputs, (laid, steps) = _weights(memory) ** 2, memory["inputs"], memory["laid"]
-    gaps = points_of(memory, states)[:, :, None] - memory["landmarks"]
-    squares = (gaps**2 * weights[:, None]).sum(1)
-    squares = xp.where(xp.arange(LANDMARKS) < laid, squares, np.inf)
+    points, marks = points_of(memory, states), memory["landmarks"]
+    if len(marks) <= FEW_INPUTS:  # XLA fuses this sum, and is slow with a short axis
+        parts = [weights[i] * (points[:, i, None] - marks[i]) ** 2 for i in range(len(marks))]
+        squares = sum(parts[1:], parts[0])
+    else:
+        points, marks = points - inputs[MEAN], marks - inputs[MEAN][:, None]
+        squares = weights @ marks**2 - 2 * (points * weights) @ marks
+        squares = abs(squares + (points**2 @ weights)[:, None])
+    # With its number in a distance's last bits, one minimum finds both.
+    numbers = xp.arange(LANDMARKS, dtype=np.int32)
+    squares = xp.where(numbers < laid, squares, np.float32(1e30)).astype(np.float32)
+    nearest = (squares.view(np.int32) & -LANDMARKS | numbers).min(1)
     spread, step = ((inputs[x] * weights).sum() / xp.maximum(steps, 1) for x in (SPREAD, STEP))
     radius = xp.minimum(SPREAD_SHARE**2 * spread, STEPS_ACROSS**2 * step)
-    return squares.argmin(1), (squares.min(1) > radius) & (laid < LANDMARKS)
+    is_far = (nearest & -LANDMARKS).view(np.float32) > radius
+    return nearest % LANDMARKS, is_far & (laid < LANDMARKS)
 
 
 def laid(memory: Memory, states: Tensor, interface: Interface) -> tuple[Memory, Tensor]:
@@ -91,10 +102,10 @@ def laid(memory: Memory, states: Tensor, interface: Interface) -> tuple[Memory, 
 
 
 def measured(
-    memory: Memory, here: Tensor, there: Tensor, earlier: Tensor, repeats: Tensor
+    memory: Memory, here: Tensor, there: Tensor, cell: Tensor, earlier: Tensor, repeats: Tensor
 ) -> Memory:
     """After a step between two points. If it `repeats` an action, that `earlier` led elsewhere."""
-    low, high, mean, spread, step, noise, total = memory["inputs"]
+    low, high, mean, spread, step, within, noise, total = memory["inputs"]
     steps = memory["laid"][1] + 1
     low, high = (
         jnp.minimum(low, jnp.minimum(here, there)),
@@ -103,9 +114,18 @@ def measured(
     mean = jnp.where(steps == 1, here, mean)
     deviation = (there - mean) ** 2
     inputs = [low, high, mean + (there - mean) / (steps + 1), spread + deviation]
-    inputs += [step + (there - here) ** 2, noise + repeats * (there - earlier) ** 2 / 2]
+    centre = memory["landmarks"][:, cell] if "landmarks" in memory else here
+    inputs += [step + (there - here) ** 2, within + (here - centre) ** 2]
+    inputs += [noise + repeats * (there - earlier) ** 2 / 2]
     inputs += [total + repeats * (deviation + (earlier - mean) ** 2) / 2]
     return memory | {"inputs": jnp.stack(inputs), "laid": memory["laid"] + jnp.array([0, 1])}
+
+
+def blur(memory: Memory) -> Tensor:
+    """From 0 where each cell is one state, to 1 where a step may well stay within its cell."""
+    weights, inputs = _weights(memory) ** 2, memory["inputs"]
+    share = (inputs[WITHIN] * weights).sum() / ((inputs[STEP] * weights).sum() + 1e-12)
+    return namespace(weights).clip((share - SHARP) / (BLURRED - SHARP), 0, 1)
 
 
 def _per_range(memory: Memory) -> Tensor:

@@ -36,14 +36,13 @@ def create(rng: Generator, interface: Interface) -> Memory:
     pairs = landmarks.n_cells(interface) * interface.n_actions
     return landmarks.create(rng, interface) | {
         "pairs": np.zeros((KEPT_SUM + 1, pairs), np.float32),
-        "successors": np.zeros((SUCCESSORS, pairs), np.int32),
+        "successors": np.full((SUCCESSORS, pairs), landmarks.n_cells(interface), np.int32),
         "kept": np.zeros((pairs * KEPT, _layout(interface).width), np.float32),
         "tried": np.zeros(pairs + 2, np.int32),  # their number, then each in turn
     }
 
 
-def remember(memory: Memory, step: Transition, interface: Interface) -> tuple[Memory, Tensor]:
-    """Also returns the step's pair."""
+def remember(memory: Memory, step: Transition, interface: Interface) -> Memory:
     states = interface.features(jnp.stack([step.observation, step.next_observation]))
     here, there = landmarks.points_of(memory, states)
     memory, (cell, next_cell) = landmarks.laid(memory, states, interface)
@@ -55,22 +54,22 @@ def remember(memory: Memory, step: Transition, interface: Interface) -> tuple[Me
     own = pairs[:, pair]
     tries, gap = own[TRIES].astype(int), step.reward - own[MEAN]
     place, last = (pair * KEPT + (tries - back) % KEPT for back in (0, 1))
-    memory = landmarks.measured(memory, here, there, layout.unpack(kept[last])["there"], tries > 0)
+    memory = landmarks.measured(
+        memory, here, there, cell, layout.unpack(kept[last])["there"], tries > 0
+    )
     replaced = layout.unpack(kept[place])["reward"]
     moments = [1, gap / (tries + 1), gap**2 * tries / (tries + 1)]
     own += jnp.stack([*moments, step.terminated, step.reward - replaced])
     # Until there are enough, each outcome fills an equal share of the places.
     is_set = jnp.arange(SUCCESSORS) % jnp.minimum(tries + 1, SUCCESSORS) == tries % SUCCESSORS
     led = jnp.where(is_set, jnp.where(step.terminated, n_cells, next_cell), successors[:, pair])
-    row = layout.pack(
-        here=here, there=there, reward=step.reward, next_cell=next_cell, ended=step.terminated
-    )
+    row = layout.pack(here=here, there=there, reward=step.reward, ended=step.terminated)
     return memory | {
         "pairs": pairs.at[:, pair].set(own),
         "successors": successors.at[:, pair].set(led),
         "kept": kept.at[place].set(row),
         "tried": tried.at[tried[0] + 1].set(pair).at[0].add(tries == 0),
-    }, pair
+    }
 
 
 def recall(memory: Memory, picks: Tensor, interface: Interface) -> Batch:
@@ -84,9 +83,8 @@ def recall(memory: Memory, picks: Tensor, interface: Interface) -> Batch:
     )
     reward = rows["reward"] + own[MEAN] - own[KEPT_SUM] / held
     here, there = (landmarks.standardised(memory, rows[x]) for x in ("here", "there"))
-    action, cell = jnp.divmod(pair, landmarks.n_cells(interface))
-    extra = {"cell": cell, "next_cell": rows["next_cell"].astype(int)}
-    return Batch(here, action[:, None], reward, reward, 1 - rows["ended"], there, extra)
+    action = pair // landmarks.n_cells(interface)
+    return Batch(here, action[:, None], reward, reward, 1 - rows["ended"], there)
 
 
 def pairs_of(cells: Tensor, interface: Interface) -> Tensor:
@@ -114,4 +112,4 @@ def surveyed(pairs: Tensor) -> Survey:
 
 def _layout(interface: Interface) -> RowLayout:
     width = landmarks.width(interface)
-    return RowLayout().plus(here=width, there=width, reward=SCALAR, next_cell=SCALAR, ended=SCALAR)
+    return RowLayout().plus(here=width, there=width, reward=SCALAR, ended=SCALAR)

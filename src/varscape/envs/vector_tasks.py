@@ -35,7 +35,7 @@ def cart_pole_swing_up() -> JaxEnv[Tensor]:
         state = jnp.add(state, cart_pole_rates(state, force) / 100)
         place, _, angle, spin = state
         is_up = (jnp.cos(angle) > 0.5) & (abs(spin) < 1) & (abs(place) < 1)
-        return state, is_up - 0.1 * abs(action - 1), abs(place) > 3
+        return state, jnp.where(is_up, 1.0, 0.0) - abs(force) / 100, abs(place) > 3
 
     def observe(state: Tensor, key: jax.Array) -> Tensor:
         place, speed, angle, spin = state
