@@ -108,8 +108,7 @@ class OnlineAgent[OnlineConfig: Online](Algorithm[OnlineConfig]):
 
     For discrete actions, `values` gives states × actions, whose best is the greedy action. For
     continuous ones, `policy` gives actions from states and normal noise, and is greedy at 0.
-    `remember` updates the memory after each step. `recall` makes a batch from it and from random
-    whole numbers, in place of the usual replay. `reward_std` is shaped as `values` is.
+    `remember` updates the memory after each step. `reward_std` is shaped as `values` is.
     """
 
     family: ClassVar[str] = "deep"
@@ -118,7 +117,6 @@ class OnlineAgent[OnlineConfig: Online](Algorithm[OnlineConfig]):
     policy: Callable[[Nets, Tensor, Tensor | float], Tensor] | None = None
     create_memory: Callable[[Generator, OnlineConfig], Memory] = lambda *_: {}
     remember: Callable[[Memory, Transition, OnlineConfig], Memory] = lambda memory, *_: memory
-    recall: Callable[[Memory, Tensor, OnlineConfig], Batch] | None = None
     reward_std: Callable[[Nets, Memory, Tensor, OnlineConfig], Tensor] | None = None
 
     def __post_init__(self) -> None:

@@ -53,10 +53,10 @@ def points_of(memory: Memory, states: Tensor) -> Tensor:
     return states @ memory["projection"] if "projection" in memory else states
 
 
-def standardised(memory: Memory, points: Tensor) -> Tensor:
+def standardised(memory: Memory, states: Tensor) -> Tensor:
     """A network's inputs."""
     weights = _weights(memory) if "landmarks" in memory else _per_range(memory)
-    return INPUT_GAIN * (points - memory["inputs"][MEAN]) * weights
+    return INPUT_GAIN * (points_of(memory, states) - memory["inputs"][MEAN]) * weights
 
 
 def find(memory: Memory, states: Tensor, interface: Interface) -> tuple[Tensor, Tensor]:

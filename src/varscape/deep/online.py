@@ -114,10 +114,7 @@ def absorb(
     progress = t * config.per_step + state.episodes * config.per_episode
 
     def learn(learner: Learner) -> Learner:
-        if agent.recall:
-            batch = agent.recall(memory, draws.picks, config)
-        else:
-            batch = replay.sample(stored, draws.picks, t, config)
+        batch = replay.sample(stored, draws.picks, t, config)
         inputs = LossInputs(learner.nets, learner.targets, batch, draws.noise, config, memory)
         return improve(agent, learner, inputs, t // config.train_every, progress, t)
 

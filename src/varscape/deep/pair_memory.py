@@ -1,7 +1,4 @@
-"""For each cell and action: its tries, its rewards' mean and noise, and its latest transitions.
-
-Batches draw every tried pair alike, so that a rare one is learned as soon as a common one.
-"""
+"""For each cell and action: its tries, its rewards' mean and noise, and where it has led."""
 
 from typing import NamedTuple
 
@@ -10,15 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor, namespace
-from varscape.core.rows import SCALAR, RowLayout
 from varscape.deep import landmarks
-from varscape.deep.algorithm import Batch, Memory, Transition
+from varscape.deep.algorithm import Memory, Transition
 from varscape.envs.interface import Interface
 
-KEPT, SUCCESSORS = 8, 4  # of each pair: its latest transitions, and the cells that they led to
+SUCCESSORS = 4  # the latest cells that a pair has led to
 NOISE_TRIES = 2  # for which the other pairs' noise counts beside a pair's own
 SURE_ERRORS = 3.5  # the best of thousands of means may be so far off by chance
-TRIES, MEAN, SQUARES, ENDINGS, KEPT_SUM = range(5)
+TRIES, MEAN, SQUARES, ENDINGS = range(4)
 
 
 class Survey(NamedTuple):
@@ -32,59 +28,37 @@ class Survey(NamedTuple):
 
 
 def create(rng: Generator, interface: Interface) -> Memory:
-    """Pair a·cells + c. A successor past the last cell is an ending."""
-    pairs = landmarks.n_cells(interface) * interface.n_actions
+    """Pair a·cells + c. A successor past the last cell is an ending, and at first each stays."""
+    cells = landmarks.n_cells(interface)
+    pairs = cells * interface.n_actions
     return landmarks.create(rng, interface) | {
-        "pairs": np.zeros((KEPT_SUM + 1, pairs), np.float32),
-        "successors": np.full((SUCCESSORS, pairs), landmarks.n_cells(interface), np.int32),
-        "kept": np.zeros((pairs * KEPT, _layout(interface).width), np.float32),
-        "tried": np.zeros(pairs + 2, np.int32),  # their number, then each in turn
+        "pairs": np.zeros((ENDINGS + 1, pairs), np.float32),
+        "successors": np.tile(np.arange(cells, dtype=np.int32), (SUCCESSORS, interface.n_actions)),
+        "outcomes": np.zeros((pairs, landmarks.width(interface)), np.float32),  # the latest point
     }
 
 
-def remember(memory: Memory, step: Transition, interface: Interface) -> Memory:
+def remember(memory: Memory, step: Transition, interface: Interface) -> tuple[Memory, Tensor]:
+    """Also returns the cells before and after the step."""
     states = interface.features(jnp.stack([step.observation, step.next_observation]))
     here, there = landmarks.points_of(memory, states)
-    memory, (cell, next_cell) = landmarks.laid(memory, states, interface)
-    n_cells, layout = landmarks.n_cells(interface), _layout(interface)
-    pair = step.action[0].astype(int) * n_cells + cell
-    pairs, successors, kept, tried = (
-        jnp.asarray(memory[x]) for x in ("pairs", "successors", "kept", "tried")
+    memory, cells = landmarks.laid(memory, states, interface)
+    ending = landmarks.n_cells(interface)
+    pair = step.action[0].astype(int) * ending + cells[0]
+    pairs, successors, outcomes = (
+        jnp.asarray(memory[x]) for x in ("pairs", "successors", "outcomes")
     )
-    own = pairs[:, pair]
-    tries, gap = own[TRIES].astype(int), step.reward - own[MEAN]
-    place, last = (pair * KEPT + (tries - back) % KEPT for back in (0, 1))
-    memory = landmarks.measured(
-        memory, here, there, cell, layout.unpack(kept[last])["there"], tries > 0
-    )
-    replaced = layout.unpack(kept[place])["reward"]
-    moments = [1, gap / (tries + 1), gap**2 * tries / (tries + 1)]
-    own += jnp.stack([*moments, step.terminated, step.reward - replaced])
-    # Until there are enough, each outcome fills an equal share of the places.
+    tries, gap = pairs[TRIES, pair].astype(int), step.reward - pairs[MEAN, pair]
+    memory = landmarks.measured(memory, here, there, cells[0], outcomes[pair], tries > 0)
+    added = jnp.stack([1, gap / (tries + 1), gap**2 * tries / (tries + 1), step.terminated])
+    # Until there are enough, each outcome fills a like share of the places.
     is_set = jnp.arange(SUCCESSORS) % jnp.minimum(tries + 1, SUCCESSORS) == tries % SUCCESSORS
-    led = jnp.where(is_set, jnp.where(step.terminated, n_cells, next_cell), successors[:, pair])
-    row = layout.pack(here=here, there=there, reward=step.reward, ended=step.terminated)
+    led = jnp.where(is_set, jnp.where(step.terminated, ending, cells[1]), successors[:, pair])
     return memory | {
-        "pairs": pairs.at[:, pair].set(own),
+        "pairs": pairs.at[:, pair].add(added),
         "successors": successors.at[:, pair].set(led),
-        "kept": kept.at[place].set(row),
-        "tried": tried.at[tried[0] + 1].set(pair).at[0].add(tries == 0),
-    }
-
-
-def recall(memory: Memory, picks: Tensor, interface: Interface) -> Batch:
-    """A pair's kept rewards are moved so that their mean is that of all its rewards."""
-    count = memory["tried"][0]
-    pair = memory["tried"][1 + picks % count]
-    own = memory["pairs"][:, pair]
-    held = jnp.minimum(own[TRIES], KEPT)
-    rows = _layout(interface).unpack(
-        memory["kept"][pair * KEPT + picks // count % held.astype(int)]
-    )
-    reward = rows["reward"] + own[MEAN] - own[KEPT_SUM] / held
-    here, there = (landmarks.standardised(memory, rows[x]) for x in ("here", "there"))
-    action = pair // landmarks.n_cells(interface)
-    return Batch(here, action[:, None], reward, reward, 1 - rows["ended"], there)
+        "outcomes": outcomes.at[pair].set(there),
+    }, cells
 
 
 def pairs_of(cells: Tensor, interface: Interface) -> Tensor:
@@ -108,8 +82,3 @@ def surveyed(pairs: Tensor) -> Survey:
         extremes.append(jnp.where(among, jnp.minimum(means + doubt, centre), centre).min())
         extremes.append(jnp.where(among, jnp.maximum(means - doubt, centre), centre).max())
     return Survey(usual, *extremes)
-
-
-def _layout(interface: Interface) -> RowLayout:
-    width = landmarks.width(interface)
-    return RowLayout().plus(here=width, there=width, reward=SCALAR, ended=SCALAR)

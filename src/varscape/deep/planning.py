@@ -26,7 +26,7 @@ FLOOR = 0.3  # of the unit of values: the least by which V⁺ passes the best
 LONGEST_HORIZON = 1_000
 SWEPT = 256  # cells a step, the latest first
 SURVEY_EVERY = 64  # steps
-UNIT, MOST, NOISE = range(3)
+UNIT, BEST, EXCESS, SHARPNESS, NOISE = range(5)
 
 
 class Settings(Online):
@@ -37,14 +37,14 @@ class Settings(Online):
 def create(config: Settings) -> Memory:
     """The last of the values is an ending's."""
     values = np.zeros((2, landmarks.n_cells(config.interface) + 1), np.float32)
-    return {"scales": np.array([1, FLOOR, 0], np.float32), "values": values}
+    return {"scales": np.array([1, 0, FLOOR, 1, 0], np.float32), "values": values}
 
 
-def advanced(memory: Memory, config: Settings) -> Memory:
-    """After a step."""
+def advanced(memory: Memory, cells: Tensor, config: Settings) -> Memory:
+    """After a step between two cells. A new one starts from the value of the one before it."""
 
     def rescaled(_: Tensor) -> Tensor:
-        return _scales(pair_memory.surveyed(memory["pairs"]), config)
+        return _scales(pair_memory.surveyed(memory["pairs"]), landmarks.blur(memory), config)
 
     laid, steps = memory["laid"]
     is_due = (steps % SURVEY_EVERY == 0) | (steps < SURVEY_EVERY)
@@ -58,10 +58,14 @@ def advanced(memory: Memory, config: Settings) -> Memory:
         )
         for x in ("pairs", "successors")
     )
-    plain, hoped = backed_up(memory, own, led, config)
+    is_met = memory["pairs"][TRIES, pair_memory.pairs_of(cells[1:], config.interface)].any()
+    values = jnp.asarray(memory["values"])
+    values = values.at[:, cells[1]].set(values[:, jnp.where(is_met, cells[1], cells[0])])
+    plain, hoped = backed_up(memory | {"values": values}, own, led, config)
+    earlier = jax.lax.dynamic_slice_in_dim(values[0], first, size)
     plain = jnp.where(own[TRIES] > 0, plain, -np.inf).max(0)
-    found = jnp.stack([jnp.where(plain > -np.inf, plain, 0), hoped.max(0)])
-    return memory | {"values": jax.lax.dynamic_update_slice(memory["values"], found, (0, first))}
+    found = jnp.stack([jnp.where(plain > -np.inf, plain, earlier), hoped.max(0)])
+    return memory | {"values": jax.lax.dynamic_update_slice(values, found, (0, first))}
 
 
 def backed_up(memory: Memory, own: Tensor, led: Tensor, config: Settings) -> tuple[Tensor, Tensor]:
@@ -70,10 +74,10 @@ def backed_up(memory: Memory, own: Tensor, led: Tensor, config: Settings) -> tup
     plain, later = (
         own[MEAN] + config.gamma * xp.take(x, led, mode="clip").mean(0) for x in memory["values"]
     )
-    room = xp.maximum(scales[MOST] - plain, FLOOR * scales[UNIT])
+    room = scales[EXCESS] + scales[SHARPNESS] * xp.maximum(scales[BEST] - plain, 0)
     error = xp.sqrt(noise(own, scales, config) / (1 + own[TRIES]))
     hoped = plain + room / (1 + own[TRIES]) ** POWER + KAPPA * error
-    return plain, xp.maximum(hoped, later) if config.propagate else hoped
+    return plain, xp.where((own[TRIES] > 0) & config.propagate, xp.maximum(hoped, later), hoped)
 
 
 def noise(own: Tensor, scales: Tensor, config: Settings) -> Tensor:
@@ -81,11 +85,11 @@ def noise(own: Tensor, scales: Tensor, config: Settings) -> Tensor:
     return pair_memory.noise(own, scales[NOISE]) if is_own else scales[NOISE] + 0 * own[TRIES]
 
 
-def _scales(seen: pair_memory.Survey, config: Settings) -> Tensor:
+def _scales(seen: pair_memory.Survey, blur: Tensor, config: Settings) -> Tensor:
     horizon = 1 / jnp.maximum(1 - config.gamma, 1 / LONGEST_HORIZON)
     step = jnp.maximum(seen.high, -seen.low) * horizon**0.5
     unit = jnp.stack([step, seen.noise**0.5, seen.last_high, -seen.last_low]).max()
     unit = jnp.where(unit > 0, unit, 1)
-    rate = jnp.maximum(seen.high, 0) + REACH * (seen.high - seen.low)
-    most = jnp.maximum(seen.last_high, 0) + rate * horizon + FLOOR * unit
-    return jnp.stack([unit, most, seen.noise])
+    best = jnp.maximum(seen.last_high, 0) + jnp.maximum(seen.high, 0) * horizon
+    excess = REACH * (seen.high - seen.low) * horizon + FLOOR * unit
+    return jnp.stack([unit, best, excess, 1 - blur, seen.noise])

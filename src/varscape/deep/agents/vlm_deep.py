@@ -13,21 +13,20 @@ import optax
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor, namespace
-from varscape.core.settings import Count, Fraction, Positive, Probability
+from varscape.core.settings import Fraction, Positive
 from varscape.deep import landmarks, pair_memory, planning
 from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent, Transition
 from varscape.deep.networks import Nets, create_net, forward, one_hot
 from varscape.deep.pair_memory import TRIES
 from varscape.deep.planning import UNIT
-from varscape.deep.settings import Period
+from varscape.deep.settings import Lookahead, Period
 
 
 class Settings(planning.Settings):
     learning_rate: Positive = 2e-3
-    final_rate_share: Probability = 0.1
-    tau: Fraction = 0.1
-    buffer_size: Count = 1_000  # it learns from its own memory
-    learning_starts: Period = 32
+    tau: Fraction = 1.0
+    target_update_freq: Period = 50
+    n_step: Lookahead = 8
     train_every: Period = 2
 
 
@@ -43,7 +42,7 @@ def create_memory(rng: Generator, config: Settings) -> Memory:
 
 
 def remember(memory: Memory, step: Transition, config: Settings) -> Memory:
-    return planning.advanced(pair_memory.remember(memory, step, config.interface), config)
+    return planning.advanced(*pair_memory.remember(memory, step, config.interface), config)
 
 
 def _beliefs(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> tuple[Tensor, ...]:
@@ -52,8 +51,7 @@ def _beliefs(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> tu
     pairs = pair_memory.pairs_of(cells, config.interface)
     own, led = (memory[x][:, pairs] for x in ("pairs", "successors"))
     plain, hoped = planning.backed_up(memory, own, led, config)
-    inputs = landmarks.standardised(memory, landmarks.points_of(memory, states))
-    q = forward(nets["critic"], inputs) * memory["scales"][UNIT]
+    q = forward(nets["critic"], landmarks.standardised(memory, states)) * memory["scales"][UNIT]
     is_tried = (own[TRIES] > 0) & ~is_new[:, None]
     return q, plain, hoped, is_tried
 
@@ -81,9 +79,12 @@ def reward_std(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
-    ahead = forward(inputs.targets["critic"], batch.next_state).max(-1)
-    q = forward(inputs.nets["critic"], batch.state) * one_hot(batch.action, config.n_actions)
-    target = batch.reward / inputs.memory["scales"][UNIT] + config.gamma * batch.discount * ahead
+    here, there = (
+        landmarks.standardised(inputs.memory, x) for x in (batch.state, batch.next_state)
+    )
+    ahead = forward(inputs.targets["critic"], there).max(-1)
+    q = forward(inputs.nets["critic"], here) * one_hot(batch.action, config.n_actions)
+    target = batch.n_step_return / inputs.memory["scales"][UNIT] + batch.discount * ahead
     return {"bellman": optax.huber_loss(q.sum(-1), target).mean()}
 
 
@@ -96,6 +97,5 @@ AGENT = OnlineAgent(
     values=values,
     create_memory=create_memory,
     remember=remember,
-    recall=lambda memory, picks, config: pair_memory.recall(memory, picks, config.interface),
     reward_std=reward_std,
 )
