@@ -20,7 +20,7 @@ FEW_INPUTS, MOST_INPUTS = 12, 128  # more are projected at random onto so many
 # A cell's radius, of the usual distance to the mean and of the usual step, whichever is less.
 SPREAD_SHARE, STEPS_ACROSS = 0.7, 5.0
 NOISE_PRIOR = 0.5  # in ranges², so that an input that has seldom moved counts in full
-SHARP, BLURRED = 0.15, 0.4  # a cell's variance, over a step's square
+SHARP, BLURRED = 0.1, 0.25  # a cell's variance times that of all states, over a step's fourth power
 INPUT_GAIN = 3.0
 LOW, HIGH, MEAN, SPREAD, STEP, WITHIN, NOISE, REPEATS = range(8)  # each input's statistics
 
@@ -122,9 +122,10 @@ def measured(
 
 
 def blur(memory: Memory) -> Tensor:
-    """From 0 where each cell is one state, to 1 where a step may well stay within its cell."""
+    """From 0 where each cell is one state, to 1 where its states differ, and steps are short."""
     weights, inputs = _weights(memory) ** 2, memory["inputs"]
-    share = (inputs[WITHIN] * weights).sum() / ((inputs[STEP] * weights).sum() + 1e-12)
+    within, spread, step = ((inputs[x] * weights).sum() for x in (WITHIN, SPREAD, STEP))
+    share = within / (step + 1e-12) * spread / (step + 1e-12)
     return namespace(weights).clip((share - SHARP) / (BLURRED - SHARP), 0, 1)
 
 
