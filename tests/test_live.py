@@ -282,6 +282,10 @@ def test_a_jackpot_is_not_given_up_with_features_either():
 def test_no_row_is_learned_twice():
     bandit = serve(varscape.make_bandit(ACTIONS, features=FEATURES), 100)
     other = serve(varscape.make_bandit(ACTIONS, features=FEATURES), 100, seed=1).log()
-    for log in (bandit.log(), other[:60], other[:60].sort_values("reward"), other):
+    for log in (bandit.log(), other[:60], other[:60].sort_values("reward"), other[30:]):
         bandit.learn(log)
     assert bandit.beliefs({"age": 30, "city": "Lyon"})["n"].sum() == 200
+    plain, clicks = varscape.make_bandit(2), pd.DataFrame({"action": [0, 1] * 40, "reward": 1})
+    for log in (clicks[:50], clicks[:50].sort_values("action"), clicks):
+        plain.learn(log)
+    assert plain.beliefs()["n"].sum() == 80

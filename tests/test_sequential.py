@@ -206,3 +206,15 @@ def test_an_observation_that_is_a_noisy_reading():
         log = episodes_of(*played(lambda seen, rng: rng.integers(2, size=len(seen)), 2_000, seed))
         values.append(varscape.evaluate(lambda x: 1 * (x["obs_x"] > 140), data=log, gamma=1).value)
     assert np.mean(values) == pytest.approx(truth, abs=0.6)
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_actions_that_follow_promotion_weeks_are_asked_about(steps):
+    rng = np.random.default_rng(0)
+    days = rng.integers(360, size=(2_000 // steps, 1)) + np.arange(steps)
+    is_promoted = np.isin((days + 3) // 7, [3, 9, 14, 22, 29, 36, 41, 47])
+    actions = 1 * (rng.random(days.shape) < 0.3 + 0.5 * is_promoted)
+    ends = np.indices(days.shape)[1] == steps - 1
+    log = episodes_of(actions, rng.normal(2 * is_promoted), days.astype("datetime64[D]"), ends)
+    with pytest.raises(varscape.InputError, match="depend on the week"):
+        varscape.evaluate("action:1", data=log.assign(obs_y=rng.normal(size=len(log))))

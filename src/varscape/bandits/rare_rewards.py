@@ -8,7 +8,7 @@ from varscape.core.arrays import Floats, Ints
 from varscape.rewards.stacking import levels_of
 
 RARE_SHARE = 0.3  # of the outcomes pay anything, at the most
-JACKPOT_POWER = 0.3  # as if their sizes had a heavy tail
+JACKPOT_SHARE, PAYING_SHARE = 0.5, 0.8
 TELLING_SIZES = 3_000  # with so many that paid, each one's own size counts half
 
 
@@ -51,11 +51,14 @@ def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) ->
     varies = np.bincount(actions, rewards != own[actions], n_actions) > 0
     if not varies.any():
         return np.zeros(n_actions)
-    patience = max(np.log(uses), uses**JACKPOT_POWER * has_jackpots(rewards))
-    return np.asarray(np.ptp(rewards) * patience / tries.clip(1) * (~varies & (tries > 0)))
+    is_silent, worth = ~varies & (tries > 0), np.ptp(rewards) * np.log(uses)
+    if may_have_jackpots(rewards):  # whose size has a heavy tail
+        odds = JACKPOT_SHARE * uses / max(int(is_silent.sum()), 1)
+        worth += (rewards.mean() - rewards.min()) * odds**0.5
+    return np.asarray(worth / tries.clip(1) * is_silent)
 
 
-def has_jackpots(rewards: Floats) -> bool:
-    """Whether many rewards are the least one, and the others differ in size."""
+def may_have_jackpots(rewards: Floats) -> bool:
+    """Whether many rewards are the least one, and the others are amounts and not mere yeses."""
     paid = rewards[rewards > rewards.min()]
-    return bool(0 < len(paid) < len(rewards) / 2 and np.ptp(paid))
+    return bool(0 < len(paid) < PAYING_SHARE * len(rewards) and (paid != 1).any())

@@ -13,6 +13,7 @@ from varscape.core.chunks import in_chunks
 from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
+from varscape.ope.calendar import check_calendar
 from varscape.ope.overlap import row_hashes
 from varscape.policy.encoding import Encoding
 from varscape.policy.set_levels import SetLevels
@@ -26,7 +27,6 @@ from varscape.runs.streams import Stream, generator
 
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
 CONFOUNDED_LEVEL = 0.01
-CYCLES, CYCLE_LEVEL = {"weekday": (86_400, 7), "hour": (3_600, 24)}, 1e-5  # seconds, and how many
 STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 CHECKED_ACTIONS = 10  # those with the most weight
@@ -68,7 +68,7 @@ class OneStepLog:
         if chances is not None:
             _check_propensities(data, chances, behaviour)
         elif not data.about.get("is_live"):
-            _check_calendar(data, behaviour)
+            check_calendar(data, behaviour)
         log = cls(
             data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried(chances)
         )
@@ -254,23 +254,6 @@ def _check_propensities(data: Dataset, chances: Floats, behaviour: Behaviour) ->
         is_usual = behaviour.favourites(sample) == data.actions[sample]
         whose = "The actions depend on the observations, and those of the usual ones"
         _check_total(data, sample, weights[sample] * is_usual, whose)
-
-
-def _check_calendar(data: Dataset, behaviour: Behaviour) -> None:
-    """A time is a point on a line to the models, which cannot learn its cycles."""
-    rows = behaviour.sample()
-    for feature, seconds in zip(data.features, data.observations[rows].T, strict=True):
-        for cycle, (length, count) in CYCLES.items() if feature.spelling.kind == "time" else ():
-            parts = np.eye(count)[(np.nan_to_num(seconds) // length % count).astype(int)]
-            expected = parts.T @ (chances := behaviour.chances(rows))
-            gaps = parts.T @ np.eye(chances.shape[1])[data.actions[rows]] - expected
-            is_used = expected > 5
-            statistic = (gaps[is_used] ** 2 / expected[is_used]).sum()
-            if special.chdtrc(max(is_used.sum(), 1), statistic) < CYCLE_LEVEL:
-                raise InputError(
-                    f"{data.title}: the actions depend on the {cycle} of '{feature.name}'. Give "
-                    f"the {cycle} a column of its own among the observations, or give propensities."
-                )
 
 
 def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str) -> None:

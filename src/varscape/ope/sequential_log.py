@@ -14,6 +14,7 @@ from varscape.data.dataset import Dataset
 from varscape.ope import states
 from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
+from varscape.ope.calendar import check_calendar
 from varscape.ope.one_step_log import Choices, share_of
 from varscape.policy.encoding import Encoding
 from varscape.policy.habits import RAREST_CHANCE
@@ -83,6 +84,8 @@ class SequentialLog:
         rows, count = in_chunks(encoding.rows, seen.observations), encoding.n_actions
         examples = Examples.of(rows, encoding.sizes, data.actions, data.rewards, count, None)
         behaviour = Behaviour.of(examples, folds, data.allowed, count > MOST_ACTIONS, rng)
+        if data.propensities is None:
+            check_calendar(data, behaviour)
         chances, tried = behaviour.chances(np.arange(len(data))), behaviour.tried(data.propensities)
         is_tried = chances > RAREST_CHANCE / count
         if tried(examples.states(rows[:1])) is not None:

@@ -19,7 +19,7 @@ from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.history import WINDOW, Outcomes
 from varscape.bandits.layer import Layer, Sight, beliefs
 from varscape.bandits.learner import Learner, View
-from varscape.bandits.rare_rewards import Sizes, are_rare, has_jackpots, unseen_worth
+from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
 from varscape.bandits.running_model import RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
@@ -116,8 +116,8 @@ class VLMContext(Learner):
             view.layer.optimism[:] *= self.settings.bonus
             return view
         unseen: Floats = np.zeros(count)
-        if len(outcomes) and not self._has_traits and has_jackpots(outcomes.rewards):
-            uses = no_context.uses_after(len(outcomes))
+        uses = no_context.uses_after(len(outcomes))
+        if len(outcomes) and not self._has_traits and may_have_jackpots(outcomes.rewards):
             unseen = unseen_worth(outcomes.rewards, outcomes.actions, count, uses)
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
@@ -148,6 +148,7 @@ class VLMContext(Learner):
         )
         layer = Layer.of(*seen, prior, noise)
         if self.settings.bonus and unseen.any():
+            layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
             sample = sight(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
             layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
         return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)

@@ -1,0 +1,50 @@
+"""Whether a log's actions follow the calendar, which to the models is a smooth line of time."""
+
+import numpy as np
+from scipy import special
+
+from varscape.core.arrays import Floats, Ints
+from varscape.core.errors import InputError
+from varscape.data.dataset import Dataset
+from varscape.ope.behaviour import Behaviour
+
+LEVEL, FEWEST_EXPECTED = 1e-3, 5
+HOUR, DAY = 3_600, 86_400
+
+
+def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
+    if not (times := [i for i, x in enumerate(data.features) if x.spelling.kind == "time"]):
+        return
+    rows = behaviour.sample()
+    chances, actions = behaviour.chances(rows), data.actions[rows]
+    for column in times:
+        for name, periods in _periods(np.nan_to_num(data.observations[rows, column])).items():
+            if _chance(np.unique(periods, return_inverse=True)[1], actions, chances) < LEVEL:
+                raise InputError(
+                    f"{data.title}: the actions depend on the {name} of "
+                    f"'{data.features[column].name}'. Give the {name}, or what happened then, a "
+                    "column of its own among the observations, or give propensities."
+                )
+
+
+def _periods(seconds: Floats) -> dict[str, Ints]:
+    days = (seconds // DAY).astype(int)
+    dates = days.astype("datetime64[D]")
+    return {
+        "weekday": days % 7,
+        "hour": (seconds // HOUR % 24).astype(int),
+        "day of the month": (dates - dates.astype("datetime64[M]")).astype(int),
+        "week": (days + 3) // 7,  # 1970 began on a Thursday
+        "day": days,
+    }
+
+
+def _chance(periods: Ints, actions: Ints, chances: Floats) -> float:
+    """Of Pearson's statistic, for each period's actions against their estimated chances."""
+    expected, counts = np.zeros((2, periods.max() + 1, chances.shape[1]))
+    np.add.at(expected, periods, chances)
+    np.add.at(counts, (periods, actions), 1)
+    is_used = expected > FEWEST_EXPECTED
+    freedom = is_used.sum() - is_used.all(axis=1).sum()
+    statistic = ((counts - expected)[is_used] ** 2 / expected[is_used]).sum()
+    return float(special.chdtrc(max(freedom, 1), statistic))
