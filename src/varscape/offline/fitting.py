@@ -74,8 +74,9 @@ def learn(data: Dataset, agent: str, record: FitRecord, quiet: bool) -> Learned:
 
 
 def learn_twin(part: Dataset, agent: str, record: FitRecord) -> Learned:
-    """From a part of the log. Of a sequential one that is half, and so it gets half the updates."""
-    updates = record.updates if part.is_one_step else record.updates // 2 or 1
+    """From a part of the log. With discrete actions, half of the episodes need half the updates."""
+    is_halved = part.action_space.labels and not part.is_one_step
+    updates = record.updates // 2 or 1 if is_halved else record.updates
     return learn(part, agent, replace(record, updates=updates), quiet=True)
 
 

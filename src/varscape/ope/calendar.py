@@ -1,7 +1,7 @@
 """Whether a log's actions follow the calendar, which to the models is a smooth line of time."""
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
@@ -9,6 +9,7 @@ from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
 
 LEVEL, FEWEST_EXPECTED = 1e-3, 5
+NEIGHBOURS = 9
 HOUR, DAY = 3_600, 86_400
 
 
@@ -17,9 +18,14 @@ def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
         return
     rows = behaviour.sample()
     chances, actions = behaviour.chances(rows), data.actions[rows]
+    rewards = data.rewards[rows]
+    rewards = rewards - (np.bincount(actions, rewards) / np.bincount(actions).clip(1))[actions]
     for column in times:
         for name, periods in _periods(np.nan_to_num(data.observations[rows, column])).items():
-            if _chance(np.unique(periods, return_inverse=True)[1], actions, chances) < LEVEL:
+            if (
+                _chance(np.unique(periods, return_inverse=True)[1], actions, chances, rewards)
+                < LEVEL
+            ):
                 raise InputError(
                     f"{data.title}: the actions depend on the {name} of "
                     f"'{data.features[column].name}'. Give the {name}, or what happened then, a "
@@ -39,12 +45,18 @@ def _periods(seconds: Floats) -> dict[str, Ints]:
     }
 
 
-def _chance(periods: Ints, actions: Ints, chances: Floats) -> float:
-    """Of Pearson's statistic, for each period's actions against their estimated chances."""
+def _chance(periods: Ints, actions: Ints, chances: Floats, rewards: Floats) -> float:
+    """That each period's actions stray so far from their estimated chances: in any way, or along
+    with how far its `rewards` stand out from those of the periods around it."""
     expected, counts = np.zeros((2, periods.max() + 1, chances.shape[1]))
     np.add.at(expected, periods, chances)
     np.add.at(counts, (periods, actions), 1)
     is_used = expected > FEWEST_EXPECTED
     freedom = is_used.sum() - is_used.all(axis=1).sum()
     statistic = ((counts - expected)[is_used] ** 2 / expected[is_used]).sum()
-    return float(special.chdtrc(max(freedom, 1), statistic))
+    levels = np.bincount(periods, rewards) / np.bincount(periods)
+    levels -= ndimage.median_filter(levels, NEIGHBOURS)
+    pulls = levels @ (counts - expected)
+    variances = levels[periods] ** 2 @ (chances * (1 - chances)) + 1e-300
+    along = special.chdtrc(1, (pulls**2 / variances).max()) * (len(pulls) - 1 or 1)
+    return float(min(special.chdtrc(max(freedom, 1), statistic), along))

@@ -91,7 +91,8 @@ def _held_out(
         known = fqe.fit_values(
             data, encoding, gamma, _inner(_actions(policy, data), encoding), seed
         )
-    low, high = min(result.low or 0, known.value), max(result.high or 0, known.value)
+    own = _interval(known, 0.0, fqe.value_bounds(data, gamma), data.returns(gamma))
+    low, high = min(result.low or 0, own.low or 0), max(result.high or 0, own.high or 0)
     return replace(result, low=low, high=high)
 
 
