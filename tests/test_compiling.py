@@ -30,7 +30,7 @@ def test_seconds_leave_out_compiling(monkeypatch, agent, settings):
     jax.monitoring.register_event_duration_secs_listener(tick)
     try:
         with event.install_recorder("numba:compiler_lock") as numba_events:
-            result = train(agent, "FrozenLake-v1", 600, unit="steps", **settings)
+            result = train(agent, "Blackjack-v1", 600, unit="steps", **settings)
     finally:
         jax.monitoring.unregister_event_duration_listener(tick)
     assert time.perf_counter() > 0
@@ -38,7 +38,7 @@ def test_seconds_leave_out_compiling(monkeypatch, agent, settings):
 
 
 def stepped():
-    return train("dqn", "FrozenLake-v1", 600, unit="steps", **SMALL).metrics["mean_return"]
+    return train("dqn", "Blackjack-v1", 600, unit="steps", **SMALL).metrics["mean_return"]
 
 
 def trained_and_reloaded(path):

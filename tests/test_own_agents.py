@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from helpers import train
 
 import varscape
 from varscape import InputError
@@ -113,3 +114,8 @@ def test_the_command_line_names_the_line_too(tmp_path, file, cli):
 def test_every_agents_file_is_registered():
     files = {path.stem: path.parts[-3] for path in source.PACKAGE.glob("*/agents/[a-z]*.py")}
     assert files == {name: entry.family for name, entry in registry.AGENTS.items()}
+
+
+def test_an_environment_of_your_own_in_jax():
+    own = str(Path(__file__).parents[1] / "examples/drift.py")
+    assert train("dqn", own, 6_000, unit="steps").metrics["greedy_return"] > 40

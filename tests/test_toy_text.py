@@ -1,4 +1,4 @@
-"""Tabular agents in Gymnasium's own discrete environments, which are stepped in Python."""
+"""Tabular agents in Gymnasium's own discrete environments, stepped in Python."""
 
 import gymnasium
 import numpy as np
@@ -26,7 +26,9 @@ def test_every_agent_plays_every_task_whatever_fresh_memory_holds(agent, monkeyp
     monkeypatch.setattr(np, "empty", junk)
     assert len(TOY_TEXT) >= 5
     for task in TOY_TEXT:
-        result = train(agent, task, 300, unit="steps", env_settings={"max_steps": 40})
+        result = train(
+            agent, task, 300, unit="steps", env_settings={"max_steps": 40, "render_mode": None}
+        )
         assert result.metrics["steps"] == 300
         assert result.metrics["episodes"] >= 7
         assert np.isfinite(result.metrics["mean_return"])

@@ -2,8 +2,9 @@
 
 Q⁺(c,a) = max(Q + b, r + γ·E max Q⁺(c′,·)),    b = (V⁺ − Q)/(1 + n)³ + κ·σ/√(1 + n)
 
-V⁺ is the most that the rewards seen allow. Of the ignorance b, the first part is the chance that a
-pair with n tries is not what it seems, and the second is the error of its mean reward.
+Of the ignorance b, the first part is the chance that a pair with n tries is not what it seems, and
+the second is the error of its mean reward. V⁺ is a little more than the rewards seen allow. Where
+cells blur the states, their neighbours say more, and it is only that little more than Q.
 """
 
 from typing import Literal

@@ -56,6 +56,7 @@ def _chance(periods: Ints, actions: Ints, chances: Floats, rewards: Floats) -> f
     statistic = ((counts - expected)[is_used] ** 2 / expected[is_used]).sum()
     levels = np.bincount(periods, rewards) / np.bincount(periods)
     levels -= ndimage.median_filter(levels, NEIGHBOURS)
+    levels *= np.bincount(periods) > 2 * FEWEST_EXPECTED  # else a row's own reward sets it
     pulls = levels @ (counts - expected)
     variances = levels[periods] ** 2 @ (chances * (1 - chances)) + 1e-300
     along = special.chdtrc(1, (pulls**2 / variances).max()) * (len(pulls) - 1 or 1)
