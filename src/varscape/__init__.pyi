@@ -15,7 +15,8 @@ from .api.bandits import make_bandit as make_bandit
 from .api.evaluating import evaluate as evaluate
 from .api.fitting import fit as fit
 from .api.policies import collect as collect, export as export
-from .api.studies import StudyResult as StudyResult, compare as compare, plot as plot, run as run
+from .api.studies import StudyResult as StudyResult, run as run
+from .api.comparing import compare as compare, curves as curves, plot as plot
 from .bandits.contract import AgentSettings as AgentSettings, ContextualAgent as ContextualAgent
 from .bandits.live import Bandit as Bandit, Choice as Choice
 from .core.errors import InputError as InputError, RunError as RunError

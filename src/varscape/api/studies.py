@@ -1,4 +1,4 @@
-"""Running, redrawing and comparing studies."""
+"""Running studies."""
 
 import json
 import shlex
@@ -6,13 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
-from varscape.analysis import vocabulary
 from varscape.core.checks import checked_index
 from varscape.core.errors import InputError, needs_extra
 from varscape.core.files import strict_json
-from varscape.core.flags import TableFlags
 from varscape.core.folders import OutputFolder, output_folder
 from varscape.report.page import REPORT_FILE
 from varscape.study import results as stored
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
     from varscape.study.statistics import Statistics
     from varscape.study.variants import Variant
     from varscape.study.workers import Workers
-    from varscape.tables.sources import TableSource
 
 RUNS_FILE = "runs.csv"
 MOST_WORKERS = 1024
@@ -46,11 +43,23 @@ class StudyResult:
         return pd.DataFrame(self.results.rows())
 
     @property
+    def curves(self) -> "pd.DataFrame":
+        """Every seed's curves: `environment`, `agent`, `seed`, `metric`, `x` and `value`."""
+        from varscape.study.seed_curves import seed_curves
+
+        return seed_curves(self.results, self.folder)
+
+    @property
     def failures(self) -> list[dict[str, object]]:
         return self.results.failures()
 
     def __repr__(self) -> str:
         return f"StudyResult({self.finding!r}, report={str(self.report)!r})"
+
+    def _repr_html_(self) -> str:
+        from varscape.report.grids import as_html
+
+        return as_html(self.statistics, self.finding)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Prepared:
     variants: "list[Variant]"
     folder: Path
     command: str
+    tensorboard: Path | None
 
 
 def run(
@@ -71,19 +81,32 @@ def run(
     overrides: Mapping[str, object] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    tensorboard: str | Path | None = None,
     quiet: bool = False,
 ) -> StudyResult:
     """Runs a built-in study, a YAML file or a mapping into `out/<study>/`, with its report.
 
-    `scheduler` is the address of a Dask scheduler, to use in place of local `workers`.
+    Args:
+        study: A built-in study's name, a YAML file, or a mapping of the same form.
+        out: The folder in which the study gets its own. By default it is `results`.
+        quick: Shrinks the study to seconds, only to check that it works.
+        overrides: Values to change, by their dotted paths.
+        workers: The number of processes. By default there is one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of local workers.
+        tensorboard: A folder that gets each run's curves as it goes.
+        quiet: Shows no progress.
     """
-    prepared = prepare(study, out, quick, overrides or {})
+    prepared = prepare(study, out, quick, overrides or {}, tensorboard)
     (result,) = run_prepared([prepared], workers, scheduler, quiet)
     return result
 
 
 def prepare(
-    study: "StudySource", out: str | Path | None, quick: bool, overrides: Mapping[str, object]
+    study: "StudySource",
+    out: str | Path | None,
+    quick: bool,
+    overrides: Mapping[str, object],
+    tensorboard: str | Path | None = None,
 ) -> Prepared:
     from varscape.study.loading import load
     from varscape.study.plan import plan
@@ -100,7 +123,10 @@ def prepare(
     words = ["varscape", "run", loaded.origin, *["--quick"] * quick]
     for key, value in overrides.items():
         words += ["--set", f"{key}={json.dumps(value, default=str, ensure_ascii=False)}"]
-    return Prepared(loaded, variants, folder, shlex.join(words))
+    if tensorboard is not None:
+        needs_extra("tensorboard")
+        (tensorboard := Path(tensorboard).expanduser().resolve()).mkdir(parents=True, exist_ok=True)
+    return Prepared(loaded, variants, folder, shlex.join(words), tensorboard)
 
 
 def run_prepared(
@@ -123,14 +149,17 @@ def run_prepared(
 def _run_into(folder: OutputFolder, study: Prepared, pool: "Workers", quiet: bool) -> StudyResult:
     from varscape.data.export import rows_as_csv
     from varscape.study.engine import Engine
+    from varscape.study.so_far import SoFar
     from varscape.study.store import open_store
 
+    so_far = SoFar(folder.path)
     with open_store(folder.path) as store:
-        engine = Engine(study.loaded, store, pool, quiet)
+        engine = Engine(study.loaded, store, pool, quiet, so_far, study.command, study.tensorboard)
         chosen = engine.train(study.variants)
         if stored.holds_other_results(folder.path, engine.fingerprint(chosen)):
             folder.set_aside("Earlier results were")
-        results = engine.results(chosen, folder, study.command)
+        results = engine.results(chosen, folder)
+    so_far.remove()
     folder.write(results.files() | {RUNS_FILE: rows_as_csv(results.rows())})
     return _publish(results, folder)
 
@@ -148,38 +177,6 @@ def _workers(count: int | None, scheduler: str | None, quiet: bool) -> "Workers"
     from varscape.study.cluster import ClusterWorkers
 
     return ClusterWorkers(scheduler, quiet)
-
-
-def plot(path: str | Path) -> Path:
-    """Redraws a study's figures and report from its JSON files. Returns the report's path."""
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    with output_folder(path if path.is_dir() else path.parent) as folder:
-        results = stored.load_results(stored.results_file(path), with_curves=True)
-        return _publish(results, folder).report
-
-
-def compare(
-    source: "TableSource",
-    metric: str | None = None,
-    *,
-    lower_is_better: bool | None = None,
-    **reading: Unpack[TableFlags],
-) -> "Statistics":
-    """Compares the agents of a study's folder or results JSON, or of a table of scores."""
-    from varscape.study import statistics
-
-    sign = None if lower_is_better is None else -1 if lower_is_better else 1
-    if isinstance(source, str | Path) and stored.is_study(Path(source)):
-        results = stored.load_results(stored.results_file(Path(source)))
-        return statistics.of_study(results, metric, sign)
-    from varscape.data.scores import read_scores
-    from varscape.tables.options import Reading
-
-    metric = metric or "score"
-    scores = read_scores(source, metric, Reading.of(reading))
-    return statistics.of_scores(scores, metric, sign or vocabulary.metric(metric).sign)
 
 
 def _publish(results: stored.Results, folder: OutputFolder) -> StudyResult:

@@ -1,7 +1,8 @@
 """Commands for studies. Each imports what it needs, so that `--help` is instant."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Literal, Unpack
 
 import typer
 from typer import Argument, Option
@@ -28,13 +29,16 @@ def run(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
     ] = None,
+    tensorboard: Annotated[
+        Path | None, Option(metavar="DIR", help="Write each run's curves here as it goes.")
+    ] = None,
 ) -> None:
     """Run studies and write their reports."""
     from varscape.api.studies import prepare, run_prepared
 
     names = [name for given in studies for name in (_runnable() if given == "all" else [given])]
     overrides = assigned(assignments)
-    prepared = [prepare(name, out, quick, overrides) for name in dict.fromkeys(names)]
+    prepared = [prepare(name, out, quick, overrides, tensorboard) for name in dict.fromkeys(names)]
     if len({study.folder for study in prepared}) < len(prepared):
         raise InputError("Two of these studies would share a folder. Rename one file.")
     reports, failures = [], []
@@ -85,24 +89,47 @@ def show(study: Annotated[str, Argument(help="A built-in study.")]) -> None:
 def stats(
     path: Annotated[
         Path,
-        Argument(help="A study's folder or results JSON, or a table of agent, seed and score."),
+        Argument(help="A study's folder or results JSON, or a table of scores or curves."),
     ],
     metric: Annotated[str | None, Option(help="The metric, or column, to compare.")] = None,
     lower_is_better: Annotated[bool | None, Option(DIRECTIONS, help=DIRECTION_HELP)] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    latex: Annotated[bool, Option("--latex", help="Print LaTeX tables.")] = False,
     **flags: Unpack[TableFlags],
 ) -> None:
-    """Compare agents."""
+    """Compare agents, in each environment and over all of them."""
     from varscape.core.files import strict_json
-    from varscape.report.grids import as_text
 
-    statistics = varscape.compare(path, metric, lower_is_better=lower_is_better, **flags)
-    print(strict_json(statistics, indent=True).decode() if as_json else as_text(statistics))
+    if as_json and latex:
+        raise InputError("Give --json or --latex, not both.")
+    found = varscape.compare(path, metric, lower_is_better=lower_is_better, **flags)
+    print(
+        strict_json(found, indent=True).decode() if as_json else found.latex() if latex else found
+    )
 
 
 @app.command()
+@with_flags(TableFlags)
 def plot(
-    path: Annotated[Path, Argument(help="A study's folder, or one of its JSON files.")],
+    path: Annotated[Path, Argument(help="A study's folder or JSON file, or a table of curves.")],
+    out: Annotated[Path | None, Option(help="The folder.  [default: the study's own]")] = None,
+    format: Annotated[Literal["png", "pdf", "svg"], Option(help="png has a report too.")] = "png",
+    width: Annotated[
+        float | None, Option(help="In inches.  [default: 3.25 for pdf and svg]")
+    ] = None,
+    smooth: Annotated[int, Option(help="Points of a curve to take a moving mean over.")] = 1,
+    metric: Annotated[str | None, Option(help="The metric to rank a table's agents by.")] = None,
+    **flags: Unpack[TableFlags],
 ) -> None:
-    """Redraw a study's figures and report."""
-    print(varscape.plot(path))
+    """Draw a study's figures: for its report, or for a paper."""
+    print(
+        varscape.plot(path, out, format=format, width=width, smooth=smooth, metric=metric, **flags)
+    )
+
+
+@app.command()
+def curves(study: Annotated[Path, Argument(help="A finished study's folder.")]) -> None:
+    """Print every seed's curves, as CSV."""
+    from varscape.data.export import frame_as_csv
+
+    sys.stdout.buffer.writelines(frame_as_csv(varscape.curves(study)))

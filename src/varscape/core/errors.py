@@ -4,6 +4,8 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+_MODULES = {"dask": "distributed", "tensorboard": "tensorboardX"}  # of extras
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, key, row or column, and the mend."""
@@ -20,7 +22,7 @@ def needs_extra(extra: str) -> None:
 
 
 def has_extra(extra: str) -> bool:
-    return importlib.util.find_spec({"dask": "distributed"}.get(extra, extra)) is not None
+    return importlib.util.find_spec(_MODULES.get(extra, extra)) is not None
 
 
 def suggest(name: object, valid: Iterable[object]) -> str:

@@ -109,6 +109,15 @@ def output_folder(
             _settle(path)
 
 
+def remove_ours(path: Path) -> None:
+    """And the folder too, unless it holds anything else."""
+    for name in [*_listed(path), MANIFEST]:
+        with suppress(OSError):
+            (path / name).unlink()
+        for parent in Path(name).parents:
+            _remove_if_empty(path / parent)
+
+
 @contextmanager
 def _locked(path: Path, wait: bool) -> Iterator[None]:
     """The lock is the operating system's, so it ends with its process, whatever file is left."""

@@ -2,9 +2,13 @@
 
 import io
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from typing import TextIO, cast
+
+LINE_SECONDS = 30  # between lines of progress, where no terminal can redraw a bar
 
 
 class _BestEffort:
@@ -52,4 +56,13 @@ def progress_bar(title: str, total: int, done: int, quiet: bool) -> Iterator[Cal
     ) as bar:
         task = bar.add_task(f"{title} ({done:,} already stored)" if done else title, total=total)
         bar.update(task, completed=done)
-        yield lambda count: bar.advance(task, count)
+        started = told = time.monotonic()
+
+        def advance(count: int) -> None:
+            nonlocal told
+            bar.advance(task, count)
+            if not bar.console.is_terminal and (now := time.monotonic()) > told + LINE_SECONDS:
+                told, elapsed = now, timedelta(seconds=round(now - started))
+                tell(f"{title}: {bar.tasks[0].completed:,.0f} of {total:,} after {elapsed}", quiet)
+
+        yield advance

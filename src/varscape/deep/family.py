@@ -14,6 +14,7 @@ from varscape.deep.agent import MAX_STEPS, NeuralAgent, load_agent
 from varscape.deep.replay import trace_layout, unpacked_steps
 from varscape.deep.training import agent_for, players
 from varscape.envs.task import Task
+from varscape.runs import watching
 from varscape.runs.budget import SAVED_FILE, Budget, Member, RunResult, Snapshot
 from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Recorder, Steps, recorded_metrics
 
@@ -52,8 +53,9 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
             started = time.perf_counter()
             while (left := stop - recorders[0].progress) > 0:
                 limits = (left, MAX_STEPS) if budget.unit == "steps" else (MAX_STEPS, left)
-                for recorder, trace in zip(recorders, playing.play(*limits), strict=True):
-                    recorder.add(_steps(trace, agents[0], task))
+                for i, trace in enumerate(playing.play(*limits)):
+                    recorders[i].add(_steps(trace, agents[0], task))
+                    watching.show(i, recorders[i].curves, recorders[i].progress)
             seconds += (time.perf_counter() - started) / len(agents)
             playing.hand_back()
             for agent, recorder, result in zip(agents, recorders, results, strict=True):

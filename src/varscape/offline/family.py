@@ -19,6 +19,7 @@ from varscape.offline import diagnostics
 from varscape.offline.learning import defaults, load_learner, start_learning
 from varscape.policy.encoding import Encoding
 from varscape.policy.playing import environment_policy
+from varscape.runs import watching
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
 from varscape.runs.registry import HELD_OUT
 from varscape.runs.streams import Stream, generator
@@ -81,11 +82,13 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
         learners = loop.run_to(stop)
         seconds += (time.perf_counter() - started) / len(members)
         runs = zip(learners, configs, members, returns, strict=True)
-        for learner, config, (_, seed), found in runs:
+        for i, (learner, config, (_, seed), found) in enumerate(runs):
             act = _acting(Greedy.of(learner.nets, config), encoding, environment)
             # The same starts at every checkpoint, so that they differ by the policy alone.
             played = episode_returns(environment, act, episodes, generator(seed, Stream.EVALUATION))
             found[stop] = float(played.mean())
+            scores = [references.score(found[at]) for at in budget.marks if at in found]
+            watching.show(i, {"score": np.array(scores)}.copy, stop)
     results = []
     for learner, config, (_, seed), found in zip(learners, configs, members, returns, strict=True):
         result = _scored({at: references.score(x) for at, x in found.items()}, budget)

@@ -8,6 +8,8 @@ from matplotlib.lines import Line2D
 
 from varscape.analysis import vocabulary
 from varscape.analysis.intervals import half_width
+from varscape.core.arrays import Floats
+from varscape.core.files import file_name
 from varscape.envs.names import CONTEXTUAL
 from varscape.report import style
 from varscape.report.page import Picture
@@ -19,24 +21,47 @@ from varscape.study.variants import described
 def band(axes: Axes, scene: Scene, group: Group, name: str, marked: bool = True) -> Line2D:
     """Draws the group's curve of that name. A short one has its points `marked`."""
     x, curve = scene.condition.marks, group.curves[name]
-    mean, std = np.array(curve.mean, dtype=float), np.array(curve.std, dtype=float)
+    mean, std = (_smoothed(np.array(values, float)) for values in (curve.mean, curve.std))
     half = half_width(std, len(group.runs))
+    others = [g.curves[name] for g in scene.condition.groups if name in g.curves]
+    # A band stays within what some run has reached, and so within what is possible.
+    least = min((c.least for c in others if c.least is not None), default=-np.inf)
+    most = max((c.most for c in others if c.most is not None), default=np.inf)
     colour, dash = scene.colours[group.agent], scene.colours.dash(group.agent)
     marker = "o" if marked and len(x) < 12 else ""
     (line,) = axes.plot(x, mean, marker=marker, ms=4, color=colour, ls=dash, lw=1.5)
-    axes.fill_between(x, mean - half, mean + half, color=colour, alpha=0.18, lw=0)
+    axes.fill_between(
+        x, *np.clip([mean - half, mean + half], least, most), color=colour, alpha=0.18, lw=0
+    )
     return line
+
+
+def _smoothed(values: Floats) -> Floats:
+    """A centred moving mean, which narrows at the ends so that it shifts no trend."""
+    places, half = np.arange(len(values)), style.LOOK.get().smooth // 2
+    if not half:
+        return values
+    reach = np.minimum(np.minimum(places, places[::-1]), half)
+    sums = np.pad(np.cumsum([np.nan_to_num(values), ~np.isnan(values)], axis=1), ((0, 0), (1, 0)))
+    total, count = sums[:, places + reach + 1] - sums[:, places - reach]
+    return np.where(np.isnan(values), np.nan, total / count.clip(1))
 
 
 def learning_curves(scene: Scene) -> Iterator[Picture]:
     is_bandit = (scene.mdp and scene.mdp.is_bandit) or scene.condition.name in CONTEXTUAL
-    for curve, name, title in [
+    shown = [
         ("return", "learning_curves", "mean reward" if is_bandit else "episode return"),
         ("score", "checkpoint_curves", "normalised score"),
         ("regret", "cumulative_regret", "cumulative regret"),
         ("spearman", "spearman_convergence", "Spearman ρ of arm variances"),
         ("variance_mse", "variance_error", vocabulary.metric("variance_mse").title),
-    ]:
+    ]
+    if scene.condition.is_outside:  # someone else's curves may have any names
+        own = dict.fromkeys(name for group in scene.groups for name in group.curves)
+        shown = [
+            (x, f"curves_{file_name(x)}", style.literal(vocabulary.metric(x).title)) for x in own
+        ]
+    for curve, name, title in shown:
         if groups := [group for group in scene.unswept if curve in group.curves]:
             yield _curves(scene, groups, curve, name, title)
 
@@ -58,6 +83,8 @@ def _curves(scene: Scene, groups: list[Group], curve: str, name: str, title: str
         axes.set_ylim(bottom=min(ends) / (10 if curve == "regret" else 2))
     style.legend(figure, entries)
     caption = f"{style.capitalised(title)}: the mean over seeds, with a 95% band"
+    if (points := style.LOOK.get().smooth) > 1:
+        caption += f", smoothed over {points | 1} points"
     return style.picture(figure, scene.name(name), f"{caption}{', on a log scale' * is_log}.")
 
 

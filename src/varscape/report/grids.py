@@ -1,10 +1,12 @@
 """The tables of a comparison, for pages and for the terminal."""
 
 from collections.abc import Sequence
+from html import escape
 
 import numpy as np
 
 from varscape.analysis import vocabulary
+from varscape.analysis.aggregates import Aggregates
 from varscape.analysis.comparison import Comparison
 from varscape.analysis.estimate import Estimate, number
 from varscape.analysis.intervals import mean_interval
@@ -100,6 +102,38 @@ def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
     return Grid("Tuning, on other seeds", header, rows, text_columns=2, folded=True)
 
 
+def aggregate_grids(found: Aggregates) -> list[Grid]:
+    note = "Brackets hold 95% intervals, from resampling the seeds within each task."
+    scale = " Each task's worst run scores 0, and its best 1." * found.is_rescaled
+    means = [(x.agent, x.iqm) for x in found.agents]
+    chances = [(x.first, x.second, x.probability) for x in found.improvements]
+    title, header = f"Over {found.n_tasks} tasks", ["Agent", "Against", "P(improves)"]
+    is_long = len(chances) > MOST_UNFOLDED_PAIRS
+    return [
+        Grid(title, ["Agent", "Interquartile mean"], means, note + scale),
+        *[Grid("The chance of the better run", header, chances, note, 2, is_long)] * bool(chances),
+    ]
+
+
+def for_a_paper(statistics: Statistics) -> list[Grid]:
+    """Environments × agents for each metric, and then the aggregates."""
+    found = []
+    for metric in dict.fromkeys(x.metric for x in statistics.comparisons):
+        own = [x for x in statistics.comparisons if x.metric == metric]
+        means = [(x.environment, {s.agent: s.mean for s in x.agents}) for x in own]
+        agents = list(dict.fromkeys(agent for _, row in means for agent in row))
+        rows = [[place, *map(row.get, agents)] for place, row in means]
+        title, note = vocabulary.metric(metric).title, "Brackets hold 95% intervals over seeds."
+        found.append(Grid(f"Mean {title}", ["Environment", *agents], rows, note))
+    return found + (aggregate_grids(statistics.aggregates) if statistics.aggregates else [])
+
+
+def as_html(statistics: Statistics, finding: str = "") -> str:
+    places = [x.environment for x in statistics.comparisons]
+    finding = finding or (statistics.overview() if places[1:] else statistics.finding(places[0]))
+    return f"<p>{escape(finding)}</p>" + "".join(x.as_html() for x in for_a_paper(statistics))
+
+
 def as_text(statistics: Statistics) -> str:
     blocks = [statistics.overview()] if len(statistics.comparisons) > 1 else []
     for comparison in statistics.comparisons:
@@ -111,6 +145,9 @@ def as_text(statistics: Statistics) -> str:
         ranks = sorted(overall.mean_ranks.items(), key=lambda item: item[1])
         blocks += [Grid("", ["Over all environments", "Mean rank"], ranks).as_text()]
         blocks += [ranking_sentence(overall, "environment")]
+    if statistics.aggregates:
+        for grid in aggregate_grids(statistics.aggregates):
+            blocks.append(f"{grid.title}. {grid.note}\n{grid.as_text()}")
     blocks += [ratio_grid(statistics.ratios).as_text()] if statistics.ratios else []
     if statistics.verdicts:
         lines = (f"{v.verdict:9}  {v.claim} {v.effect or v.test}" for v in statistics.verdicts)

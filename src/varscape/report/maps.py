@@ -106,7 +106,7 @@ def _arm_variances(scene: Scene, facts: MDPFacts) -> Picture:
     order, places = np.argsort(truth, kind="stable"), np.arange(len(truth))
     figure, axes = style.plot_area("arm, by true variance", "reward variance")
     is_wide = len(truth) > 12
-    figure.set_figwidth(style.WIDTH * (2 if is_wide else 1))
+    figure.set_figwidth(style.LOOK.get().width * (2 if is_wide else 1))
     bars = axes.stairs(truth[order], np.arange(len(truth) + 1) - 0.5, fill=True, color="#dde3e8")
     entries: list[style.LegendEntry] = [(bars, "true")]
     for position, group in enumerate(groups):

@@ -3,23 +3,31 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from html import escape
 
 from varscape.analysis.estimate import number
 from varscape.report.charts import HeatChart, IntervalChart
 
 REPORT_FILE = "report.html"
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "–": "--", "\n": " ", "\u0302": ""}
+    | {"ρ": r"$\rho$", "σ": r"$\sigma$", "ε": r"$\epsilon$", "α": r"$\alpha$", "β": r"$\beta$"}
+)
 
 
 @dataclass(frozen=True)
 class Picture:
     name: str
     caption: str
-    png: bytes
+    content: bytes
     wide: bool = False
+    format: str = "png"
 
     @property
     def source(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+        return "data:image/png;base64," + base64.b64encode(self.content).decode()
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,23 @@ class Grid:
             "  ".join(f"{c:{a}{w}}" for c, a, w in zip(line, aligns, widths, strict=True)).rstrip()
             for line in lines
         )
+
+    def as_latex(self) -> str:
+        header, *rows = (
+            " & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in line) + r" \\"
+            for line in (self.columns, *self.cells)
+        )
+        aligns = "l" * self.text_columns + "r" * (len(self.columns) - self.text_columns)
+        table = [rf"\begin{{tabular}}{{{aligns}}}", r"\toprule", header, r"\midrule", *rows]
+        caption = rf"\caption{{{f'{self.title}. {self.note}'.strip().translate(_LATEX)}}}"
+        ending = r"\bottomrule", r"\end{tabular}", r"\end{table}"
+        return "\n".join([r"\begin{table}", r"\centering", caption, *table, *ending])
+
+    def as_html(self) -> str:
+        header = "".join(f"<th>{escape(name)}</th>" for name in self.columns)
+        rows = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in self.cells)
+        body = "".join(f"<tr>{row}</tr>" for row in rows)
+        return f"<p><b>{escape(self.title)}</b></p><table><tr>{header}</tr>{body}</table>"
 
 
 @dataclass
@@ -72,9 +97,11 @@ class Page:
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
         return templates.get_template("page.html").render(page=self).encode()
 
+    def figures(self) -> dict[str, bytes]:
+        return {f"{p.name}.{p.format}": p.content for part in self.sections for p in part.pictures}
+
     def files(self) -> dict[str, bytes]:
-        pictures = {f"{p.name}.png": p.png for section in self.sections for p in section.pictures}
-        return {**pictures, REPORT_FILE: self.html()}
+        return {**self.figures(), REPORT_FILE: self.html()}
 
 
 def tabulated(records: Sequence[Mapping[str, object]]) -> tuple[list[str], list[list[object]]]:

@@ -6,7 +6,18 @@ import yaml
 from scipy import stats
 
 from varscape.analysis.estimate import number
-from varscape.report import curves, grids, layouts, maps, probes, rankings, style, sweeps, targets
+from varscape.report import (
+    aggregates,
+    curves,
+    grids,
+    layouts,
+    maps,
+    probes,
+    rankings,
+    style,
+    sweeps,
+    targets,
+)
 from varscape.report.page import Grid, Page, Section, tabulated
 from varscape.report.scene import Scene
 from varscape.study.results import ConditionResults, DatasetFacts, MDPFacts, Results
@@ -33,7 +44,7 @@ FIGURES = (
 )
 
 
-def study_page(results: Results, statistics: Statistics) -> Page:
+def study_page(results: Results, statistics: Statistics, look: style.Look | None = None) -> Page:
     title = results.study.get("title") or results.name
     page = Page(title, finding(statistics), results.study.get("description", ""))
     if results.quick:
@@ -52,7 +63,7 @@ def study_page(results: Results, statistics: Statistics) -> Page:
     agents = {label: own.get("agent") or label for label, own in results.study["agents"].items()}
     colours = style.Colours(agents, [{g.agent for g in c.groups} for c in results.conditions])
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
-    with style.house_style():
+    with style.house_style(look):
         for position, condition in enumerate(results.conditions):
             scene = Scene(results, condition, comparisons.get(condition.label), colours)
             page.sections.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
@@ -61,8 +72,11 @@ def study_page(results: Results, statistics: Statistics) -> Page:
         if (ranking := statistics.overall) and ranking.n_blocks > 2:
             ranks = rankings.critical_difference(ranking, colours, "environment", "overall_ranks")
             pictures.append(ranks)
-    page.sections += [Section("Across environments", pictures=pictures)] if pictures else []
-    page.sections.append(_reproduction(results))
+        pictures += aggregates.pictures(found, colours) if (found := statistics.aggregates) else []
+    across = Section("Across environments", pictures=pictures)
+    across.grids = grids.aggregate_grids(found) if found else []
+    page.sections += [across] if pictures else []
+    page.sections += [_reproduction(results)] if results.command else []
     return page
 
 
@@ -103,6 +117,8 @@ def _facts(condition: ConditionResults) -> list[str]:
     seeds = max(len(group.runs) + len(group.failures) for group in condition.groups)
     facts = condition.facts
     note = f"{seeds:,} seed{'s' * (seeds > 1)} of {condition.marks[-1]:,} {condition.unit_title}."
+    if condition.is_outside:
+        note = f"Up to {seeds:,} seeds, compared at x = {number(condition.marks[-1])}."
     if isinstance(facts, DatasetFacts):
         note += (
             f" The dataset has {facts.transitions:,} transitions in {facts.episodes:,} episodes"

@@ -6,7 +6,8 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -39,6 +40,26 @@ _RC: Any = {
 }
 
 
+_FOR_PAPER: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "legend.columnspacing": 1.0,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.hashsalt": "varscape",
+}
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+class Look(NamedTuple):
+    format: str = "png"
+    width: float = WIDTH
+    smooth: int = 1  # points of a curve
+
+
+LOOK: ContextVar[Look] = ContextVar("look")
+
+
 class Colours:
     """One colour per agent. Past the palette's end, dashes tell agents apart.
 
@@ -65,8 +86,10 @@ class Colours:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    with matplotlib.rc_context(_RC), warnings.catch_warnings():
+def house_style(look: Look | None = None) -> Iterator[None]:
+    look = look or Look()
+    rc = _RC | ({} if look.format == "png" else _FOR_PAPER)
+    with LOOK.set(look), matplotlib.rc_context(rc), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -88,7 +111,8 @@ def capitalised(text: str) -> str:
 
 
 def canvas(height: float = HEIGHT) -> tuple[Figure, Axes]:
-    figure = Figure((WIDTH, height), layout="constrained")
+    width = LOOK.get().width
+    figure = Figure((width, height * min(width / WIDTH, 1) ** 0.7), layout="constrained")
     return figure, figure.add_subplot()
 
 
@@ -116,12 +140,16 @@ def log_scale(axes: Axes, axis: str) -> None:
 def legend(figure: Figure, entries: Iterable[LegendEntry]) -> None:
     """Below the axes, where it covers no data. The figure grows to make room."""
     handles, labels = zip(*entries, strict=True)
-    columns = max(1, min(4, len(labels), 66 // (min(40, max(map(len, labels))) + 6)))
+    letters = int(102 * figure.get_figwidth() / matplotlib.rcParams["legend.fontsize"])
+    columns = max(1, min(4, len(labels), letters // (min(40, max(map(len, labels))) + 6)))
     figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(labels) // columns) - 1))
     figure.legend(handles, list(map(literal, labels)), loc="outside lower center", ncols=columns)
 
 
 def picture(figure: Figure, name: str, caption: str, wide: bool = False) -> Picture:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130, pil_kwargs={"compress_level": 3})
-    return Picture(name, caption, buffer.getvalue(), wide)
+    if (kind := LOOK.get().format) == "png":
+        figure.savefig(buffer, format=kind, dpi=130, pil_kwargs={"compress_level": 3})
+    else:
+        figure.savefig(buffer, format=kind, dpi=300, metadata=_UNDATED[kind])
+    return Picture(name, caption, buffer.getvalue(), wide, kind)

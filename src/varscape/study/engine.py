@@ -4,15 +4,17 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, cast
 
 from varscape.analysis import vocabulary
-from varscape.core.files import strict_json
+from varscape.core.files import file_name, strict_json
 from varscape.core.folders import OutputFolder
 from varscape.core.progress import progress_bar, tell
 from varscape.core.source import digest
 from varscape.runs.budget import RunResult
+from varscape.runs.watching import Board
 from varscape.study import gather
 from varscape.study.executor import execute
 from varscape.study.forecast import forecast
@@ -20,8 +22,9 @@ from varscape.study.loading import Loaded
 from varscape.study.recipes import Run, versions
 from varscape.study.results import ConditionResults, Results, Trial
 from varscape.study.schema import Tune
+from varscape.study.so_far import SoFar
 from varscape.study.store import Store
-from varscape.study.variants import Condition, Variant, metrics_of
+from varscape.study.variants import Condition, Variant, described, metrics_of
 from varscape.study.workers import Workers
 
 if TYPE_CHECKING:
@@ -34,6 +37,9 @@ class Engine:
     store: Store
     workers: Workers
     quiet: bool
+    so_far: SoFar
+    command: str
+    tensorboard: Path | None
     _causes: dict[str, str] = field(default_factory=dict)
     _tuning: dict[Condition, list[Trial]] = field(default_factory=dict)
 
@@ -52,8 +58,11 @@ class Engine:
     def fingerprint(self, variants: Sequence[Variant]) -> str:
         return digest(strict_json([self.loaded.resolved, [v.recipe.key for v in variants]]))
 
-    def results(self, variants: Sequence[Variant], folder: OutputFolder, command: str) -> Results:
-        """Also writes the checkpoints, one variant at a time to keep memory small."""
+    def results(self, variants: Sequence[Variant], folder: OutputFolder | None) -> Results:
+        """Also writes the checkpoints, one variant at a time to keep memory small.
+
+        Without a `folder`, they are the results so far.
+        """
         study = self.loaded.study
         conditions: list[ConditionResults] = []
         for condition, grouped in itertools.groupby(variants, lambda v: v.condition):
@@ -61,7 +70,10 @@ class Engine:
             for variant in members:
                 done, failed = self._outcomes(variant, tuning=False)
                 groups.append(gather.group_of(variant, done, failed))
-                folder.write(gather.checkpoint_files(variant, done, not conditions))
+                if folder:
+                    folder.write(gather.checkpoint_files(variant, done, not conditions))
+            if not folder and not any(group.runs for group in groups):
+                continue
             found = ConditionResults(
                 label=condition.label,
                 environment=condition.environment,
@@ -80,7 +92,7 @@ class Engine:
             fingerprint=self.fingerprint(variants),
             name=self.loaded.name,
             quick=self.loaded.quick,
-            command=command,
+            command=self.command,
             study=self.loaded.resolved,
             versions=versions(),
             conditions=conditions,
@@ -114,18 +126,33 @@ class Engine:
         missing = [run for key, run in wanted.items() if key not in stored]
         if not wanted:
             return
+        for run in wanted.values():
+            if run.board and not any(run.board.glob("*")) and (result := self.store.get(run.key)):
+                Board(run.board, run.recipe.budget.marks).write(result.curves)
+        so_far = partial(self.results, variants, None)
         with progress_bar(title, len(wanted), len(wanted) - len(missing), self.quiet) as advance:
-            for batch in execute(missing, self.workers):
-                self.store.put((key, result) for key, result, _ in batch if result)
-                self._causes |= {key: cause for key, result, cause in batch if not result}
-                advance(len(batch))
+            try:
+                for batch in execute(missing, self.workers):
+                    self.store.put((key, result) for key, result, _ in batch if result)
+                    self._causes |= {key: cause for key, result, cause in batch if not result}
+                    advance(len(batch))
+                    if not tuning:
+                        self.so_far.update(so_far)
+            except KeyboardInterrupt:
+                if not tuning and len(self.store.keys() & wanted.keys()):
+                    self.so_far.update(so_far, now=True)
+                raise
 
     def _runs(self, variant: Variant, tuning: bool) -> list[Run]:
         study = self.loaded.study
         seeds = study.experiment.seeds(variant.condition.n_seeds)
         if tuning and study.tune:
             seeds = study.tune.seeds(len(seeds) / study.experiment.n_seeds)
-        return variant.runs(seeds)
+        if tuning or not self.tensorboard:
+            return variant.runs(seeds)
+        labels = self.loaded.name, variant.condition.label, described(variant.agent, variant.point)
+        folder = self.tensorboard.joinpath(*map(file_name, labels))
+        return [run._replace(board=folder / f"seed{run.seed}") for run in variant.runs(seeds)]
 
     def _outcomes(
         self, variant: Variant, tuning: bool
@@ -134,6 +161,6 @@ class Engine:
         for run in self._runs(variant, tuning):
             if result := self.store.get(run.key):
                 done[run.seed] = result
-            else:
+            elif run.key in self._causes:
                 failed[run.seed] = self._causes[run.key]
         return done, failed

@@ -35,9 +35,12 @@ def group_of(
         settings=variant.recipe.settings,
         ablation=variant.ablation,
         runs=rows,
+        recipe=variant.recipe.key,
         failures=[stored.Failure(seed=seed, cause=cause) for seed, cause in failed.items()],
         tables=_tables(results, variant.condition) if results else {},
-        curves={name: _curve([result.curves[name] for result in results]) for name in names},
+        curves={
+            name: stored.Curve.of([result.curves[name] for result in results]) for name in names
+        },
     )
 
 
@@ -49,18 +52,13 @@ def _add_variance(rows: list[stored.Metrics], name: str, per_seed: Sequence[Arra
         row[name] = float(share)
 
 
-def _curve(per_seed: Sequence[ArrayLike]) -> stored.Curve:
-    table = np.array(per_seed, dtype=float)
-    with np.errstate(over="ignore", invalid="ignore"):
-        std = table.std(axis=0, ddof=1) if len(table) > 1 else np.zeros(table.shape[1])
-    return stored.Curve.model_construct(mean=table.mean(axis=0).tolist(), std=std.tolist())
-
-
 def _tables(results: Sequence[RunResult], condition: Condition) -> dict[str, object]:
     """The first seed's maps; for a bandit that all seeds share, also their mean and spread."""
     tables: dict[str, object] = {k: v for k, v in results[0].tables.items() if k != "q"}
     if condition.is_bandit and not condition.task.is_random and "variance" in tables:
-        over_seeds = _curve([np.nan_to_num(result.tables["variance"][0]) for result in results])
+        over_seeds = stored.Curve.of(
+            [np.nan_to_num(result.tables["variance"][0]) for result in results]
+        )
         tables |= {"variance_mean": over_seeds.mean, "variance_std": over_seeds.std}
     return tables
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
+from pathlib import Path
 from typing import NamedTuple
 
 from varscape.core.errors import RunError
@@ -14,6 +15,7 @@ from varscape.envs.names import BUILDERS
 from varscape.envs.task import Task, is_built
 from varscape.runs import registry
 from varscape.runs.budget import Budget, Member, RunResult
+from varscape.runs.watching import Board, watching
 from varscape.study.families import family_of
 from varscape.study.store import encode
 
@@ -58,6 +60,7 @@ class Run(NamedTuple):
     recipe: Recipe
     seed: int
     keeps_tables: bool
+    board: Path | None = None  # its folder for TensorBoard
 
     @property
     def key(self) -> str:
@@ -80,7 +83,11 @@ def carry_out(runs: list[Run], size: int = 1) -> list[Finished]:
         if code_digest(recipe.agent) != recipe.code:
             raise RunError(f"{recipe.agent} was edited while the study ran.")
         task, family = recipe.task.for_seed(runs[0].seed), family_of(recipe.agent)
-        results = family.train(recipe.agent, (members * size)[:size], task, recipe.budget)
+        boards = [Board(run.board, recipe.budget.marks) for run in runs if run.board]
+        with watching(boards):
+            results = family.train(recipe.agent, (members * size)[:size], task, recipe.budget)
+        for board, result in zip(boards, results, strict=False):
+            board.write(result.curves)
     except Exception as error:  # a user's agent or environment may raise anything
         if not (half := len(runs) // 2):
             return [Finished(runs[0].key, None, explained(error))]

@@ -1,10 +1,11 @@
 """What a finished study holds. Reports and statistics are made from this alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, PlainValidator
 
 from varscape.core.arrays import Floats
@@ -71,6 +72,18 @@ class Trial(BaseModel):
 class Curve(BaseModel):
     mean: Series
     std: Series
+    least: float | None = None  # of any seed at any point
+    most: float | None = None
+
+    @classmethod
+    def of(cls, per_seed: Sequence[ArrayLike]) -> "Curve":
+        table = np.array(per_seed, dtype=float)
+        with np.errstate(over="ignore", invalid="ignore"):
+            std = table.std(axis=0, ddof=1) if len(table) > 1 else np.zeros(table.shape[1])
+        known = table[np.isfinite(table)]
+        least, most = (float(known.min()), float(known.max())) if len(known) else (None, None)
+        mean = table.mean(axis=0).tolist()
+        return cls.model_construct(mean=mean, std=std.tolist(), least=least, most=most)
 
 
 class Group(BaseModel):
@@ -82,6 +95,7 @@ class Group(BaseModel):
     ablation: bool
     runs: list[Metrics]
     failures: list[Failure]
+    recipe: str = ""  # the start of its runs' keys in the store
     tables: dict[str, object] = Field(default_factory=dict)
     curves: dict[str, Curve] = Field(default_factory=dict, exclude=True)
 
@@ -103,10 +117,15 @@ class ConditionResults(BaseModel):
     settings: Settings
     metric: str
     unit: str
-    marks: list[int]
+    marks: list[Number]
     facts: Facts
     groups: list[Group]
     tuning: list[Trial] = Field(default_factory=list)
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is from someone else's table of curves."""
+        return self.unit == "x"
 
     @property
     def unit_title(self) -> str:

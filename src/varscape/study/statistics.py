@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from varscape.analysis import vocabulary
+from varscape.analysis.aggregates import Aggregates, aggregate
 from varscape.analysis.claims import Claim
 from varscape.analysis.comparison import Comparison, Scores, compare
 from varscape.analysis.overview import overview
@@ -27,6 +28,7 @@ class Statistics:
     verdicts: list[Verdict] = field(default_factory=list)
     regret: list[Comparison] = field(default_factory=list)
     ratios: list[MeasuredRatio] = field(default_factory=list)
+    aggregates: Aggregates | None = None
 
     def finding(self, environment: str) -> str:
         """Who ends best is not always who lost least on the way, so both are said."""
@@ -43,7 +45,8 @@ class Statistics:
 
 def of_scores(scores: Mapping[str, Scores], metric: str, sign: int) -> Statistics:
     comparisons = [compare(table, metric, sign, place) for place, table in scores.items()]
-    return Statistics(comparisons, _overall(comparisons))
+    aggregates = _aggregated(list(scores.values()), metric, sign)
+    return Statistics(comparisons, _overall(comparisons), aggregates=aggregates)
 
 
 def of_study(results: Results, metric: str | None = None, sign: int | None = None) -> Statistics:
@@ -58,13 +61,28 @@ def of_study(results: Results, metric: str | None = None, sign: int | None = Non
             regret += _compared(condition, "regret", None)
     verdicts = judge([Claim(**claim) for claim in results.study.get("claims", [])], rows)
     ratios = [measure(Ratio(**ratio), rows) for ratio in results.study.get("ratios", [])]
-    return Statistics(comparisons, _overall(comparisons), verdicts, regret, [*filter(None, ratios)])
+    overall, aggregates = _overall(comparisons), None
+    if len(names := {comparison.metric for comparison in comparisons}) == 1:
+        name = names.pop()
+        sign = sign or vocabulary.metric(name).sign
+        ranked = (_ranked(condition, name, sign) for condition in results.conditions)
+        tasks = [{group.agent: group.scores(name) for group in own} for own in ranked if own]
+        aggregates = _aggregated(tasks, name, sign)
+    return Statistics(comparisons, overall, verdicts, regret, [*filter(None, ratios)], aggregates)
+
+
+def _aggregated(tasks: Sequence[Scores], metric: str, sign: int) -> Aggregates | None:
+    """A `score` is taken to be normalised already. Any other metric's units differ by task."""
+    return aggregate(tasks, sign, rescale=metric != "score" or sign < 0)
+
+
+def _ranked(condition: ConditionResults, metric: str, sign: int) -> list[Group]:
+    return [group for group in featured(condition, metric, sign) if not group.ablation]
 
 
 def _compared(condition: ConditionResults, metric: str, sign: int | None) -> list[Comparison]:
     sign = sign or vocabulary.metric(metric).sign
-    ranked = [group for group in featured(condition, metric, sign) if not group.ablation]
-    if not ranked:
+    if not (ranked := _ranked(condition, metric, sign)):
         return []
     scores = {group.agent: group.scores(metric) for group in ranked}
     return [_with_selection(compare(scores, metric, sign, condition.label), condition, ranked)]

@@ -11,6 +11,7 @@ from varscape.core.errors import InputError, RunError
 from varscape.core.settings import Settings, call
 from varscape.envs.mdp import check_size
 from varscape.envs.task import Task
+from varscape.runs import watching
 from varscape.runs.budget import Budget, Member, RunResult, Snapshot
 from varscape.runs.metrics import Recorder, Steps, recorded_metrics
 from varscape.runs.streams import TabularStream, generator
@@ -78,6 +79,7 @@ def train(name: str, members: Sequence[Member], task: Task, budget: Budget) -> l
             while (left := stop - recorder.progress) > 0:
                 room = buffer.head(left) if budget.unit == "steps" else buffer
                 recorder.add(room.head(player.play(room, left)))
+                watching.show(0, recorder.curves, recorder.progress)
             recorder.settle()
             seconds += time.perf_counter() - started
             if not np.isfinite(player.agent.q).all():
