@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-bounds test-lowest lint bench setup constraints
+.PHONY: run test test-bounds test-lowest lint docs bench setup constraints
 
 run: $(INSTALLED)
 	@$(BIN)/varscape run tabular obp-agents
@@ -26,6 +26,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build --strict
+	@echo results/site/index.html
 
 # `make bench ONLY="tabular"` selects benchmarks by name.
 bench: $(INSTALLED)

@@ -1,5 +1,6 @@
 """The manual's commands and code, run as written."""
 
+import inspect
 import os
 import re
 import shutil
@@ -90,3 +91,21 @@ def test_the_guide_to_one_step_logs(tmp_path):
 def test_a_web_service_around_the_whole_loop(tmp_path):
     assert "its gain is" in follow("live.md", tmp_path)
     assert len(varscape.load_agent(tmp_path / "offers").log()) == 1_500
+
+
+def test_from_a_study_to_a_paper(tmp_path):
+    assert "Interquartile mean" in follow("papers.md", tmp_path)
+    assert (tmp_path / "results/mine/figures/performance_profiles.pdf").exists()
+
+
+def test_the_site_builds_with_no_warning(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "--tensorboard" in (tmp_path / "commands.html").read_text()
+
+
+def test_public_functions_describe_their_parameters():
+    for function in filter(inspect.isfunction, (getattr(varscape, x) for x in varscape.__all__)):
+        described = re.findall(r"^ +\**(\w+): ", function.__doc__, re.MULTILINE)
+        assert described == list(inspect.signature(function).parameters), function

@@ -45,14 +45,23 @@ class Agent(Protocol):
 
 
 def make_env(name: str, **settings: object) -> Env:
-    """One of our environments, or any Gymnasium id."""
+    """A Gymnasium environment.
+
+    Args:
+        name: One of ours, your own file, or any Gymnasium id.
+        **settings: The environment's own.
+    """
     return Task.named(name, settings).make()
 
 
 def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
-    """An agent for `env`'s spaces, with `act(observation)` and `update(...)`.
+    """An agent for your own loop, with `act(observation)` and `update(...)`.
 
-    Besides its settings it may be told its budget, as `n_steps` or `n_episodes`.
+    Args:
+        name: A tabular or online neural agent's name, or your own file.
+        env: A Gymnasium environment, whose spaces it takes.
+        seed: The random seed.
+        **settings: The agent's own, and its budget as `n_steps` or `n_episodes` if that is known.
     """
     if registry.entry(name).family == "offline":
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
@@ -79,7 +88,17 @@ def train(
     quiet: bool = False,
     **settings: object,
 ) -> "NeuralAgent":
-    """A neural agent after `n_steps` in `env`, on the compiled loop where `env` has one."""
+    """A trained neural agent. It uses the compiled loop where the environment has one.
+
+    Args:
+        name: An online neural agent's name, or your own file.
+        env: The environment's name.
+        n_steps: The steps to train for.
+        seed: The random seed.
+        env_settings: The environment's own.
+        quiet: Shows no progress.
+        **settings: The agent's own.
+    """
     from varscape.deep.training import trained
 
     task = Task.named(env, env_settings or {}).for_seed(seed)
@@ -87,9 +106,11 @@ def train(
 
 
 def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
-    """An agent that was saved, or a live bandit by its folder, ready to act and to go on learning.
+    """An agent that was saved, or a live bandit, ready to act and to go on learning.
 
-    An agent of your own needs its file as `code`, because a saved file never chooses what runs.
+    Args:
+        path: The agent's file, or the bandit's folder.
+        code: The file of an agent of your own, because a saved file never chooses what runs.
     """
     if is_bandit(path):
         return cast(Agent, joined(path))
@@ -113,9 +134,12 @@ def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
 def solve(
     environment: Env | FiniteMDP, gamma: float | None = None, policy: ArrayLike | None = None
 ) -> solver.Solution:
-    """The exact optimal values of a finite environment, or the values of `policy`.
+    """The exact values of a finite environment.
 
-    Without `gamma` they are undiscounted, over the environment's horizon.
+    Args:
+        environment: A finite environment: its name, its `FiniteMDP`, or what `make_env` made of it.
+        gamma: The discount. Without it, values are undiscounted over the environment's horizon.
+        policy: Each action's chance in each state. Without it, the values are the optimal ones.
     """
     return solver.solve(as_mdp(environment), gamma, policy)
 
@@ -131,8 +155,13 @@ def bias_variance(
 ) -> dict[str, targets.TargetMoments]:
     """The exact bias and variance of each SARSA variant's update target, by the agent's name.
 
-    The double methods' tables are `q` and `q_b`; the single ones use the mean of the two. Without
-    `policy`, it is ε-greedy on that mean.
+    Args:
+        environment: A finite environment: its name, its `FiniteMDP`, or what `make_env` made of it.
+        q: A table of states × actions.
+        policy: Each action's chance in each state. By default it is ε-greedy on the tables' mean.
+        gamma: The discount.
+        epsilon: The ε of that default.
+        q_b: The double methods' second table. The single methods use the mean of the two.
     """
     mdp = as_mdp(environment)
     first = solver.checked_table(q, mdp, "q")

@@ -33,13 +33,21 @@ def make_bandit(
     min_probability: float | None = None,
     **settings: Any,
 ) -> "Bandit":
-    """A bandit for live choices among `actions`, with `choose(context)` and `reward(id, amount)`.
+    """A bandit for live choices, with `choose(context)` and `reward(id, amount)`.
 
-    `features` names what it is told of each case, and `categorical` those whose numbers are labels.
-    `action_features` is a table of each action's label and its own features. With `path`, a folder,
-    it is durable and processes may share it. After `wait` seconds, a choice with no outcome gets
-    `default_reward`, or else is left out. Each allowed action has at least `min_probability`.
-    A tabular agent's `name` gives that agent, with `act` and `record` alone.
+    Args:
+        actions: Their labels, or their number.
+        name: The agent. A tabular one has `act` and `record` alone.
+        features: The names of what it is told of each case.
+        categorical: The features whose numbers are labels.
+        action_features: A table of each action's label and its features.
+        path: A folder, which makes it durable and lets processes share it.
+        seed: The random seed.
+        wait: The seconds after which a choice with no outcome gets `default_reward`, or else is
+            left out.
+        default_reward: What silence is worth.
+        min_probability: The least chance of each allowed action.
+        **settings: The agent's own.
     """
     from varscape.bandits import live_tables, store
     from varscape.bandits.family import load_agent

@@ -43,12 +43,22 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     **columns: Unpack[LogFlags],
 ) -> Evaluation:
-    """The mean return in `env`, with its `settings`; or from `data`, the value and the gain.
+    """What a policy is worth: by playing it, or from a log alone with its gain over a rival.
 
-    With `data`, `policy` and `against` may be a policy, a bandit, a path, `column:NAME`,
-    `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their chances.
-    `overlap` says whether the policy learned from any of the log's rows, where that is unclear.
-    `gamma` discounts a sequential log's rewards; it is the policy's own, or else 0.99.
+    Args:
+        policy: A policy, or its folder. With `data` it may also be a live bandit, `column:NAME`,
+            `action:LABEL`, or a function from a DataFrame to actions or to a DataFrame of their
+            chances.
+        env: The environment to play in.
+        data: The log to estimate from.
+        against: The rival, in any of those forms. By default it is the best single action for a
+            one-step log with discrete actions, and otherwise the logged behaviour.
+        overlap: Whether the policy learned from any of the log's rows, where that is unclear.
+        gamma: The discount of a sequential log. It is the policy's own, or else 0.99.
+        episodes: How many to play in `env`.
+        seed: The random seed. By default it is the policy's.
+        settings: The environment's own.
+        **columns: The flags of `load_dataset`.
     """
     if (env is None) == (data is None):
         raise InputError("Give either --env or --data.")

@@ -41,12 +41,22 @@ def fit(
     quiet: bool = False,
     **keywords: Unpack[FitKeywords],
 ) -> Policy:
-    """Learns a policy from a log. With `out`, saves it and a report in that folder.
+    """Learns a policy from a log.
 
-    A one-step log with discrete actions gets the reward model, which may use `action_features`: a
-    table of each action's label and features. For any other, it chooses among a few policies by
-    the log, with the discount `gamma`. Giving an `agent`, its `steps` or its other `settings`
-    selects a neural learner. `keywords` are more of those settings, and `load_dataset`'s flags.
+    A one-step log with discrete actions gets the reward model. For any other, it chooses among a
+    few policies by the log. Giving an `agent`, its `steps` or its settings selects a neural
+    learner.
+
+    Args:
+        data: A log, as `load_dataset` takes it, or a dataset.
+        out: The folder in which to save the policy and its report.
+        agent: A learner's name, or your own file.
+        steps: The learner's updates. By default they follow the log's size.
+        seed: The random seed.
+        settings: The learner's own.
+        action_features: A table of each action's label and its features.
+        quiet: Shows no progress.
+        **keywords: The discount `gamma`, more of those settings, and the flags of `load_dataset`.
     """
     columns: dict[str, Any] = {k: x for k, x in keywords.items() if k in LogColumns.model_fields}
     settings = {**(settings or {}), **{k: x for k, x in keywords.items() if k not in columns}}

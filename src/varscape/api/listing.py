@@ -22,5 +22,9 @@ def available() -> dict[str, dict[str, str]]:
 
 
 def show(study: str) -> str:
-    """A built-in study's YAML, ready to edit."""
+    """A built-in study's YAML, ready to edit.
+
+    Args:
+        study: Its name.
+    """
     return catalogue.text(study)

@@ -33,7 +33,14 @@ TABLE_FILE = "landscape.csv"
 
 @dataclass(frozen=True)
 class Landscape:
-    """`table` is what `landscape.csv` holds."""
+    """The read-out of a log.
+
+    Attributes:
+        finding: Which action is best, in words.
+        table: What `landscape.csv` holds.
+        notes: What was found in the log, and allowed for.
+        report: The report's path, if one was written.
+    """
 
     finding: str
     table: pd.DataFrame
@@ -61,9 +68,24 @@ def landscape[Action: Label](
 ) -> Landscape:
     """The mean, noise and ignorance of each state and action in a log, and which is best.
 
-    `unit`, `time`, `strata` and `propensity` are looked for unless given; "" says there is none.
-    `split` has each action's intended share. Unless this look was `planned`, verdicts and lifts
-    hold however often one looks. `reading` says how the table is written.
+    Args:
+        log: A table, or its path.
+        action: The column of what was done.
+        reward: The column of what came of it, or several.
+        state: The columns within whose values actions are compared.
+        control: The action that lifts are measured against.
+        covariates: Columns of facts known before the action, which narrow the intervals.
+        unit: The column of who was given the action. It is looked for unless given, and `""` says
+            that there is none.
+        time: The column of when it was given, found likewise.
+        strata: The columns on which the actions' shares depended, found likewise.
+        split: Each action's intended share.
+        planned: Whether this is the one planned look. Otherwise verdicts hold however often one
+            looks.
+        bins: The number of quantiles into which numeric states are grouped.
+        propensity: The column of the logged action's chance, found as `unit` is.
+        out: The folder for the report and the table.
+        **reading: How the table is read.
     """
     rewards = [reward] if isinstance(reward, str) else split_names(reward)
     question = Question(control, _shares(split), planned, len(rewards))

@@ -25,7 +25,19 @@ def collect(
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> "Dataset":
-    """Makes a Minari dataset in `out`, or else in the cache. `settings` are the environment's."""
+    """Makes a Minari dataset.
+
+    Args:
+        env: One of our environments, or a Gymnasium id.
+        quality: `random`, `medium`, `medium-replay` or `expert`.
+        steps: The transitions to collect.
+        out: The dataset's folder. By default it is kept in the cache.
+        seed: The random seed.
+        train_steps: The most steps to train an agent for, where one is needed.
+        expert_return: The return that scores 100.
+        settings: The environment's own.
+        quiet: Shows no progress.
+    """
     from varscape.collecting import collection
     from varscape.collecting.dataset_task import DatasetTask
     from varscape.data.loading import load_dataset
@@ -42,7 +54,12 @@ def collect(
 
 
 def export(policy: Policy | str | Path, path: str | Path) -> Path:
-    """Writes an ONNX model that needs only an ONNX runtime."""
+    """Writes an ONNX model that needs only an ONNX runtime.
+
+    Args:
+        policy: A policy, or its folder.
+        path: The file to write.
+    """
     policy = policy if isinstance(policy, Policy) else load_policy(policy)
     needs_extra("onnx")
     from varscape.policy.onnx_export import export_onnx

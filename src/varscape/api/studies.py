@@ -29,6 +29,16 @@ MOST_WORKERS = 1024
 
 @dataclass(frozen=True)
 class StudyResult:
+    """A finished study.
+
+    Attributes:
+        folder: Where its files are.
+        report: The report's path.
+        finding: What it found, in words.
+        statistics: Its comparisons, aggregates and verdicts.
+        results: All that its results file holds.
+    """
+
     folder: Path
     report: Path
     finding: str

@@ -33,6 +33,14 @@ class Chooser(Protocol):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ContextualAgent[Settings: Model]:
+    """A contextual agent of your own, which its file defines as `AGENT`.
+
+    Attributes:
+        settings: A subclass of `AgentSettings`.
+        create: From the problem, a random generator and the settings, makes an object that has
+            `chances` and `learn`.
+    """
+
     family: ClassVar[str] = "bandits"
     settings: type[Settings]
     create: Callable[[Problem, Generator, Settings], Chooser]

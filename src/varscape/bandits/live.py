@@ -32,6 +32,14 @@ KIND = "bandit"
 
 
 class Choice(NamedTuple):
+    """What a live bandit chose.
+
+    Attributes:
+        id: To give to `reward` when the outcome is known.
+        action: One of your labels.
+        probability: The chance that this action had.
+    """
+
     id: int
     action: Action
     probability: float

@@ -13,7 +13,11 @@ from varscape.core.source import source_digest
 
 
 def jitable[Function: Callable[..., object]](function: Function) -> Function:
-    """Leave `function` plain Python, and let compiled code inline it."""
+    """Leaves a function plain Python, and lets compiled code inline it.
+
+    Args:
+        function: One that numba can compile.
+    """
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 
 

@@ -24,9 +24,13 @@ FOR_ARRAYS_TOO = {"action_type", "episodes_end"}
 
 
 def load_dataset(source: LogSource, **columns: Unpack[LogFlags]) -> Dataset:
-    """A table, a Minari folder or id, a D4RL HDF5 or `.npz` file, a DataFrame, or named arrays.
+    """Reads a log.
 
-    For tables, `columns` says which column is which, as the flags of `varscape fit` do.
+    Args:
+        source: A table, a Minari folder or id, a D4RL HDF5 or `.npz` file, a DataFrame, or named
+            arrays.
+        **columns: Which of a table's columns is which, and how it is read, as the flags of
+            `varscape fit` say.
     """
     names = validate(LogColumns, columns, "columns")
     if _is_table(source):

@@ -20,7 +20,17 @@ class _Settings(noise_model.Settings):
 
 
 class HeteroskedasticRewardNet:
-    """A shared trunk with two linear heads: (state, action) → (μ, log σ²), with σ ≥ `min_std`."""
+    """A network that gives a state and action the mean of its reward, and its log-variance.
+
+    Args:
+        state_dim: The numbers in a state.
+        n_actions: The number of actions.
+        hidden: The width of each hidden layer.
+        min_std: The least standard deviation that it gives.
+        learning_rate: Adam's.
+        batch_size: The rows of one update.
+        seed: The random seed.
+    """
 
     def __init__(
         self,

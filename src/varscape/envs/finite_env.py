@@ -16,7 +16,13 @@ from varscape.envs.task import Task
 
 
 class FiniteEnv(Env):
-    """Takes a `FiniteMDP`, or a finite environment's name and settings."""
+    """A finite environment behind Gymnasium's interface.
+
+    Args:
+        name: A finite environment's name, or a `FiniteMDP`.
+        render_mode: `ansi` draws it as text.
+        **settings: The environment's own.
+    """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
 

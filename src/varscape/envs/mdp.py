@@ -22,7 +22,18 @@ OUTCOME = np.dtype(_AMOUNTS + _CODES, align=True)
 
 
 class Outcome(NamedTuple):
-    """One thing that can follow an action. Each field may be an array, to state many at once."""
+    """One thing that can follow an action. Each field may be an array, to state many at once.
+
+    Attributes:
+        state: Where the action is taken.
+        action: Its number.
+        next_state: Where it leads.
+        probability: The chance of this outcome.
+        reward_mean: The mean of its reward.
+        reward_std: The reward's standard deviation.
+        terminal: Whether the episode ends.
+        noise: 0 for Gaussian noise, 1 for Bernoulli, and 2 for lognormal.
+    """
 
     state: ArrayLike
     action: ArrayLike
@@ -61,7 +72,16 @@ def check_size(n_states: int, n_actions: int) -> None:
 
 
 class FiniteMDP:
-    """Outcomes, a start state or distribution, and a horizon. A bandit has one state."""
+    """A finite environment as a table of outcomes. A bandit has one state.
+
+    Args:
+        n_states: States are numbered from 0.
+        n_actions: So are actions.
+        outcomes: All that can follow each state and action.
+        start: The first state, or each state's chance of being it.
+        horizon: The most steps of an episode.
+        layout: How the states lie on a grid, for figures.
+    """
 
     def __init__(
         self,

@@ -31,9 +31,14 @@ class _Settings(Model):
 class VarianceLandscapeMap:
     """Reward noise (aleatoric) and ignorance of the mean (epistemic), per state and action.
 
-    Without `n_states` and `n_actions`, states and actions are any hashable labels.
-    Ignorance is c/n. By default c is the pair's own variance, which makes it the variance of the
-    mean. A pair that has shown no spread yet borrows the map's pooled variance, or else 1.
+    Args:
+        n_states: The number of states. Without it, they are any hashable labels.
+        n_actions: The same for actions.
+        variance_window: The samples over which a variance must be steady to have converged.
+        stability_threshold: The relative change that still counts as steady.
+        c: Ignorance is c/n. By default c is the pair's own variance, which makes it the variance of
+            the mean. A pair that has shown no spread yet borrows the map's pooled variance, or else
+            1.
     """
 
     def __init__(

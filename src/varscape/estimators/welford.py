@@ -24,7 +24,13 @@ def sample_variance(n: float, m2: float) -> float:
 
 @dataclass
 class WelfordAccumulator:
-    """A running mean and variance, in constant time and memory per sample."""
+    """A running mean and variance, in constant time and memory per sample.
+
+    Args:
+        n: The number of samples so far.
+        mean: Their mean.
+        m2: The sum of their squared deviations from it.
+    """
 
     n: int = 0
     mean: float = 0.0

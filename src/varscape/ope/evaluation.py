@@ -22,7 +22,27 @@ UNCONFOUNDED = (
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Where the log cannot support an estimate, `value` is None and `reason` says why."""
+    """What a policy is worth. Every interval is a 95% one.
+
+    Attributes:
+        method: How it was estimated.
+        value: The estimate, or None if the log cannot support one.
+        low: Its lower limit.
+        high: Its upper limit.
+        behaviour_value: What the log itself earned.
+        gamma: The discount.
+        episodes: How many it rests on.
+        effective_sample_size: What the rows with the policy's action count as, in a one-step log.
+        self_normalised: The importance-weighted mean, in a one-step log.
+        doubly_robust: The doubly robust estimate, in a one-step log.
+        against: The rival's name.
+        against_share: The share of cases in which the best single action can be given.
+        gain: The value less the rival's, or None if the log cannot tell.
+        gain_low: Its lower limit.
+        gain_high: Its upper limit.
+        reason: Why there is no value.
+        notes: What the estimate assumes, and what was found in the log.
+    """
 
     method: str
     value: float | None = None

@@ -8,7 +8,11 @@ from varscape.policy.protocol import FILE_NAME, ONE_STEP_KIND, Policy
 
 
 def load_policy(path: str | Path) -> Policy:
-    """From the folder that `fit` wrote, or the file in it."""
+    """A policy that was saved. It needs no JAX.
+
+    Args:
+        path: The folder that `fit` wrote, or the file in it.
+    """
     path = Path(path).expanduser()
     kind, about, arrays = weights.unpack(
         path / FILE_NAME if path.is_dir() else path, KIND, ONE_STEP_KIND

@@ -39,9 +39,10 @@ class Decision(NamedTuple):
 
 @runtime_checkable
 class Policy(Protocol):
-    """Each kind of policy implements the abstract methods, on coded rows × observation columns.
+    """A fitted policy, from `fit` or `load_policy`.
 
-    Its inner actions are rows × 1 action numbers, or rows × dimensions within ±1.
+    Each kind of policy implements the abstract methods, on coded rows × observation columns. Its
+    inner actions are rows × 1 action numbers, or rows × dimensions within ±1.
     """
 
     encoding: Encoding

@@ -30,9 +30,17 @@ KIND = "tabular agent"
 
 
 class TabularAgent:
-    """A tabular agent for your own loop. States and actions are elements of the given spaces.
+    """A tabular agent for your own loop. A space is Gymnasium's, a count, or a list of labels.
 
-    A space is Gymnasium's, a count, or a list of labels.
+    Args:
+        name: The agent's name, or your own file.
+        observation_space: The space of its states.
+        action_space: The space of its actions.
+        seed: The random seed.
+        horizon: The most steps of an episode, or 0 if that is not known.
+        n_episodes: Its budget in episodes, if that is known.
+        n_steps: Its budget in steps, if that is known.
+        **settings: The agent's own.
     """
 
     def __init__(

@@ -21,7 +21,7 @@ TURNS = 1_009  # episodes, after which the order of members repeats
 
 class Settings(Online):
     n_members: Members = 10
-    prior_scale: NonNegative = 5.0
+    prior_scale: NonNegative = 0.2
     huber_delta: Positive = 10.0
     final_rate_share: Probability = 1.0
     tau: Fraction = 1.0

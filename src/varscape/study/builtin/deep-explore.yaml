@@ -18,7 +18,7 @@ agents:
   vlm_deep: {}
   dqn: {}
   boot_dqn:
-    sweep: {prior_scale: [0.2, 1.0, 5.0], target_update_freq: [4, 100]}
+    sweep: {prior_scale: [0.05, 0.2, 1.0], target_update_freq: [4, 100]}
   rnd_dqn:
     sweep: {beta: [0.3, 3.0], epsilon: [0.01, 0.1], n_step: [1, 8]}
   local_ignorance: {agent: vlm_deep, ablation: true, propagate: false}

@@ -2,8 +2,9 @@ title: "H1: does an uncertainty penalty improve conservative learning?"
 description: >-
   Six learners, each tuned over six settings on two other seeds, learn from 50,000 transitions of
   mediocre play. A score of 0 is random play and 100 is an expert's. The ablations are shown, but
-  not ranked: cql_u at its defaults, the method as published, β = 0 as the control, the surface of
+  not ranked: cql_u untuned, the method as published, β = 0 as the control, the surface of
   α (conservatism) and β (uncertainty_weight), the number of critics, and λ (bc_weight).
+  These tasks have no noise, so all but the published method use three-step targets.
 datasets:
   - {environment: CartPole-v1, quality: medium}
   - {environment: MountainCar-v0, quality: medium}
@@ -12,30 +13,38 @@ agents:
   bc:
     sweep: {learning_rate: [0.0003, 0.001, 0.003], batch_size: [64, 128]}
   td3_bc:
+    n_step: 3
     sweep: {bc_weight: [0.003, 0.02, 0.4], learning_rate: [0.001, 0.002]}
   cql:
+    n_step: 3
     sweep: {conservatism: [0.003, 0.01, 0.1], learning_rate: [0.001, 0.002]}
   iql:
+    n_step: 3
     sweep: {inverse_temperature: [10, 30, 100], expectile: [0.7, 0.9]}
   edac:
+    n_step: 3
     sweep: {n_critics: [2, 3, 5], learning_rate: [0.001, 0.002]}
   cql_u:
+    n_step: 3
     sweep: {conservatism: [0.003, 0.01, 0.1], learning_rate: [0.001, 0.002]}
-  cql_u_default: {agent: cql_u, ablation: true}
+  cql_u_untuned: {agent: cql_u, ablation: true, n_step: 3}
   cql_u_published:
     {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
-  no_penalty: {agent: cql_u, ablation: true, uncertainty_weight: 0.0}
+  no_penalty: {agent: cql_u, ablation: true, uncertainty_weight: 0.0, n_step: 3}
   surface:
     agent: cql_u
     ablation: true
+    n_step: 3
     sweep: {conservatism: [0.01, 0.1, 0.5, 1.0, 2.0], uncertainty_weight: [0.01, 0.1, 0.5, 1.0]}
   ensemble:
     agent: cql_u
     ablation: true
+    n_step: 3
     sweep: {n_critics: [2, 3, 5]}
   with_actor:
     agent: cql_u
     ablation: true
+    n_step: 3
     actor: true
     sweep: {bc_weight: [0.01, 0.1, 0.5, 1.0, 2.0]}
 tune: {metric: score, n_seeds: 2}
@@ -56,7 +65,7 @@ claims:
     against: {agent: td3_bc}
   - text: The penalty itself raises the score, against β = 0 with the same critics.
     metric: score
-    of: {agent: cql_u_default}
+    of: {agent: cql_u_untuned}
     expect: higher
     against: {agent: no_penalty}
   - text: The method as published scores higher than CQL.
@@ -83,8 +92,8 @@ claims:
     expect: equal
     against: {n_critics: 3}
     margin: 5
-  - text: At its defaults, cql_u averages 90 or more.
+  - text: Untuned, cql_u averages 90 or more.
     metric: score
-    of: {agent: cql_u_default}
+    of: {agent: cql_u_untuned}
     expect: higher
     against: 90

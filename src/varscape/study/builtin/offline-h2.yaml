@@ -2,14 +2,15 @@ title: "H2: does the uncertainty penalty make training steadier?"
 description: >-
   The score is measured every 12,500 updates. Its spread is given over all eight points, and over
   the three listed checkpoints. Read each spread beside its score: not learning is steady too.
+  As in H1, all but the published method use three-step targets.
 datasets:
   - {environment: CartPole-v1, quality: medium}
   - {environment: MountainCar-v0, quality: medium}
   - {environment: Acrobot-v1, quality: medium}
 agents:
-  td3_bc: {}
-  cql: {}
-  cql_u: {}
+  td3_bc: {n_step: 3}
+  cql: {n_step: 3}
+  cql_u: {n_step: 3}
   cql_u_published:
     {agent: cql_u, ablation: true, actor: true, conservatism: 1.0, bc_weight: 1.0}
 experiment:
