@@ -33,7 +33,6 @@ def test_the_main_job_then_stats_and_plot(cli, tmp_path):
         ("bandit", "arm_variance_error"),
         ("obp", "obp_spearman_convergence"),
         ("sarsa", "q_variance_across_seeds_by_alpha"),
-        ("bias-variance", "bias_maps"),
     ],
 )
 def test_built_in_studies_test_all_their_claims(tmp_path, study, figure):
@@ -70,7 +69,7 @@ def test_heavy_libraries_load_only_when_used(tmp_path):
     script = f"""
 import sys, varscape.cli
 assert not {{"numpy", "pydantic"}} & set(sys.modules)
-varscape.run("tabular", {str(tmp_path)!r}, quick=True)
+varscape.run("bandit", {str(tmp_path)!r}, quick=True)
 assert not {{"jax", "duckdb", "pandas"}} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -43,7 +43,7 @@ def test_vlm_deep_needs_no_units_and_goes_on_after_loading(tmp_path):
 
 @pytest.mark.parametrize("name", ["boot_dqn", "rnd_dqn"])
 def test_the_baselines_explore_deeply_too(name):
-    assert train(name, "DeepSea", 120, env_settings={"size": 6}).metrics["greedy_return"] > 0.9
+    assert train(name, "DeepSea", 250, env_settings={"size": 6}).metrics["greedy_return"] > 0.9
 
 
 def test_known_optimal_values():

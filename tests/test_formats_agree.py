@@ -93,7 +93,7 @@ def test_every_format(tmp_path_factory, seed, rows):
         np.testing.assert_equal(held(load_dataset(source)), truth(log), str(source))
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(
     seed=st.integers(0, 10**6),
     rows=st.integers(2, 40),

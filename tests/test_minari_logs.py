@@ -180,8 +180,10 @@ def test_references_are_used_only_where_they_were_measured(tmp_path):
     longer = task_of(tmp_path / "pole", environment={"name": "CartPole-v1", "max_steps": 80})
     assert longer.references.expert == 80
     logged(gymnasium.make("FrozenLake-v1", map_name="8x8"), tmp_path / "lake")
-    with pytest.raises(InputError, match="needs `expert_return`"):  # not the small lake's 0.7
-        _ = task_of(tmp_path / "lake").references
+    best = varscape.solve(varscape.FiniteEnv("FrozenLake8x8-v1", max_steps=100)).start_value
+    assert task_of(tmp_path / "lake").references.expert == pytest.approx(
+        best
+    )  # not the small lake's
 
 
 def test_a_wrapper_is_not_silently_left_out(tmp_path):

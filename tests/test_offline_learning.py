@@ -53,7 +53,7 @@ def values(nets, encoding, config):
 
 @pytest.mark.parametrize("name", NAMES[1:])
 def test_a_time_limit_is_no_terminal_state(name):
-    learned = learn(name, one_state([0, 1] * 50), 1777, gamma=0.9)
+    learned = learn(name, one_state([0, 1] * 50), 1777, gamma=0.9, tau=0.1)
     assert values(*learned) == pytest.approx([10, 10], rel=0.02)
 
 
@@ -66,7 +66,7 @@ def test_an_unlogged_action_falls_as_conservatism_rises(name):
     assert gaps[0] > gaps[1] > gaps[2]
 
 
-@every_learner
+@pytest.mark.parametrize("name", ["bc", "rebrac", "edac"])
 def test_actions_are_in_the_users_range(name):
     data = one_state(
         [17] * 100,

@@ -65,7 +65,9 @@ def assert_needs_no_network(report):
 
 @pytest.mark.parametrize("name", ["tabular", "obp-agents", "bias-variance"])
 def test_study_reports(name, found, tmp_path):
-    assert_sound(found, varscape.run(name, tmp_path, quick=True, quiet=True).report)
+    result = varscape.run(name, tmp_path, quick=True, quiet=True)
+    assert_sound(found, result.report)
+    assert [v.claim for v in result.statistics.verdicts if v.effect is None] == []
 
 
 def test_a_map_with_long_labels(tmp_path):

@@ -56,7 +56,7 @@ def count_stored(folder):
 
 
 def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
-    write_study(tmp_path, n_episodes=8000, n_seeds=150, checkpoint_steps=[100])
+    write_study(tmp_path, n_episodes=8000, n_seeds=100, checkpoint_steps=[100])
     cli("run", "s.yaml", "--out", "whole")
     folder, counts = tmp_path / "results" / "s", [0]
     for delay in np.random.default_rng(0).uniform(0, 0.2, 3):
@@ -72,7 +72,7 @@ def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
             process.kill()
         wait_until(lambda workers=workers: are_gone(workers), 20)
         counts.append(count_stored(folder))
-        assert counts[-2] < counts[-1] < 300  # so the kill came after some runs, and before others
+        assert counts[-2] < counts[-1] < 200  # so the kill came after some runs, and before others
     cli("run", "s.yaml")
     assert stored_numbers(tmp_path / "results").equals(stored_numbers(tmp_path / "whole"))
 

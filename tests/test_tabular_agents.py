@@ -6,6 +6,7 @@ from helpers import assert_near_reference, random_mdp, train
 import varscape
 from varscape import InputError
 from varscape.envs import solver
+from varscape.envs.task import Task
 from varscape.runs.budget import Budget
 from varscape.runs.metrics import Recorder, Steps
 from varscape.runs.registry import names_in
@@ -129,8 +130,9 @@ def test_regret_is_the_expected_loss_against_the_optimum():
 def test_regret_is_the_same_in_bounded_memory(monkeypatch, unit):
     def regret_curve():
         mdp, rng = random_mdp(5), np.random.default_rng(0)
+        monkeypatch.setattr(Task, "mdp", lambda _: mdp)
         recorder, clock = (
-            Recorder(Budget(unit, 2000 if unit == "steps" else 100), mdp),
+            Recorder(Budget(unit, 2000 if unit == "steps" else 100), Task.named("RiverSwim", {})),
             np.arange(2000) % 20,
         )
         pairs = rng.integers(mdp.n_states * mdp.n_actions, size=2000)

@@ -57,7 +57,9 @@ def compare(
     """
     sign = None if lower_is_better is None else -1 if lower_is_better else 1
     if _is_study(source):
-        found = statistics.of_study(stored.load_results(_file_of(source)), metric, sign)
+        found = statistics.of_study(
+            stored.load_results(stored.results_file(_latest(source))), metric, sign
+        )
     else:
         from varscape.data.curves import has_curves
         from varscape.data.scores import read_scores
@@ -107,16 +109,18 @@ def plot(
             f"The width must be from {WIDTHS[0]} to {WIDTHS[1]} inches, not {width:g}."
         )
     look = Look(format, width, checked_index(smooth, 10_000, "smoothing", start=1) + 1)
-    if _is_study(path):
-        results = stored.load_results(file := _file_of(path), with_curves=True)
-        folder = Path(out or file.parent)
-    else:
-        results = _outside(_table(path, None, reading), metric)
-        if out is None:
+    study = _latest(path) if _is_study(path) else None
+    if out is None:
+        if not study:
+            _table(path, None, reading)  # a missing file is the likelier mistake
             raise InputError("A table's figures need a folder. Give one with --out.")
-        folder = Path(out)
-    folder = folder if format == "png" or out else folder / "figures"
+        own = study if study.is_dir() else study.parent
+    folder = Path(out) if out is not None else own if format == "png" else own / "figures"
     with output_folder(folder) as writer:
+        if study:
+            results = stored.load_results(stored.results_file(study), with_curves=True)
+        else:
+            results = _outside(_table(path, None, reading), metric)
         page = study_page(results, statistics.of_study(results), look)
         if out and format == "png":
             writer.spare(REPORT_FILE, REPORT_FILE)
@@ -140,10 +144,10 @@ def _is_study(source: object) -> bool:
     return isinstance(source, str | Path) and stored.is_study(Path(source))
 
 
-def _file_of(study: object) -> Path:
+def _latest(study: object) -> Path:
     path = so_far.latest(given := Path(str(study)))
     tell("This study is unfinished. These are its finished runs so far.", quiet=path == given)
-    return stored.results_file(path)
+    return path
 
 
 def _table(source: "TableSource", metric: str | None, reading: TableFlags) -> "Table":

@@ -43,6 +43,10 @@ class JaxEnv[State]:
     def __post_init__(self) -> None:
         checked_index(self.horizon, MAX_HORIZON, "horizon", start=1)
 
+    def stepped(self) -> Env:
+        """The same behind Gymnasium's interface."""
+        return _Stepped(self)
+
     @cached_property
     def observation_space(self) -> Space:
         import jax
@@ -71,9 +75,7 @@ class JaxEnv[State]:
         return jax.jit(start), jax.jit(step)
 
 
-class SteppedJaxEnv[State](Env):
-    """The same behind Gymnasium's interface."""
-
+class _Stepped[State](Env):
     def __init__(self, env: JaxEnv[State]) -> None:
         self.observation_space, self.action_space = env.observation_space, env.action_space
         (self._start, self._step), self._horizon, self._clock = env.compiled, env.horizon, 0

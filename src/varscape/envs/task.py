@@ -157,12 +157,11 @@ class Task:
         """A Gymnasium environment whose episodes always end."""
         from varscape.envs import registered
         from varscape.envs.finite_env import FiniteEnv
-        from varscape.envs.jax_env import SteppedJaxEnv
 
         if self.is_contextual:
             raise InputError(f"{self.name} is for contextual agents, in a study.")
         if is_built(self.name):
-            return SteppedJaxEnv(env) if (env := self.jax_env) else FiniteEnv(self.mdp())
+            return env.stepped() if (env := self.jax_env) else FiniteEnv(self.mdp())
         settings = dict(self.settings)
         settings.pop("best_return", None)
         noisy = {plain: f"varscape/{name}-v0" for name, plain in NOISY_CONTROL.items()}
@@ -226,8 +225,7 @@ def _build(task: Task) -> object:
         raise InputError(f"{task.name} was edited while the study ran.")
     if isinstance(built := call(builder(task.name), task.settings, task.name), FiniteMDP):
         return built
-    from varscape.envs.jax_env import JaxEnv
-
-    if not isinstance(built, JaxEnv):
+    # By name, so that an upgrade of JAX outdates no tabular run.
+    if not isinstance(built, pkgutil.resolve_name("varscape.envs.jax_env:JaxEnv")):
         raise InputError(f"build() in {task.name} must return a varscape.FiniteMDP or JaxEnv.")
     return built

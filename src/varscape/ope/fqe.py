@@ -98,6 +98,8 @@ def fit_values(
     updates = CYCLE_UPDATES
     if data.is_one_step:
         updates = updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES)
+    elif not encoding.continuous:  # its level is then set by another estimate
+        updates = max(updates_for(len(data), MODEL_BATCH, CYCLE_UPDATES), CYCLE_UPDATES // 3)
     history: list[float] = []
     nets = None
     for cycle in range(MOST_CYCLES):

@@ -44,7 +44,9 @@ FIGURES = (
 )
 
 
-def study_page(results: Results, statistics: Statistics, look: style.Look | None = None) -> Page:
+def study_page(
+    results: Results, statistics: Statistics, look: style.Look = style.FOR_REPORTS
+) -> Page:
     title = results.study.get("title") or results.name
     page = Page(title, finding(statistics), results.study.get("description", ""))
     if results.quick:

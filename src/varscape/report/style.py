@@ -57,7 +57,8 @@ class Look(NamedTuple):
     smooth: int = 1  # points of a curve
 
 
-LOOK: ContextVar[Look] = ContextVar("look")
+FOR_REPORTS = Look()
+LOOK = ContextVar("look", default=FOR_REPORTS)
 
 
 class Colours:
@@ -86,8 +87,7 @@ class Colours:
 
 
 @contextmanager
-def house_style(look: Look | None = None) -> Iterator[None]:
-    look = look or Look()
+def house_style(look: Look = FOR_REPORTS) -> Iterator[None]:
     rc = _RC | ({} if look.format == "png" else _FOR_PAPER)
     with LOOK.set(look), matplotlib.rc_context(rc), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -23,7 +23,8 @@ OUTPUTS = 32
 
 class Settings(dqn.Settings):
     beta: NonNegative = 1.0
-    epsilon: Probability | EpsilonSchedule = 0.01
+    copy_every: Period = 20  # updates; novelty must outlast the time that its value takes to spread
+    epsilon: Probability | EpsilonSchedule = 0.05
     n_step: Lookahead = 1
     target_update_freq: Period = 20
     train_every: Period = 1
@@ -73,6 +74,7 @@ AGENT = OnlineAgent(
         "copier": lambda inputs: {"error": _errors(inputs).mean()},
     },
     targets=("critic", "novelty"),
+    periods=lambda config: {"copier": config.copy_every},
     explore=explore,
     values=dqn.values,
     create_memory=create_memory,
