@@ -1,11 +1,11 @@
 """DQN with random network distillation (Burda, Edwards, Storkey and Klimov 2019).
 
-a = argmax Q(s,a) + β·Q_i(s,a),    r_i = ‖f(s′) − p(s′)‖²
+a = argmax Q(s,a) + β·[e(s,a) + N(s,a)],    e = ‖f(s,a) − p(s,a)‖²
 
-f learns to copy a fixed random network p, and so errs most on rare states. Q_i is their value.
+f learns to copy a fixed random network p, and so errs most on rare pairs. N is the value of the
+errors ahead. With errors of states alone, as published, an untried action would earn no bonus.
 """
 
-import jax
 import numpy as np
 import optax
 from numpy.random import Generator
@@ -18,13 +18,12 @@ from varscape.deep.exploration import epsilon_greedy
 from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
 from varscape.deep.settings import EpsilonSchedule, Lookahead, Period
 
-OUTPUTS = 32
+OUTPUTS = 16
 
 
 class Settings(dqn.Settings):
     beta: NonNegative = 1.0
-    copy_every: Period = 20  # updates; novelty must outlast the time that its value takes to spread
-    epsilon: Probability | EpsilonSchedule = 0.05
+    epsilon: Probability | EpsilonSchedule = 0.01
     n_step: Lookahead = 1
     target_update_freq: Period = 20
     train_every: Period = 1
@@ -32,7 +31,7 @@ class Settings(dqn.Settings):
 
 
 def _copier(rng: Generator, config: Settings) -> Net:
-    return create_net(rng, [config.n_inputs, config.hidden[0], OUTPUTS])
+    return create_net(rng, [config.n_inputs, config.hidden[0], OUTPUTS * config.n_actions])
 
 
 def create(rng: Generator, config: Settings) -> Nets:
@@ -47,21 +46,30 @@ def create_memory(rng: Generator, config: Settings) -> Memory:
     return {name: x * np.float32(gains.get(name, 1) ** 0.5) for name, x in fixed.items()}
 
 
+def _errors(nets: Nets, memory: Memory, states: Tensor) -> Tensor:
+    """Rows × actions."""
+    gaps = forward(nets["copier"], states) - forward(memory, states)
+    return (gaps.reshape(len(states), -1, OUTPUTS) ** 2).mean(-1)
+
+
 def explore(inputs: ActInputs[Settings]) -> Tensor:
-    plain, novelty = (forward(inputs.nets[name], inputs.state) for name in ("critic", "novelty"))
+    plain, ahead = (forward(inputs.nets[name], inputs.state) for name in ("critic", "novelty"))
+    novelty = _errors(inputs.nets, inputs.memory, inputs.state) + ahead
     return epsilon_greedy(plain + inputs.config.beta * novelty, inputs)
 
 
-def _errors(inputs: LossInputs[Settings]) -> Tensor:
-    states = inputs.batch.next_state
-    return ((forward(inputs.nets["copier"], states) - forward(inputs.memory, states)) ** 2).mean(-1)
+def copier_loss(inputs: LossInputs[Settings]) -> Losses:
+    taken = one_hot(inputs.batch.action, inputs.config.n_actions)
+    return {"error": (_errors(inputs.nets, inputs.memory, inputs.batch.state) * taken).mean()}
 
 
 def novelty_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, config = inputs.batch, inputs.config
-    ahead = forward(inputs.targets["novelty"], batch.next_state).max(-1)
+    errors = _errors(inputs.nets, inputs.memory, batch.next_state)
+    target = batch.discount * (errors + forward(inputs.targets["novelty"], batch.next_state)).max(
+        -1
+    )
     q = forward(inputs.nets["novelty"], batch.state) * one_hot(batch.action, config.n_actions)
-    target = jax.lax.stop_gradient(_errors(inputs)) + batch.discount * ahead
     return {"bellman": optax.huber_loss(q.sum(-1), target, delta=config.huber_delta).mean()}
 
 
@@ -71,10 +79,9 @@ AGENT = OnlineAgent(
     losses={
         "critic": dqn.critic_loss,
         "novelty": novelty_loss,
-        "copier": lambda inputs: {"error": _errors(inputs).mean()},
+        "copier": copier_loss,
     },
     targets=("critic", "novelty"),
-    periods=lambda config: {"copier": config.copy_every},
     explore=explore,
     values=dqn.values,
     create_memory=create_memory,

@@ -20,7 +20,7 @@ agents:
   boot_dqn:
     sweep: {prior_scale: [0.05, 0.2, 1.0], target_update_freq: [4, 100]}
   rnd_dqn:
-    sweep: {beta: [0.3, 3.0], copy_every: [5, 20], n_step: [1, 8]}
+    sweep: {beta: [0.1, 1.0, 10.0], n_step: [1, 8]}
   local_ignorance: {agent: vlm_deep, ablation: true, propagate: false}
   pooled_noise: {agent: vlm_deep, ablation: true, noise: pooled}
 tune: {metric: regret, n_seeds: 2}
