@@ -2,6 +2,7 @@ site_name: varscape
 site_dir: results/site
 use_directory_urls: false  # so that it opens from a disk
 theme: {name: readthedocs, highlightjs: false}  # its highlighter would need the network
+extra_css: [site.css]
 hooks: [scripts/site_pages.py]
 markdown_extensions: [tables, fenced_code]
 validation: {anchors: warn, unrecognized_links: warn, omitted_files: warn}

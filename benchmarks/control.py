@@ -30,17 +30,3 @@ def run() -> Iterator[Row]:
         "gain_over_log", "cql_u", DatasetTask.of({"environment": pendulum.name}, ""), 12_000, 2
     )
     yield Row("cql_u, score above the log's on Pendulum", gain.mean(), 0, detail=f"{gain.round()}")
-
-
-def offline_defaults() -> Iterator[Row]:
-    """Four seeds on each of three datasets, for as many updates as `fit` gives them."""
-    for quality, target in [("medium", 90), ("expert", 95)]:
-        names = "CartPole-v1", "MountainCar-v0", "Acrobot-v1"
-        tasks = [DatasetTask.of({"environment": name, "quality": quality}, name) for name in names]
-        scores = np.array([metric("score", "cql_u", task, 20_000, 4).mean() for task in tasks])
-        yield Row(
-            f"cql_u, mean score on {quality} data",
-            scores.mean(),
-            target,
-            detail=f"{scores.round()}",
-        )

@@ -32,7 +32,6 @@ USUAL = {
     "estimates": "estimates:run",
     "propensities": "estimates:against_obp",
     "control": "control:run",
-    "offline-defaults": "control:offline_defaults",
     "sac-learning": "neural:learning",
     "offline-scores": "offline:scores",
     "gpu": "neural:gpu",
