@@ -43,6 +43,7 @@ def timed(name: str, data: varscape.Dataset, width: int, **own: object) -> tuple
     (learner,) = loop.run_to(0)
     table = transition_table.packed(data, encoding, 0.99, 1)
     batch = Batch.of(table.layout.unpack(table.rows[:width]), lambda states: states)
+    batch = batch._replace(extra={"next_action": batch.action})
     inputs = LossInputs(
         learner.nets,
         learner.targets,
