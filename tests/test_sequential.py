@@ -202,10 +202,10 @@ def test_an_observation_that_is_a_noisy_reading():
 
     truth = played(lambda seen, rng: seen > 140, 50_000)[1].sum(axis=1).mean()
     values = []
-    for seed in range(3):
+    for seed in range(8):
         log = episodes_of(*played(lambda seen, rng: rng.integers(2, size=len(seen)), 2_000, seed))
         values.append(varscape.evaluate(lambda x: 1 * (x["obs_x"] > 140), data=log, gamma=1).value)
-    assert np.mean(values) == pytest.approx(truth, abs=0.6)
+    assert np.mean(values) == pytest.approx(truth, abs=0.5)  # three standard errors
 
 
 @pytest.mark.parametrize("steps", [1, 5])
