@@ -7,13 +7,13 @@ Each episode follows one member, drawn at random. As in bsuite, every member see
 
 import jax.numpy as jnp
 import numpy as np
-import optax
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
 from varscape.core.settings import Fraction, NonNegative, Positive, Probability
+from varscape.deep.agents import dqn
 from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent, Transition
-from varscape.deep.networks import Net, Nets, create_net, forward, one_hot
+from varscape.deep.networks import Net, Nets, create_net, forward
 from varscape.deep.settings import Members, Online, Period
 
 TURNS = 1_009  # episodes, after which the order of members repeats
@@ -66,9 +66,8 @@ def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch, memory, config = inputs.batch, inputs.memory, inputs.config
     ahead = _each(inputs.targets["critic"], memory, batch.next_state, config).max(-1)
     q = _each(inputs.nets["critic"], memory, batch.state, config)
-    q = (q * one_hot(batch.action, config.n_actions)).sum(-1)
     target = batch.n_step_return + batch.discount * ahead
-    return {"bellman": optax.huber_loss(q, target, delta=config.huber_delta).mean()}
+    return dqn.bellman_loss(q, batch.action, target, config.huber_delta)
 
 
 AGENT = OnlineAgent(

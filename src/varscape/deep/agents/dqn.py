@@ -30,12 +30,18 @@ def explore(inputs: ActInputs[Settings]) -> Tensor:
     return epsilon_greedy(values(inputs.nets, inputs.memory, inputs.state, inputs.config), inputs)
 
 
+def bellman_loss(q: Tensor, action: Tensor, target: Tensor, delta: float = 1.0) -> Losses:
+    """The Huber loss of the taken action's value."""
+    taken = (q * one_hot(action, q.shape[-1])).sum(-1)
+    return {"bellman": optax.huber_loss(taken, target, delta=delta).mean()}
+
+
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
     batch = inputs.batch
     ahead = forward(inputs.targets["critic"], batch.next_state).max(-1)
-    q = forward(inputs.nets["critic"], batch.state) * one_hot(batch.action, inputs.config.n_actions)
+    q = forward(inputs.nets["critic"], batch.state)
     target = batch.n_step_return + batch.discount * ahead
-    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=inputs.config.huber_delta).mean()}
+    return bellman_loss(q, batch.action, target, inputs.config.huber_delta)
 
 
 AGENT = OnlineAgent(

@@ -7,7 +7,6 @@ errors ahead. With errors of states alone, as published, an untried action would
 """
 
 import numpy as np
-import optax
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor
@@ -69,8 +68,8 @@ def novelty_loss(inputs: LossInputs[Settings]) -> Losses:
     target = batch.discount * (errors + forward(inputs.targets["novelty"], batch.next_state)).max(
         -1
     )
-    q = forward(inputs.nets["novelty"], batch.state) * one_hot(batch.action, config.n_actions)
-    return {"bellman": optax.huber_loss(q.sum(-1), target, delta=config.huber_delta).mean()}
+    q = forward(inputs.nets["novelty"], batch.state)
+    return dqn.bellman_loss(q, batch.action, target, config.huber_delta)
 
 
 AGENT = OnlineAgent(

@@ -9,14 +9,14 @@ ignorance back to the cells that lead to it, and noise that is well measured add
 
 import jax.numpy as jnp
 import numpy as np
-import optax
 from numpy.random import Generator
 
 from varscape.core.arrays import Tensor, namespace
 from varscape.core.settings import Fraction, Positive
 from varscape.deep import landmarks, pair_memory, planning
+from varscape.deep.agents import dqn
 from varscape.deep.algorithm import ActInputs, Losses, LossInputs, Memory, OnlineAgent, Transition
-from varscape.deep.networks import Nets, create_net, forward, one_hot
+from varscape.deep.networks import Nets, create_net, forward
 from varscape.deep.pair_memory import TRIES
 from varscape.deep.planning import UNIT
 from varscape.deep.settings import Lookahead, Period
@@ -78,14 +78,14 @@ def reward_std(nets: Nets, memory: Memory, states: Tensor, config: Settings) -> 
 
 
 def critic_loss(inputs: LossInputs[Settings]) -> Losses:
-    batch, config = inputs.batch, inputs.config
+    batch = inputs.batch
     here, there = (
         landmarks.standardised(inputs.memory, x) for x in (batch.state, batch.next_state)
     )
     ahead = forward(inputs.targets["critic"], there).max(-1)
-    q = forward(inputs.nets["critic"], here) * one_hot(batch.action, config.n_actions)
+    q = forward(inputs.nets["critic"], here)
     target = batch.n_step_return / inputs.memory["scales"][UNIT] + batch.discount * ahead
-    return {"bellman": optax.huber_loss(q.sum(-1), target).mean()}
+    return dqn.bellman_loss(q, batch.action, target)
 
 
 AGENT = OnlineAgent(
