@@ -23,7 +23,7 @@ def unlearned(rows: Sequence[Row], store: Store) -> Sequence[Row]:
         stored = store.outcomes(0, store.marks().outcomes)
         seen = {_hash((json.loads(x[0]), x[2], x[3])) for x in stored}
         return [row for row, x in zip(rows, hashes, strict=True) if x not in seen]
-    own = [_hash((json.loads(x[2]), x[4], x[6])) for x in store.log()][: len(rows)]
+    own = [_hash((json.loads(x[2]), x[4], x[6])) for x in store.log(len(rows))]
     known, start, stop = [*store.learned_logs(), _digest(own)], 0, len(rows)
     store.add_log(_digest(hashes))
     for digest in known:

@@ -173,11 +173,13 @@ class Store:
             f"SELECT action, {sums} FROM choices LEFT JOIN outcomes ON id = choice GROUP BY 1"
         ).fetchall()
 
-    def log(self) -> list[tuple[int, float, str, str, int, float, float]]:
+    def log(self, first: int = -1) -> list[tuple[int, float, str, str, int, float, float]]:
+        """All of it, or its `first` so many rows."""
         columns = "id, time, context, actions, action, probability, reward"
         joined = "choices JOIN outcomes ON id = choice JOIN sets ON sets.number = allowed"
         where = "probability IS NOT NULL AND reward IS NOT NULL"
-        return self._run(f"SELECT {columns} FROM {joined} WHERE {where} ORDER BY id").fetchall()
+        query = f"SELECT {columns} FROM {joined} WHERE {where} ORDER BY id LIMIT ?"
+        return self._run(query, first).fetchall()
 
     def content(self) -> bytes:
         """A copy, for a store in memory."""

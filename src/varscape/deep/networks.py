@@ -29,9 +29,14 @@ def create_net(rng: Generator, sizes: Sequence[int], copies: int = 0, norm: bool
     return {name: array.astype(np.float32) for name, array in net.items()}
 
 
+def hidden_layers(net: Net) -> int:
+    """Which is also the number of the last layer."""
+    return sum(name[0] == "w" for name in net) - 1
+
+
 def forward(net: Net, x: Tensor) -> Tensor:
     """Rows in, rows out. Hidden layers are linear, then LayerNorm if it has gains, then ReLU."""
-    last = sum(name[0] == "w" for name in net) - 1
+    last = hidden_layers(net)
     for i in range(last):
         x = x @ net[f"w{i}"]
         x += net[f"b{i}"]  # in place on NumPy, where new arrays cost more than the arithmetic

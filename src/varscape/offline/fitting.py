@@ -14,8 +14,9 @@ from varscape.core.settings import Settings, resolve
 from varscape.data.dataset import Dataset
 from varscape.deep import noise_model
 from varscape.deep.acting import Greedy
+from varscape.deep.networks import hidden_layers
 from varscape.offline.learning import defaults, load_learner, start_learning
-from varscape.ope import behaviour_model, fqe, overlap, value_model
+from varscape.ope import behaviour_model, fqe, overlap
 from varscape.ope.evaluation import Evaluation
 from varscape.ope.models import fit_model, updates_for
 from varscape.policy.encoding import Encoding
@@ -113,6 +114,6 @@ def calibrated(fit: Fit, honest: Evaluation) -> Fit:
         return fit
     low, high = ((honest.value + limit) / 2 for limit in (honest.low, honest.high))
     shift = min(max(fit.values.value, low), high) - fit.values.value
-    policy, bias = fit.policy, f"b{len(value_model.Settings.model_fields['hidden'].default)}"
+    policy, bias = fit.policy, f"b{hidden_layers(fit.policy.values)}"
     moved = policy.values[bias] + np.float32(shift / policy.encoding.reward_scale)
     return replace(fit, policy=replace(policy, values=policy.values | {bias: moved}))

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from varscape.deep.acting import Greedy
-from varscape.deep.networks import NORM_FLOOR, Net
+from varscape.deep.networks import NORM_FLOOR, Net, hidden_layers
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.one_step_policy import OneStepPolicy
 from varscape.policy.onnx_graph import Graph
@@ -76,10 +76,10 @@ def _neural(op: Graph, greedy: Greedy, states: str) -> str:
 
 
 def _forward(op: Graph, net: Net, x: str) -> str:
-    for i in range(layers := sum(name[0] == "w" for name in net)):
+    for i in range((last := hidden_layers(net)) + 1):
         x = op("Add", op("MatMul", x, net[f"w{i}"]), net[f"b{i}"])
         if (gain := net.get(f"gain{i}")) is not None:
             ones = np.ones(gain.shape[-1], np.float32)
             x = op("Mul", op("LayerNormalization", x, ones, epsilon=NORM_FLOOR), gain)
-        x = op("Relu", x) if i < layers - 1 else x
+        x = op("Relu", x) if i < last else x
     return x
