@@ -7,16 +7,30 @@ import struct
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import small_study
-from scipy import stats
 from tensorboardX.proto.event_pb2 import Event
 
 import varscape
 from varscape.core import progress
+
+# Scores as seeds × tasks, with each value and its interval from rliable 1.2.0, by these calls:
+#   library.get_interval_estimates(scores, lambda x: np.array([aggregate_iqm(x)]), reps=20_000)
+#   library.get_interval_estimates({"ab": (a, b)}, probability_of_improvement, reps=5_000)
+#   library.create_performance_profile(scores, thresholds, reps=20_000)
+RLIABLE = json.loads((Path(__file__).parent / "cases" / "rliable.json").read_text())
+
+
+def assert_agrees(ours, theirs, step=0.0):
+    """An end from 2,000 resamples errs by about 1.5% of the width, or by one `step`."""
+    value, low, high = theirs
+    assert ours.value == pytest.approx(value, abs=1e-12)
+    ends = (ours.value, ours.value) if ours.low is None else (ours.low, ours.high)
+    assert ends == pytest.approx((low, high), abs=max(0.06 * (high - low), step) + 1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -38,22 +52,24 @@ def test_every_seeds_curves_agree_with_its_metrics(studied, cli):
     assert [x.finding for x in theirs.comparisons] == [x.finding for x in ours.comparisons]
 
 
-def test_aggregates_agree_with_their_definitions():
-    """rliable's are SciPy's trimmed mean, Mann and Whitney's U, and the share above a threshold."""
-    rng = np.random.default_rng(0)
-    runs = {"a": rng.normal(1, 1, (7, 5)).round(1), "b": rng.normal(0, 1, (7, 5)).round(1)}
-    rows = [(t, k, s, x[s, t]) for k, x in runs.items() for s, t in np.ndindex(7, 5)]
+@pytest.mark.parametrize("case", RLIABLE.values(), ids=RLIABLE)
+def test_aggregates_agree_with_rliable(case):
+    rows = [
+        (task, agent, seed, score)
+        for agent, scores in case["scores"].items()
+        for (seed, task), score in np.ndenumerate(scores)
+    ]
     table = pd.DataFrame(rows, columns=["environment", "agent", "seed", "score"])
     found = varscape.compare(table).aggregates
-    a, b = runs.values()
-    assert found.agents[0].iqm.value == pytest.approx(stats.trim_mean(a, 0.25, axis=None))
-    wins = stats.mannwhitneyu(a, b).statistic.mean() / 49
-    assert found.improvements[0].probability.value == pytest.approx(wins)
-    above = [(a > x).mean() for x in found.thresholds]
-    assert [x.value for x in found.agents[0].profile] == pytest.approx(above)
-    drawn = np.take_along_axis(a[None], rng.integers(7, size=(5_000, 7, 5)), 1).reshape(5_000, -1)
-    limits = np.quantile(stats.trim_mean(drawn, 0.25, axis=1), [0.025, 0.975])
-    assert (found.agents[0].iqm.low, found.agents[0].iqm.high) == pytest.approx(limits, abs=0.03)
+    assert found.thresholds[::5] == pytest.approx(case["thresholds"], abs=1e-12)
+    assert [x.agent for x in found.agents] == ["a", "b"]
+    assert_agrees(found.improvements[0].probability, case["improvement"])
+    for own in found.agents:
+        scores = np.array(case["scores"][own.agent])
+        one_run, is_whole = 1 / scores.size, (scores % 1 == 0).all()
+        assert_agrees(own.iqm, case["iqm"][own.agent], step=2 * one_run * is_whole)
+        for ours, theirs in zip(own.profile[::5], case["profile"][own.agent], strict=True):
+            assert_agrees(ours, theirs, step=one_run)
 
 
 def test_another_librarys_curves_become_figures_for_a_paper(tmp_path):
