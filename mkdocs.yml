@@ -15,8 +15,14 @@ plugins:
           options: {show_root_heading: true, show_root_full_path: false, show_source: false, heading_level: 2}
 nav:
   - Start: index.md
-  - The ideas: ideas.md
+  - Tutorials:
+      - tutorials/experiment.md
+      - tutorials/policy.md
+      - tutorials/live.md
+      - tutorials/compare.md
+      - tutorials/agent.md
   - Guides:
+      - ideas.md
       - experiments.md
       - one-step.md
       - logs.md
