@@ -289,3 +289,37 @@ def test_no_row_is_learned_twice():
     for log in (clicks[:50], clicks[:50].sort_values("action"), clicks):
         plain.learn(log)
     assert plain.beliefs()["n"].sum() == 80
+
+
+def test_a_log_with_propensities_teaches_no_false_winner():
+    rng, n = np.random.default_rng(0), 4_000
+    is_good = rng.random(n) < 0.5
+    chances = np.where(is_good, 0.8, 0.2)
+    is_gift = rng.random(n) < chances
+    log = pd.DataFrame({"action": np.where(is_gift, "gift", "none")})
+    log["propensity"] = np.where(is_gift, chances, 1 - chances)
+    log["reward"] = rng.normal(2 * is_good - 0.5 * is_gift)
+    bandit = varscape.make_bandit(["none", "gift"])
+    bandit.learn(log)
+    bandit.learn(log)
+    assert list(bandit.beliefs()["value"]) == pytest.approx([1, 0.5], abs=0.15)
+
+
+def test_eligibility_is_told_from_worth_among_many_sets():
+    bandit, rng = varscape.make_bandit(8), np.random.default_rng(0)
+    for _ in range(25):
+        is_open = rng.random((100, 8)) < [1, *[0.6] * 6, 0.3]
+        chosen = bandit.choose(pd.DataFrame({"allowed": list(map(np.flatnonzero, is_open))}))
+        is_worst = chosen["action"].to_numpy() == 7
+        bandit.reward(chosen["id"], rng.normal(2 * is_open[:, 7] - 0.5 * is_worst))
+    assert (bandit.log()["action"][-1_000:] == 7).sum() < 30
+
+
+def test_a_drop_that_few_tries_show_is_not_pooled_away():
+    bandit, rng = varscape.make_bandit(["a", "b"], seed=6), np.random.default_rng(106)
+    for turn in range(120):
+        chosen = bandit.choose(pd.DataFrame(index=range(50)))
+        means = np.where(chosen["action"] == "b", 0.5, 1 if turn < 60 else 0.3)
+        bandit.reward(chosen["id"], rng.normal(means))
+    found = varscape.evaluate("action:b", data=bandit.log(), against="action:a")
+    assert found.gain is None or found.gain_low < -0.15 < found.gain_high

@@ -39,8 +39,9 @@ def test_it_finds_who_should_get_what_and_says_so(crossed):
     assert all(rule.startswith("x ") for rule in rules["rule"])
     assert set(rules["action"]) == {0, 1}
     assert rules["share"].sum() == pytest.approx(1)
+    best = varscape.evaluate(policy, data=log.rows).against
     assert rules["share"] @ rules["gain"] == pytest.approx(
-        varscape.evaluate(policy, data=log.rows).gain
+        varscape.evaluate(policy, data=log.rows, against=best).gain
     )
     page = (folder / "report.html").read_text()
     assert "The policy is better than giving everyone" in page
@@ -307,3 +308,52 @@ def test_the_finding_says_where_the_rival_falls_back():
     found = varscape.evaluate(varscape.fit(rows, quiet=True), data=rows)
     assert found.against_share == pytest.approx(0.5, abs=0.05)
     assert "everyone" not in found.finding
+
+
+def _ramped(seed, drift, n=3_000):
+    """b is 0.1 worse, and its share grows with the days."""
+    rng = np.random.default_rng(seed)
+    days = np.sort(rng.integers(60, size=n))
+    chances = 0.1 + 0.8 * days / 60
+    is_b = rng.random(n) < chances
+    return pd.DataFrame(
+        {
+            "date": pd.Timestamp("2026-01-01") + pd.to_timedelta(days, "D"),
+            "x": rng.normal(size=n),
+            "action": np.where(is_b, "b", "a"),
+            "propensity": np.where(is_b, chances, 1 - chances),
+            "reward": drift * days / 60 - 0.1 * is_b + rng.normal(size=n),
+        }
+    )
+
+
+def test_a_column_that_sways_actions_and_rewards_cannot_be_left_out():
+    def gain(log, obs="x"):
+        return varscape.evaluate("action:b", data=log, obs=obs, against="action:a")
+
+    log = _ramped(0, 1.5)
+    blind = log.drop(columns="propensity")
+    by_country = blind.assign(country=np.where(blind.index < 1_500, "FR", "US")).drop(
+        columns="date"
+    )
+    for table, name in ((blind, "date"), (by_country, "country")):
+        with pytest.raises(varscape.InputError, match=f"shares differ by '{name}'"):
+            gain(table)
+    for found in (gain(log), gain(blind, "x,date"), gain(_ramped(1, 0).drop(columns="propensity"))):
+        assert found.gain_low < -0.1 < found.gain_high
+
+
+def test_rules_are_not_misled_by_a_code_for_never_or_by_who_is_eligible():
+    rng, n = np.random.default_rng(0), 3_000
+    days, may = np.where(rng.random(n) < 0.1, 9_999, rng.integers(40, size=n)), rng.random(n) < 0.5
+    actions = rng.integers(2 + may)
+    means = np.select([actions == 1, actions == 2], [np.where(days < 20, 1, -1), 3])
+    log = pd.DataFrame({"days": days, "action": np.array([*"abc"])[actions]})
+    log = log.assign(reward=rng.normal(means), may=np.where(may, "a|b|c", "a|b"))
+    rules = varscape.fit(log, obs="days", allowed="may", quiet=True).explain().set_index("action")
+    assert dict(rules["rule"]) == {
+        "a": "c is not allowed and days > 19",
+        "b": "c is not allowed and days ≤ 19",
+        "c": "c is allowed",
+    }
+    assert rules.loc["c", "gain"] == 0

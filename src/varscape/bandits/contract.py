@@ -16,7 +16,7 @@ class Problem(NamedTuple):
     is_label: Bools  # for each column
     n_actions: int
     traits: Floats | None = None  # actions × their own standardised features
-    has_sets: bool = False  # its last column numbers the sets of allowed actions
+    has_sets: bool = False  # its last column has the barred actions, as `sets` packs them
 
 
 class AgentSettings(Model):

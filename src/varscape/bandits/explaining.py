@@ -8,14 +8,15 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
-from varscape.data.dataset import Feature
+from varscape.data.dataset import Dataset, Feature
 from varscape.ope import doubly_robust
 from varscape.ope.doubly_robust import Judged
 from varscape.policy.protocol import Policy
 from varscape.policy.record import Segment
 
 MOST_RULES, MOST_CONDITIONS, MOST_ACTIONS = 8, 3, 30
-SAMPLED_ROWS, CUTS, LEAST_SHARE = 10_000, 16, 0.02
+SAMPLED_ROWS, LEAST_SHARE = 10_000, 0.02
+LABEL_CUTS, NUMBER_CUTS = 16, 64
 LEAST_GAIN = 0.02  # of the actions' impurity, for which a rule is split in two
 SHUFFLED_ENTRIES, MOST_SHUFFLED_ROWS = 2_000_000, 1_000
 
@@ -52,21 +53,24 @@ def segments(policy: Policy, ours: Judged, rival: Judged, rng: Generator) -> lis
     """Rules that part the cases by the policy's actions, each with its gain out of fold."""
     data = ours.log.data
     rows = rng.permutation(len(data))[: min(SAMPLED_ROWS, SHUFFLED_ENTRIES * 10 // ours.log.width)]
-    seen, allowed = data.observations[rows], data.allowed
+    observations, features = _with_allowed(data)
+    seen, allowed = observations[rows], data.allowed
     actions = in_chunks(
         lambda at: policy.inner_actions(data.observations[at], allowed.at(at) if allowed else None),
         rows,
         width=ours.log.width,
     )[:, 0].astype(int)
+    if rival.final is not None:  # the folds may differ on the best action, and a rule names one
+        rival = Judged(ours.log, rival.name, ours.log.picks(rival.final))
     found: list[Segment] = []
-    for rule in _rules(seen, actions, data.features):
-        inside, counts = _meets(rule, data.observations), np.bincount(actions[_meets(rule, seen)])
-        gaps = np.isnan(data.observations)[inside].any(axis=0)
+    for rule in _rules(seen, actions, features):
+        inside, counts = _meets(rule, observations), np.bincount(actions[_meets(rule, seen)])
+        gaps = np.isnan(observations)[inside].any(axis=0)
         gain = doubly_robust.gain(ours, rival, inside)
         found.append(
             {
                 "rule": " and ".join(
-                    x.text(data.features[x.column], gaps[x.column]) for x in _tightest(rule)
+                    x.text(features[x.column], gaps[x.column]) for x in _tightest(rule)
                 )
                 or "everyone",
                 "action": data.action_space.labels[counts.argmax()],
@@ -146,13 +150,29 @@ def _rules(seen: Floats, actions: Ints, features: tuple[Feature, ...]) -> list[R
 
 def _offers(column: int, cells: Floats, feature: Feature) -> list[Condition]:
     if feature.categories:
-        frequent = np.argsort(-np.bincount(cells.astype(int)), kind="stable")[:CUTS]
+        counts = np.bincount(cells.astype(int))[: len(feature.categories)]
+        frequent = np.argsort(-counts, kind="stable")[:LABEL_CUTS]
         return [Condition(column, float(code), True) for code in frequent]
     missing = [Condition(column, np.nan, True)] * bool(np.isnan(cells).any())
     if not len(cells := cells[~np.isnan(cells)]):
         return []
-    cuts = np.quantile(cells, np.arange(1, 2 * CUTS) / (2 * CUTS), method="lower")
-    digits = 1 - int(np.floor(np.log10(np.ptp(cuts) / 3 or 1)))
-    return missing + [
-        Condition(column, cut, False) for cut in np.unique(cuts.round(digits)).tolist()
-    ]
+    cuts = np.unique(cells)
+    if len(cuts) > NUMBER_CUTS:
+        cuts = np.unique(np.quantile(cells, np.linspace(0, 1, NUMBER_CUTS), method="lower"))
+    # Each is rounded as far as the gap to its nearer neighbour allows.
+    gaps = np.diff(cuts, prepend=-np.inf)
+    digits = -np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:]) * 1.01)).astype(int)
+    rounded = {round(float(x), int(n)) for x, n in zip(cuts[:-1], digits, strict=True)}
+    return missing + [Condition(column, cut, False) for cut in sorted(rounded)]
+
+
+def _with_allowed(data: Dataset) -> tuple[Floats, tuple[Feature, ...]]:
+    """The observations, and a column for each common action that only some may get."""
+    if not data.allowed:
+        return data.observations, data.features
+    sets, labels = data.allowed.sets, data.action_space.labels
+    varying = np.flatnonzero(sets.any(axis=0) & ~sets.all(axis=0))
+    common = varying[np.argsort(-np.bincount(data.actions, minlength=len(labels))[varying])]
+    barred = ~sets[:, common[:MOST_ACTIONS]][data.allowed.codes]
+    flags = (Feature(str(labels[x]), ("allowed",)) for x in common[:MOST_ACTIONS])
+    return np.hstack([data.observations, barred]), (*data.features, *flags)

@@ -135,18 +135,21 @@ class Bandit:
         Its rows stay out of `log()`. Rows that it has learned before are passed over.
         """
         with self._current():
-            contexts, labels, rewards = live_tables.read_outcomes(log, self._terms, columns)
+            found = live_tables.read_outcomes(log, self._terms, columns)
             with self._store.writing():
                 self._replica.read_terms()
-                cells, actions = self._cells(contexts, True), map(self._terms.number, labels)
-                rows, now = list(zip(cells, actions, rewards, strict=True)), time.time()
-                for context, action, reward in unlearned(rows, self._store):
-                    choice = self._store.add_choice(now, context, [], action, None)
+                cells, number = self._cells(found.contexts, True), self._terms.number
+                rows = list(zip(cells, map(number, found.actions), found.rewards, strict=True))
+                for at in filter(found.is_fair.__getitem__, unlearned(rows, self._store)):
+                    (context, action, reward), allowed = rows[at], map(number, found.allowed[at])
+                    choice = self._store.add_choice(
+                        time.time(), context, sorted(allowed), action, None
+                    )
                     self._store.add_outcome(choice, reward)
         self._replica.catch_up(at_once=True)
 
     def add_action(self, label: Action, features: Mapping[str, object] | None = None) -> None:
-        """Or brings a retired one back.
+        """Adds an action, or brings a retired one back.
 
         `features` are its own, unless `action_features` had them.
         """
@@ -170,8 +173,10 @@ class Bandit:
             return live_tables.log_of(self._store, self._terms)
 
     def beliefs(self, context: object = None) -> pd.DataFrame:
-        """Each action's outcomes and pending choices; and in this context, its value, noise and
-        ignorance."""
+        """Each action's value, noise and ignorance in this context.
+
+        Its outcomes, `n`, and its `pending` choices are counted over all contexts.
+        """
         consulted.note(self)
         with self._current():
             terms, learner = self._terms, self._replica.learner

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from varscape.bandits.store import Store
 from varscape.bandits.terms import Terms
 from varscape.core.arrays import Array, Bools, Floats
 from varscape.core.errors import InputError
+from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_like
 from varscape.data.log_table import Known
 from varscape.data.terms import SEPARATOR
+from varscape.runs.streams import Stream, generator
 from varscape.tables.cells import text_of
 from varscape.tables.census import Column
 from varscape.tables.labels import Label, Positions
@@ -29,11 +32,22 @@ class Cases(NamedTuple):
     kept: pd.DataFrame  # the columns to copy, under the source's index
 
 
+class Logged(NamedTuple):
+    """The rows of a one-step log."""
+
+    contexts: Sequence[object]
+    actions: list[Label]
+    rewards: list[float]
+    allowed: list[list[Label]]  # none stands for all
+    is_fair: Bools  # those that look as if actions had been given at random
+
+
 def read_cases(
     source: TableSource, terms: Terms, keep: str | Sequence[str], reading: Reading
 ) -> Cases:
-    if isinstance(source, pd.DataFrame) and "allowed" in source:
-        source = source.assign(allowed=source["allowed"].map(_as_one_cell))
+    if isinstance(source, pd.DataFrame):
+        sets = source["allowed"].map(_as_one_cell) if "allowed" in source else ""
+        source = source.assign(allowed=sets)  # so that it has a column, even with no features
     table = Table(source, list(terms.features), reading)
     copied = table.matching(split_names(keep))
     columns = {"any": Column(table.columns[0], "text")} | {
@@ -56,14 +70,14 @@ def read_cases(
 
 
 def _as_one_cell(allowed: object) -> object:
-    is_list = isinstance(allowed, list | tuple | set | np.ndarray)
-    return SEPARATOR.join(map(text_of, allowed)) or SEPARATOR if is_list else allowed  # type: ignore[call-overload]
+    if not isinstance(allowed, list | tuple | set | np.ndarray):
+        return allowed
+    if not len(allowed):
+        raise InputError("A row's list of allowed actions is empty. Give at least one, or None.")
+    return SEPARATOR.join(map(text_of, allowed))
 
 
-def read_outcomes(
-    log: LogSource, terms: Terms, given: Mapping[str, object]
-) -> tuple[Sequence[object], list[Label], list[float]]:
-    """The contexts, actions and rewards of a one-step log."""
+def read_outcomes(log: LogSource, terms: Terms, given: Mapping[str, object]) -> Logged:
     labelled = [name for name, kind in terms.features.items() if kind == "label"]
     usual = {"obs": list(terms.features), "categorical": labelled, "action_type": "discrete"}
     data = load_like(
@@ -85,7 +99,23 @@ def read_outcomes(
             columns[feature.name] = list(pd.to_datetime(values, unit="s"))
     names = terms.features if set(terms.features) == set(columns) else columns
     contexts = [[columns[name][row] for name in names] or None for row in range(len(data))]
-    return contexts, [data.action_space.labels[x] for x in data.actions], data.rewards.tolist()
+    labels = data.action_space.labels
+    allowed: list[list[Label]] = [[]] * len(data)
+    if data.allowed:
+        sets = [[] if x.all() else [*compress(labels, x)] for x in data.allowed.sets]
+        allowed = [sets[x] for x in data.allowed.codes]
+    actions = [labels[x] for x in data.actions]
+    return Logged(contexts, actions, data.rewards.tolist(), allowed, _are_fair(data))
+
+
+def _are_fair(data: Dataset) -> Bools:
+    """All, unless the propensities know something about rewards that the features do not."""
+    from varscape.ope.one_step_log import OneStepLog, thinned
+
+    chances = data.propensities
+    if chances is None or not np.ptp(chances) or not OneStepLog.of(data, None, 0).is_thinned:
+        return np.ones(len(data), bool)
+    return thinned(chances, generator(0, Stream.FOLDS))  # alike when the log has grown
 
 
 def _is_named(log: LogSource) -> bool:

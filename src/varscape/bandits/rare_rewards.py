@@ -8,7 +8,7 @@ from varscape.core.arrays import Floats, Ints
 from varscape.rewards.stacking import levels_of
 
 RARE_SHARE = 0.3  # of the outcomes pay anything, at the most
-JACKPOT_SHARE, PAYING_SHARE = 0.5, 0.8
+JACKPOT_SHARE = 0.5
 TELLING_SIZES = 3_000  # with so many that paid, each one's own size counts half
 
 
@@ -54,11 +54,10 @@ def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) ->
     is_silent, worth = ~varies & (tries > 0), np.ptp(rewards) * np.log(uses)
     if may_have_jackpots(rewards):  # whose size has a heavy tail
         odds = JACKPOT_SHARE * uses / max(int(is_silent.sum()), 1)
-        worth += (rewards.mean() - rewards.min()) * odds**0.5
+        worth += (rewards.mean() - own).clip(0) * odds**0.5
     return np.asarray(worth / tries.clip(1) * is_silent)
 
 
 def may_have_jackpots(rewards: Floats) -> bool:
-    """Whether many rewards are the least one, and the others are amounts and not mere yeses."""
-    paid = rewards[rewards > rewards.min()]
-    return bool(0 < len(paid) < PAYING_SHARE * len(rewards) and (paid != 1).any())
+    """Whether they are amounts, and not mere yeses."""
+    return bool((rewards[rewards > rewards.min()] != 1).any())

@@ -16,13 +16,13 @@ DISTINCT_SHARE = 0.98
 FEWEST_TELLING = 30  # rows; fewer may be another log's first or last ones by chance
 
 
-def unlearned(rows: Sequence[Row], store: Store) -> Sequence[Row]:
-    """A log that can be recognised only as a whole is noted in the store."""
+def unlearned(rows: Sequence[Row], store: Store) -> Sequence[int]:
+    """Their positions. A log that can be recognised only as a whole is noted in the store."""
     hashes = list(map(_hash, rows))
     if len(rows) >= FEWEST_TELLING and len(set(hashes)) > DISTINCT_SHARE * len(rows):
         stored = store.outcomes(0, store.marks().outcomes)
         seen = {_hash((json.loads(x[0]), x[2], x[3])) for x in stored}
-        return [row for row, x in zip(rows, hashes, strict=True) if x not in seen]
+        return [at for at, x in enumerate(hashes) if x not in seen]
     own = [_hash((json.loads(x[2]), x[4], x[6])) for x in store.log(len(rows))]
     known, start, stop = [*store.learned_logs(), _digest(own)], 0, len(rows)
     store.add_log(_digest(hashes))
@@ -33,7 +33,7 @@ def unlearned(rows: Sequence[Row], store: Store) -> Sequence[Row]:
                 start = max(start, size)
             elif _digest(hashes[-size:]) == digest:
                 stop = min(stop, len(rows) - size)
-    return rows[start:stop]
+    return range(start, stop)
 
 
 def _hash(row: Row) -> int:

@@ -14,6 +14,7 @@ from varscape.bandits.contract import Problem
 from varscape.bandits.family import load_agent
 from varscape.bandits.history import WINDOW
 from varscape.bandits.learner import Learner, View
+from varscape.bandits.sets import packed
 from varscape.bandits.store import Store
 from varscape.bandits.terms import USUAL_AGENT, Cell, Terms
 from varscape.bandits.traits import traits_of
@@ -21,7 +22,6 @@ from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.runs.streams import Stream, generator
 
-MOST_SETS = 16  # of allowed actions, that are told apart
 MOST_AT_ONCE = 16  # outcomes that a choice waits for; a longer backlog goes to the background
 ROWS_AT_ONCE = 200  # that the background absorbs while it holds the lock
 
@@ -33,7 +33,6 @@ class Replica:
         self.store, self.marks = store, store.marks()
         self.terms = Terms(**store.about())
         self._codes: list[dict[str, int]] = [{} for _ in self.terms.features]
-        self._sets: dict[bytes, int] = {}  # of allowed actions; 0 is that of all
         agent, rng = load_agent(self.terms.agent), generator(self.terms.seed, Stream.AGENT)
         learner = agent.create(self._problem(), rng, agent.settings(**self.terms.settings))
         if not isinstance(learner, Learner):
@@ -102,17 +101,8 @@ class Replica:
                     codes.setdefault(str(label or ""), len(codes))
             rows[:, i] = [codes.get(str(cell or ""), MOST_LABELS) for cell in cells]
         if self.learner.problem.has_sets:
-            barred = self.terms.active & ~allowed
-            for row in np.flatnonzero(barred.any(axis=1)).tolist():
-                rows[row, -1] = self._set_number(np.flatnonzero(barred[row]), adds_labels)
+            rows[:, -1] = packed(self.terms.active & ~allowed)  # so retiring one makes no new set
         return rows
-
-    def _set_number(self, barred: Ints, adds: bool) -> int:
-        """By what it bars, so that adding or retiring an action makes no new set."""
-        key, new = barred.tobytes(), min(len(self._sets) + 1, MOST_SETS)
-        if adds and new < MOST_SETS:
-            return self._sets.setdefault(key, new)
-        return self._sets.get(key, new)
 
     def _take(self, through: int, learn: Callable[[Floats, Ints, Floats], None]) -> None:
         found = self.store.outcomes(self._read, through) if through > self._read else []
@@ -160,5 +150,5 @@ class Replica:
         table = terms.action_features and pd.DataFrame(terms.action_features)
         traits = traits_of(table, terms.actions) if isinstance(table, pd.DataFrame) else None
         if terms.agent == USUAL_AGENT:  # whatever decides `allowed` may sway the rewards too
-            return Problem(np.append(is_label, True), len(terms.actions), traits, has_sets=True)
+            return Problem(np.append(is_label, False), len(terms.actions), traits, has_sets=True)
         return Problem(is_label, len(terms.actions), traits)

@@ -49,7 +49,7 @@ class RunningModel:
     _encoding: Encoding
 
     def __init__(self, rng: Generator) -> None:
-        self._rng = rng
+        self._rng, self._shape = rng, (0, 0)
         self._forget(0)
 
     def _forget(self, start: int) -> None:
@@ -58,14 +58,14 @@ class RunningModel:
         self._parts = np.zeros((0, 2 * MEMBERS), np.float32)  # of the latest outcomes
         self._networks: list[Networks] = []
         self._is_close_useful = True
-        self._built = self._grown = self._searched = self._trees = self._actions = 0
+        self._built = self._grown = self._searched = self._trees = 0
 
     def refit(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
         if start > self._seen - len(self._parts) and len(outcomes) < self._seen - self._start:
             self._forget(start)  # the world has changed
-        if self._actions != problem.n_actions:
+        if self._shape != (shape := (len(problem.is_label), problem.n_actions)):
             self._forget(start)
-        self._start, self._seen, self._actions = start, max(self._seen, start), problem.n_actions
+        self._start, self._seen, self._shape = start, max(self._seen, start), shape
         stops = [len(outcomes)]
         while stops[-1] > STAGE_GROWTH * max(self._seen - start, FEWEST_ROWS) and len(stops) < 3:
             stops.append(stops[-1] * 2 // 3)

@@ -71,8 +71,9 @@ class Actions(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`truncated` marks a last transition that is not terminal, and `first` an episode's start.
+    """A log as arrays of transitions, which `load_dataset` and `collect` return.
 
+    `truncated` marks a last transition that is not terminal, and `first` an episode's start.
     Observations are (transitions, features). Actions are (transitions,) integers, or (transitions,
     dimensions) floats. The other arrays are (transitions,).
     """
@@ -126,7 +127,7 @@ class Dataset:
 
     @cached_property
     def starts(self) -> Ints:
-        """Where each unbroken run of transitions begins."""
+        """The row at which each unbroken run of transitions begins."""
         return np.flatnonzero(np.append(True, self.last[:-1]))
 
     @cached_property
@@ -154,7 +155,7 @@ class Dataset:
 
     @cached_property
     def unit_numbers(self) -> Ints:
-        """Counted from 0. Unless the log has units, each episode is one."""
+        """Each transition's unit, counted from 0. In a log without units, it is the episode."""
         return self.episode if self.units is None else np.unique(self.units, return_inverse=True)[1]
 
     @property
@@ -167,14 +168,14 @@ class Dataset:
 
     @cached_property
     def gross_rewards(self) -> Floats:
-        """Before costs. Rounding undoes that of the subtraction, so that 0 and 1 stay so."""
+        """The rewards before the actions' costs, rounded so that 0 and 1 stay exact."""
         if not self.costs.any():
             return self.rewards
         digits = 13 - int(np.log10(max(abs(self.costs).max(), abs(self.rewards).max())))
         return (self.rewards + self.costs[self.actions]).round(digits)
 
     def subset(self, rows: Bools | Ints | slice) -> "Dataset":
-        """`rows` must hold whole episodes."""
+        """Returns the dataset of these `rows`, which must hold whole episodes."""
         parts = {part.name: getattr(self, part.name) for part in fields(self)}
         arrays = {k: x for k, x in parts.items() if isinstance(x, np.ndarray) and len(x)}
         # A one-step log's next observations are its observations, and need no copy of their own.
@@ -184,7 +185,7 @@ class Dataset:
         return replace(self, **kept, allowed=allowed)
 
     def excerpt(self, rows: Bools) -> "Dataset":
-        """As `subset`, but an episode that goes on in other rows is cut short."""
+        """Returns the dataset of these `rows`, and cuts short any episode that goes on."""
         is_cut = rows & ~np.append(rows[1:], False) & ~self.terminated
         return replace(self, truncated=self.truncated | is_cut).subset(rows)
 
@@ -194,13 +195,14 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same transitions, whatever format held them."""
+        """A digest that is the same for the same transitions, whatever format held them."""
         parts = self.observations, self.actions, self.rewards, self.next_observations
         arrays = (np.asarray(part, np.float32) for part in (*parts, self.terminated, self.last))
         with np.errstate(over="ignore"):
             return digest(*(digest(array.tobytes()).encode() for array in arrays))
 
     def summary(self) -> str:
+        """Says in a few lines what the log holds, and how it was read."""
         columns = list(map(str, self.features))
         gaps = np.isnan(self.observations).sum(axis=0)
         missing = [f"{n:,} in {f.name}" for f, n in zip(self.features, gaps, strict=True) if n]

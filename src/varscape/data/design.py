@@ -17,6 +17,7 @@ from varscape.tables.table import Table
 MOST_COLUMNS_SEARCHED = 200
 SAMPLED = 16  # of a large log, one unit or row in this many is surveyed; a power of 2
 ENOUGH_SAMPLED = 300_000  # rows, which show a move of the shares by under a point
+UNUSUAL_SEED = 602_214_076  # a made-up log may have been drawn with a usual one
 LARGEST_STRATA = 4  # in which to look for a ramp-up of their own
 SAME_ORDER = 0.85  # two times with such a correlation of ranks are one clock, if only one has hours
 
@@ -151,10 +152,8 @@ class Survey:
             rows = rows.filter(keys % every == 0)
         rows = rows.drop_nulls("action").with_columns(pl.col("action").rank("dense") - 1)
         if "p" in rows:  # thinned by right propensities, the actions' shares differ by nothing
-            least, chances = (
-                rows["p"].quantile(0.01) or 0,
-                np.random.default_rng(0).random(len(rows)),
-            )
+            least = rows["p"].quantile(0.01) or 0
+            chances = np.random.default_rng(UNUSUAL_SEED).random(len(rows))
             rows = rows.filter(rows["p"] * chances < least)
         read = self.table.times_or_nothing
         clocks = {name: read(rows[f"time{i}"], name) for i, name in enumerate(self.times)}

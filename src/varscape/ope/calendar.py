@@ -21,7 +21,7 @@ def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
     rewards = data.rewards[rows]
     rewards = rewards - (np.bincount(actions, rewards) / np.bincount(actions).clip(1))[actions]
     for column in times:
-        for name, periods in _periods(np.nan_to_num(data.observations[rows, column])).items():
+        for name, periods in periods_of(np.nan_to_num(data.observations[rows, column])).items():
             if (
                 _chance(np.unique(periods, return_inverse=True)[1], actions, chances, rewards)
                 < LEVEL
@@ -33,7 +33,7 @@ def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
                 )
 
 
-def _periods(seconds: Floats) -> dict[str, Ints]:
+def periods_of(seconds: Floats) -> dict[str, Ints]:
     days = (seconds // DAY).astype(int)
     dates = days.astype("datetime64[D]")
     return {

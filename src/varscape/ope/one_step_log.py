@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import special
 
 from varscape.analysis.assignment import weight_gaps
@@ -14,6 +15,7 @@ from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
+from varscape.ope.left_out import check_left_out
 from varscape.ope.overlap import row_hashes
 from varscape.policy.encoding import Encoding
 from varscape.policy.set_levels import SetLevels
@@ -28,6 +30,7 @@ from varscape.runs.streams import Stream, generator
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
 CONFOUNDED_LEVEL = 0.01
 STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
+FEWEST_LATEST, DRIFT_ERRORS = 10, 4.0
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
@@ -78,11 +81,14 @@ class OneStepLog:
             log = replace(log, set_levels=levels)
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, rng))
+        check_left_out(data, behaviour, data.rewards - log.fitted)
         if chances is None or not log._is_confounded(chances):
             return log
-        # Thinned by their propensities, the rows look as if actions had been given at random.
-        is_fair = rng.random(len(data)) * chances < np.quantile(chances, RAREST_SHARE)
-        return replace(log, rewards=replace(log.rewards, is_fair=is_fair))
+        return replace(log, rewards=replace(log.rewards, is_fair=thinned(chances, rng)))
+
+    @property
+    def is_thinned(self) -> bool:
+        return self.rewards.is_fair is not None
 
     def _is_confounded(self, chances: Floats) -> bool:
         """Whether the propensities know something about rewards that the observations do not."""
@@ -98,14 +104,16 @@ class OneStepLog:
 
     def _drifts(self) -> bool:
         """Whether the model's errors move with the rows' order, over long stretches or short."""
-        errors = (self.data.rewards - self.fitted)[np.argsort(self.data.source_rows)]
+        order = np.argsort(self.data.source_rows)
+        errors, actions = (self.data.rewards - self.fitted)[order], self.data.actions[order]
         for count in STRETCHES:
             parts = np.array_split(errors - errors.mean(), min(count, len(errors)))
             sums = np.array([part.sum() for part in parts])
             scores = sums**2 / (errors.var() * len(errors) / len(parts) + 1e-300)
             if special.chdtrc(max(len(parts) - 1, 1), scores.sum()) < DRIFT_LEVEL:
                 return True
-        return False
+        # A bandit leaves an action that has dropped, so only its last few tries show that.
+        return any(_has_moved(errors[actions == x]) for x in np.unique(actions))
 
     def impersonal(self) -> "OneStepLog":
         return replace(self, rewards=replace(self.rewards, is_personal=False))
@@ -220,6 +228,11 @@ def chosen(values: Floats, choices: Choices) -> Floats:
     return np.where(choices < 0, 0, values[np.arange(len(choices)), choices])
 
 
+def thinned(chances: Floats, rng: Generator) -> Bools:
+    """Rows that, by their propensities, look as if actions had been given at random."""
+    return np.asarray(rng.random(len(chances)) * chances < np.quantile(chances, RAREST_SHARE))
+
+
 def _has_moved_on(data: Dataset) -> bool:
     """Whether a live bandit's propensities are too small to weigh its rows by.
 
@@ -232,6 +245,15 @@ def _has_moved_on(data: Dataset) -> bool:
         allowed.sets.sum(axis=1)[allowed.codes].sum() if allowed else len(data) * len(data.costs)
     )
     return bool(weights.sum() < 0.8 * expected or weights.max() > len(data) / 20)
+
+
+def _has_moved(errors: Floats) -> bool:
+    """Whether the latest of them, however many, differ clearly from those before."""
+    late = np.arange(FEWEST_LATEST, len(errors) - FEWEST_LATEST)
+    centred = errors[::-1] - errors.mean()
+    sums, squares = centred.cumsum()[late - 1], (centred**2).cumsum()[late - 1]
+    variances = np.maximum(squares, late * errors.var()) * (1 - late / len(errors))
+    return bool((sums**2 > DRIFT_ERRORS**2 * variances).any())
 
 
 def _by_action(values: Floats, actions: Ints) -> Floats:

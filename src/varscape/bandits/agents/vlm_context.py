@@ -7,20 +7,19 @@ grows as an action falls behind in tries, so that a few unlucky ones never close
 """
 
 import math
-from collections import Counter
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
 
-from varscape.bandits import no_context
+from varscape.bandits import no_context, sets
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.history import WINDOW, Outcomes
 from varscape.bandits.layer import Layer, Sight, beliefs
 from varscape.bandits.learner import Learner, View
 from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
-from varscape.bandits.running_model import RunningModel
+from varscape.bandits.running_model import Base, RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
@@ -35,8 +34,7 @@ EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between r
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
-SET_TRIES, SAMPLED_CASES = 5, 100
-CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
+SAMPLED_CASES = 100
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 
@@ -68,29 +66,21 @@ class VLMContext(Learner):
         self.settings, self._model = settings, RunningModel(rng)
         self._has_traits, self._sets_vary = problem.traits is not None, False
         self._is_plain = problem.has_sets and len(problem.is_label) == 1 and not self._has_traits
-        self._tries: Counter[tuple[float, int]] = Counter()  # by set of allowed actions, and action
+        self._tries = sets.SetTries()
         super().__init__(problem)
 
     def absorb(self, contexts: Floats, actions: Ints, rewards: Floats) -> None:
         if self.problem.has_sets:
-            self._tries.update(zip(contexts[:, -1].tolist(), actions.tolist(), strict=True))
+            self._tries.add(contexts, actions)
         super().absorb(contexts, actions, rewards)
 
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
-        """Only tries within a set can tell an action's worth from that of the set's cases."""
         found = super().chances(contexts, allowed, pending)
         if allowed is None or not self._sets_vary or self._has_traits:
             return found
-        for row, number in enumerate(contexts[:, -1].tolist()):
-            due = [
-                x
-                for x in np.flatnonzero(allowed[row]).tolist()
-                if self._tries[number, x] < SET_TRIES
-            ]
-            if due:
-                found[row] /= 2
-                found[row, due] += 0.5 / len(due)
-        return found
+        due = allowed & self._tries.due(contexts, allowed.shape[1])
+        found = found + due / due.sum(axis=1, keepdims=True).clip(1)
+        return np.asarray(found / found.sum(axis=1, keepdims=True))
 
     def interval(self, remembered: int) -> int:
         if remembered >= WINDOW:
@@ -109,7 +99,7 @@ class VLMContext(Learner):
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
-        self._sets_vary |= problem.has_sets and _sets_vary(outcomes)
+        self._sets_vary |= problem.has_sets and sets.go_by_case(outcomes)
         self._is_plain &= not self._sets_vary
         if self._is_plain:
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
@@ -126,7 +116,7 @@ class VLMContext(Learner):
             are_rare(outcomes.rewards),
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
-        base = self._model.refit(problem, outcomes, start)
+        base = self._base(problem, outcomes, start)
 
         def sight(means: Floats, features: Floats) -> Sight:
             level = np.ones(len(means), np.float32)
@@ -153,6 +143,15 @@ class VLMContext(Learner):
             layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
         return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)
 
+    def _base(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
+        if not problem.has_sets:
+            return self._model.refit(problem, outcomes, start)
+        bits = self._tries.bits if len(self._tries.bits) else np.zeros(1, int)
+        is_label = np.append(problem.is_label[:-1], np.zeros(len(bits), bool))
+        outcomes = replace(outcomes, contexts=sets.unpacked(outcomes.contexts, bits))
+        base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
+        return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
+
     def _noise(self, outcomes: Outcomes, scale: float, count: int) -> Floats:
         """From the errors of each action's later forecasts.
 
@@ -174,12 +173,6 @@ class VLMContext(Learner):
         shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
         noise = shares * measured + (1 - shares) * pooled
         return np.asarray(np.maximum(noise, LEAST_NOISE))
-
-
-def _sets_vary(outcomes: Outcomes) -> bool:
-    """Whether the allowed actions go case by case, and so may say something about each."""
-    changes = np.count_nonzero(np.diff(outcomes.contexts[:, -1]))
-    return bool(changes > max(CHANGING_SHARE * len(outcomes), FEWEST_CHANGES))
 
 
 AGENT = ContextualAgent(settings=Settings, create=VLMContext)

@@ -1,0 +1,104 @@
+"""Whether a column that is not among the observations swayed both the actions and the rewards."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.errors import InputError
+from varscape.data import suspects
+from varscape.data.dataset import Dataset
+from varscape.data.design import MOST_COLUMNS_SEARCHED
+from varscape.ope.behaviour import Behaviour
+from varscape.ope.calendar import periods_of
+from varscape.tables.census import Column
+from varscape.tables.conversion import plain_text
+from varscape.tables.table import Table
+
+IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
+STRETCHES, CHECKED_ACTIONS = 10, 10
+FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
+LEAST_MIXED = 0.1  # of the rows: with fewer beside another action, no reward can clear a column
+
+
+def check_left_out(data: Dataset, behaviour: Behaviour, errors: Floats) -> None:
+    """`errors` are the reward model's. Only columns that no action can change are suspected."""
+    rows = behaviour.sample()
+    for name, strata in _strata(data, rows):
+        if _confounds(strata, data, behaviour, rows, errors[rows]):
+            raise InputError(
+                f"{data.title}: the actions' shares differ by {name}, which could pass for an "
+                "effect of theirs. Give it among the observations, with --obs."
+            )
+
+
+def _strata(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
+    if not (table := data.table) or data.about.get("is_live"):
+        return
+    for name, is_time in _suspects(table, data.about["columns"]).items():
+        cells = table.read({"x": Column(name, "text")})["x"].gather(data.source_rows[rows])
+        if not is_time:
+            yield f"'{name}'", _codes(plain_text(cells).fill_null(""))
+            continue
+        times = table.times_or_nothing(cells, name).fill_null(0)
+        yield f"'{name}'", _codes((times.rank("min") - 1) * STRETCHES // len(times))
+        for cycle, periods in periods_of(times.to_numpy()).items():
+            yield f"the {cycle} of '{name}'", _codes(pl.Series(periods))
+
+
+def _suspects(table: Table, roles: dict[str, object]) -> dict[str, bool]:
+    """And whether each is a time."""
+    named = (x for names in roles.values() for x in (names if isinstance(names, list) else [names]))
+    taken = {table.own_name(x) for x in named if isinstance(x, str) and x and table.has(x)}
+    free = [x for x in table.columns if x and x not in taken and table.columns.count(x) == 1]
+    found = {}
+    for name, cells in table.head(free[:MOST_COLUMNS_SEARCHED])[0].items() if free else ():
+        cells = plain_text(cells).alias(name)
+        if suspects.holds_times(cells) and not suspects.names_a_later_time(name):
+            found[name] = True
+        elif suspects.names_an_attribute(name) and suspects.may_be_strata(cells):
+            found[name] = False
+    return found
+
+
+def _codes(cells: pl.Series) -> Ints:
+    return np.asarray(cells.rank("dense"), int) - 1
+
+
+def _confounds(
+    strata: Ints, data: Dataset, behaviour: Behaviour, rows: Ints, errors: Floats
+) -> bool:
+    """Whether some action has more than its share of the strata that pay more, or less."""
+    actions, sizes = data.actions[rows], np.bincount(strata)
+    units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
+    chances = behaviour.chances(rows) if data.propensities is None else None
+    pairs = np.unique(np.column_stack([strata, actions]), axis=0)
+    is_mixed = np.bincount(pairs[:, 0]) > 1
+    checked = np.argsort(-np.bincount(actions))[:CHECKED_ACTIONS]
+    for action in checked:
+        is_taken = actions == action
+        if chances is not None:
+            surplus = is_taken - chances[:, action]
+        else:
+            assert data.propensities is not None
+            is_open = data.allowed.at(rows)[:, action] if data.allowed else np.ones(len(rows))
+            surplus = is_taken / data.propensities[rows]
+            surplus -= is_open * surplus.sum() / is_open.sum()
+        is_counted = sizes * is_taken.mean() > FEWEST_EXPECTED
+        if _imbalance(strata, units, surplus, is_counted) * len(checked) < IMBALANCE_LEVEL:
+            pulls = np.bincount(units, (np.bincount(strata, surplus) / sizes)[strata] * errors)
+            is_biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300)) < BIAS_LEVEL
+            if is_biased or sizes @ is_mixed < LEAST_MIXED * len(rows):
+                return True
+    return False
+
+
+def _imbalance(strata: Ints, units: Ints, surplus: Floats, is_counted: Bools) -> float:
+    """The chance that the strata's surpluses of tries are so far from 0, unit by unit."""
+    cells, which = np.unique(units * len(is_counted) + strata, return_inverse=True)
+    own = np.bincount(cells % len(is_counted), np.bincount(which, surplus) ** 2)
+    variances = np.maximum(own, np.bincount(strata) * surplus.var()) + 1e-300
+    statistic = (np.bincount(strata, surplus) ** 2 / variances) @ is_counted
+    return float(special.chdtrc(max(is_counted.sum() - 1, 1), statistic))
