@@ -45,23 +45,23 @@ class Agent(Protocol):
 
 
 def make_env(name: str, **settings: object) -> Env:
-    """A Gymnasium environment.
+    """Makes a Gymnasium environment.
 
     Args:
-        name: One of ours, your own file, or any Gymnasium id.
-        **settings: The environment's own.
+        name: A built-in environment's name, your own file, or any Gymnasium id.
+        **settings: The environment's settings.
     """
     return Task.named(name, settings).make()
 
 
 def make_agent(name: str, env: Env, *, seed: int = 0, **settings: Any) -> Agent:
-    """An agent for your own loop, with `act(observation)` and `update(...)`.
+    """Makes an agent for your own loop, with `act(observation)` and `update(...)`.
 
     Args:
         name: A tabular or online neural agent's name, or your own file.
-        env: A Gymnasium environment, whose spaces it takes.
+        env: A Gymnasium environment, whose spaces the agent takes.
         seed: The random seed.
-        **settings: The agent's own, and its budget as `n_steps` or `n_episodes` if that is known.
+        **settings: The agent's settings, and its budget as `n_steps` or `n_episodes` if known.
     """
     if registry.entry(name).family == "offline":
         raise InputError(f"{name} learns from a log. Use varscape.fit, whose policy has act().")
@@ -88,16 +88,16 @@ def train(
     quiet: bool = False,
     **settings: object,
 ) -> "NeuralAgent":
-    """A trained neural agent. It uses the compiled loop where the environment has one.
+    """Trains a neural agent and returns it. The loop is compiled if the environment allows.
 
     Args:
         name: An online neural agent's name, or your own file.
         env: The environment's name.
-        n_steps: The steps to train for.
+        n_steps: The number of steps to train for.
         seed: The random seed.
-        env_settings: The environment's own.
-        quiet: Shows no progress.
-        **settings: The agent's own.
+        env_settings: The environment's settings.
+        quiet: Whether to hide the progress.
+        **settings: The agent's settings.
     """
     from varscape.deep.training import trained
 
@@ -106,7 +106,7 @@ def train(
 
 
 def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
-    """An agent that was saved, or a live bandit, ready to act and to go on learning.
+    """Loads a saved agent or a live bandit, ready to act and to go on learning.
 
     Args:
         path: The agent's file, or the bandit's folder.
@@ -134,7 +134,7 @@ def load_agent(path: str | Path, code: str | Path | None = None) -> Agent:
 def solve(
     environment: Env | FiniteMDP, gamma: float | None = None, policy: ArrayLike | None = None
 ) -> solver.Solution:
-    """The exact values of a finite environment.
+    """Computes the exact values of a finite environment.
 
     Args:
         environment: A finite environment: its name, its `FiniteMDP`, or what `make_env` made of it.
@@ -153,14 +153,14 @@ def bias_variance(
     epsilon: float = 0.1,
     q_b: ArrayLike | None = None,
 ) -> dict[str, targets.TargetMoments]:
-    """The exact bias and variance of each SARSA variant's update target, by the agent's name.
+    """Computes the exact bias and variance of each SARSA variant's target, by the agent's name.
 
     Args:
         environment: A finite environment: its name, its `FiniteMDP`, or what `make_env` made of it.
-        q: A table of states × actions.
+        q: A table of values, as states × actions.
         policy: Each action's chance in each state. By default it is ε-greedy on the tables' mean.
         gamma: The discount.
-        epsilon: The ε of that default.
+        epsilon: The ε of the default policy.
         q_b: The double methods' second table. The single methods use the mean of the two.
     """
     mdp = as_mdp(environment)

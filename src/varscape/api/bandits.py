@@ -33,21 +33,21 @@ def make_bandit(
     min_probability: float | None = None,
     **settings: Any,
 ) -> "Bandit":
-    """A bandit for live choices, with `choose(context)` and `reward(id, amount)`.
+    """Makes a bandit for live choices, with `choose(context)` and `reward(id, amount)`.
 
     Args:
-        actions: Their labels, or their number.
-        name: The agent. A tabular one has `act` and `record` alone.
-        features: The names of what it is told of each case.
+        actions: The actions' labels, or the number of actions.
+        name: The agent's name. A tabular agent has only `act` and `record`.
+        features: The names of the facts that the bandit is told about each case.
         categorical: The features whose numbers are labels.
         action_features: A table of each action's label and its features.
-        path: A folder, which makes it durable and lets processes share it.
+        path: A folder to keep the bandit in, so that it lasts and processes can share it.
         seed: The random seed.
         wait: The seconds after which a choice with no outcome gets `default_reward`, or else is
             left out.
-        default_reward: What silence is worth.
+        default_reward: The reward of a choice whose outcome does not arrive within `wait`.
         min_probability: The least chance of each allowed action.
-        **settings: The agent's own.
+        **settings: The agent's settings.
     """
     from varscape.bandits import live_tables, store
     from varscape.bandits.family import load_agent

@@ -52,8 +52,8 @@ def compare(
     Args:
         source: A study's folder or results JSON, a table of scores, or a table of curves.
         metric: The metric, or the column of scores, to compare.
-        lower_is_better: By default the metric's name decides.
-        **reading: How the table is read.
+        lower_is_better: Whether lower scores are better. By default the metric's name decides.
+        **reading: Options for reading the table, named as the command's flags are.
     """
     sign = None if lower_is_better is None else -1 if lower_is_better else 1
     if _is_study(source):
@@ -91,10 +91,10 @@ def plot(
         out: The folder to write in. By default it is the study's own.
         format: `png` also writes the report. `pdf` and `svg` write the figures alone, with a
             paper's sizes of type, in the folder `figures`.
-        width: Of a figure, in inches. For a paper it is 3.25, one of two columns.
-        smooth: The points of a curve over which to take a moving mean.
+        width: A figure's width in inches. For a paper it is 3.25, to fit one of two columns.
+        smooth: The number of a curve's points over which to take a moving mean.
         metric: The metric of a table of curves by which agents are ranked.
-        **reading: How the table is read.
+        **reading: Options for reading the table, named as the command's flags are.
     """
     from varscape.report.study_page import study_page
     from varscape.report.style import WIDTH, Look
@@ -129,7 +129,7 @@ def plot(
 
 
 def curves(study: str | Path) -> "pd.DataFrame":
-    """Every seed's curves: `environment`, `agent`, `seed`, `metric`, `x` and `value`.
+    """Returns every seed's curves, with `environment`, `agent`, `seed`, `metric`, `x` and `value`.
 
     Args:
         study: A finished study's folder.

@@ -43,7 +43,7 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     **columns: Unpack[LogFlags],
 ) -> Evaluation:
-    """What a policy is worth: by playing it, or from a log alone with its gain over a rival.
+    """Says what a policy is worth: by playing it, or from a log with its gain over a rival.
 
     Args:
         policy: A policy, or its folder. With `data` it may also be a live bandit, `column:NAME`,
@@ -51,14 +51,14 @@ def evaluate(
             chances.
         env: The environment to play in.
         data: The log to estimate from.
-        against: The rival, in any of those forms. By default it is the best single action for a
-            one-step log with discrete actions, and otherwise the logged behaviour.
+        against: The rival, in any form that `policy` takes. By default it is the best single action
+            for a one-step log with discrete actions, and otherwise the logged behaviour.
         overlap: Whether the policy learned from any of the log's rows, where that is unclear.
         gamma: The discount of a sequential log. It is the policy's own, or else 0.99.
-        episodes: How many to play in `env`.
+        episodes: The number of episodes to play in `env`.
         seed: The random seed. By default it is the policy's.
-        settings: The environment's own.
-        **columns: The flags of `load_dataset`.
+        settings: The environment's settings.
+        **columns: How the log is read, as `load_dataset` takes it.
     """
     if (env is None) == (data is None):
         raise InputError("Give either --env or --data.")

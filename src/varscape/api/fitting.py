@@ -51,12 +51,12 @@ def fit(
         data: A log, as `load_dataset` takes it, or a dataset.
         out: The folder in which to save the policy and its report.
         agent: A learner's name, or your own file.
-        steps: The learner's updates. By default they follow the log's size.
+        steps: The learner's number of updates. By default it follows the log's size.
         seed: The random seed.
-        settings: The learner's own.
+        settings: The learner's settings.
         action_features: A table of each action's label and its features.
-        quiet: Shows no progress.
-        **keywords: The discount `gamma`, more of those settings, and the flags of `load_dataset`.
+        quiet: Whether to hide the progress.
+        **keywords: The discount `gamma`, the learner's settings, and `load_dataset`'s keywords.
     """
     columns: dict[str, Any] = {k: x for k, x in keywords.items() if k in LogColumns.model_fields}
     settings = {**(settings or {}), **{k: x for k, x in keywords.items() if k not in columns}}

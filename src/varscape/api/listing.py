@@ -6,7 +6,7 @@ from varscape.study import catalogue
 
 
 def available() -> dict[str, dict[str, str]]:
-    """The built-in studies, agents and environments, each with a line about it."""
+    """Lists the built-in studies, agents and environments, each with a line about it."""
     from varscape.envs.task import builder
 
     def first_line(text: str | None) -> str:
@@ -22,9 +22,9 @@ def available() -> dict[str, dict[str, str]]:
 
 
 def show(study: str) -> str:
-    """A built-in study's YAML, ready to edit.
+    """Returns a built-in study's YAML, ready to edit.
 
     Args:
-        study: Its name.
+        study: The study's name.
     """
     return catalogue.text(study)

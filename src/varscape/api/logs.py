@@ -37,8 +37,8 @@ class Landscape:
 
     Attributes:
         finding: Which action is best, in words.
-        table: What `landscape.csv` holds.
-        notes: What was found in the log, and allowed for.
+        table: A row for each state and action, as in `landscape.csv`.
+        notes: Remarks on what was found in the log, and how it was allowed for.
         report: The report's path, if one was written.
     """
 
@@ -66,26 +66,26 @@ def landscape[Action: Label](
     out: str | Path | None = None,
     **reading: Unpack[TableFlags],
 ) -> Landscape:
-    """The mean, noise and ignorance of each state and action in a log, and which is best.
+    """Finds the mean, noise and ignorance of each state and action in a log, and the best action.
 
     Args:
         log: A table, or its path.
         action: The column of what was done.
-        reward: The column of what came of it, or several.
+        reward: The column of the outcome, or several such columns.
         state: The columns within whose values actions are compared.
         control: The action that lifts are measured against.
         covariates: Columns of facts known before the action, which narrow the intervals.
         unit: The column of who was given the action. It is looked for unless given, and `""` says
             that there is none.
-        time: The column of when it was given, found likewise.
-        strata: The columns on which the actions' shares depended, found likewise.
+        time: The column of when the action was given. It is looked for unless given.
+        strata: The columns on which the actions' shares depended. They are looked for unless given.
         split: Each action's intended share.
         planned: Whether this is the one planned look. Otherwise verdicts hold however often one
             looks.
         bins: The number of quantiles into which numeric states are grouped.
-        propensity: The column of the logged action's chance, found as `unit` is.
+        propensity: The column of the logged action's chance. It is looked for unless given.
         out: The folder for the report and the table.
-        **reading: How the table is read.
+        **reading: Options for reading the table, named as the command's flags are.
     """
     rewards = [reward] if isinstance(reward, str) else split_names(reward)
     question = Question(control, _shares(split), planned, len(rewards))

@@ -28,15 +28,15 @@ def collect(
     """Makes a Minari dataset.
 
     Args:
-        env: One of our environments, or a Gymnasium id.
-        quality: `random`, `medium`, `medium-replay` or `expert`.
-        steps: The transitions to collect.
+        env: A built-in environment's name, or a Gymnasium id.
+        quality: How well it is played: `random`, `medium`, `medium-replay` or `expert`.
+        steps: The number of transitions to collect.
         out: The dataset's folder. By default it is kept in the cache.
         seed: The random seed.
         train_steps: The most steps to train an agent for, where one is needed.
         expert_return: The return that scores 100.
-        settings: The environment's own.
-        quiet: Shows no progress.
+        settings: The environment's settings.
+        quiet: Whether to hide the progress.
     """
     from varscape.collecting import collection
     from varscape.collecting.dataset_task import DatasetTask

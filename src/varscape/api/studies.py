@@ -32,11 +32,11 @@ class StudyResult:
     """A finished study.
 
     Attributes:
-        folder: Where its files are.
+        folder: The folder that holds the study's files.
         report: The report's path.
-        finding: What it found, in words.
-        statistics: Its comparisons, aggregates and verdicts.
-        results: All that its results file holds.
+        finding: What the study found, in words.
+        statistics: The study's comparisons, aggregates and verdicts.
+        results: Everything in the study's results file.
     """
 
     folder: Path
@@ -98,13 +98,13 @@ def run(
 
     Args:
         study: A built-in study's name, a YAML file, or a mapping of the same form.
-        out: The folder in which the study gets its own. By default it is `results`.
-        quick: Shrinks the study to seconds, only to check that it works.
-        overrides: Values to change, by their dotted paths.
+        out: The folder in which the study gets a folder of its own. By default it is `results`.
+        quick: Whether to shrink the study to seconds, only to check that it works.
+        overrides: Values of the study to change, by their dotted paths.
         workers: The number of processes. By default there is one for each core.
         scheduler: The address of a Dask scheduler, to use in place of local workers.
-        tensorboard: A folder that gets each run's curves as it goes.
-        quiet: Shows no progress.
+        tensorboard: A folder that gets each run's curves for TensorBoard, as the run goes.
+        quiet: Whether to hide the progress.
     """
     prepared = prepare(study, out, quick, overrides or {}, tensorboard)
     (result,) = run_prepared([prepared], workers, scheduler, quiet)

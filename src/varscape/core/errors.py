@@ -8,7 +8,7 @@ _MODULES = {"dask": "distributed", "tensorboard": "tensorboardX"}  # of extras
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, key, row or column, and the mend."""
+    """The input is bad. The message names the file, key, row or column, and how to fix it."""
 
 
 class RunError(RuntimeError):

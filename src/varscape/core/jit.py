@@ -16,7 +16,7 @@ def jitable[Function: Callable[..., object]](function: Function) -> Function:
     """Leaves a function plain Python, and lets compiled code inline it.
 
     Args:
-        function: One that numba can compile.
+        function: A function of numbers and arrays, which numba can compile.
     """
     return cast(Function, register_jitable(forceinline=True, error_model="numpy")(function))
 

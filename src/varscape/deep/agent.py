@@ -35,7 +35,10 @@ def load_agent(name: str) -> online.Agent:
 
 
 class NeuralAgent:
-    """Told a budget, it lowers ε and its learning rate to fit. Build one with `make_agent`."""
+    """A neural agent for your own loop, which `make_agent` and `train` return.
+
+    If it is told its budget of steps or episodes, it lowers ε and its learning rate over that.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,7 @@ class NeuralAgent:
         return self._stepper
 
     def act(self, observation: ArrayLike, greedy: bool = False) -> Any:
-        """The action to try, or with `greedy` the one that looks best."""
+        """Returns the action to try, or with `greedy` the one that looks best."""
         row = self.interface.row(observation).astype(np.float32)
         if greedy:
             action = self.best_actions(row[None])[0]
@@ -109,6 +112,7 @@ class NeuralAgent:
         terminated: bool,
         truncated: bool = False,
     ) -> None:
+        """Learns from one step of the environment."""
         step = step_layout(self.interface).pack(
             observation=self.interface.row(observation),
             action=self.interface.inner_action(action),
@@ -125,7 +129,7 @@ class NeuralAgent:
 
     @in_32_bits()
     def best_actions(self, observations: ArrayLike) -> Array:
-        """The greedy action for each row."""
+        """Returns the action that looks best for each row of observations."""
         rows = np.asarray(observations, np.float32)
         nets, memory = self.knowledge()
         inner = online.greedy(self.algorithm, nets, memory, rows, self.config)
@@ -141,14 +145,14 @@ class NeuralAgent:
 
     @in_32_bits()
     def estimates(self, quantity: Literal["values", "reward_std"], rows: ArrayLike) -> Floats:
-        """Rows × actions."""
+        """Returns each action's value or reward noise for each row, as rows × actions."""
         if not (estimate := getattr(self.algorithm, quantity)):
             raise InputError(f"{self.name} does not estimate {quantity} per action; vlm_dqn does.")
         states = self.interface.features(np.asarray(rows, np.float32))
         return np.asarray(estimate(*self.knowledge(), states, self.config), float)
 
     def save(self, path: str | Path) -> Path:
-        """The networks and counts. The replay memory and the optimiser's moments are left out."""
+        """Saves the networks and counts, but not the replay memory or the optimiser's state."""
         return weights.write(path, self.packed())
 
     def packed(self) -> bytes:
@@ -160,7 +164,7 @@ class NeuralAgent:
 
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "NeuralAgent":
-        """It goes on exploring as it did at the end of its ε schedule."""
+        """Rebuilds a saved agent, which explores as it did at the end of its ε schedule."""
         fields = (tuple(x) if isinstance(x, list) else x for x in about["interface"])
         interface = Interface._make(fields)
         settings = about["settings"]
@@ -173,7 +177,7 @@ class NeuralAgent:
         return agent
 
     def knowledge(self) -> tuple[Nets, Memory]:
-        """Copies of the networks and the memory."""
+        """Returns copies of the agent's networks and memory."""
         state = self.state
         copies: tuple[Nets, Memory] = jax.tree.map(np.array, (state.learner.nets, state.memory))
         return copies

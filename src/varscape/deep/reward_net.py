@@ -23,12 +23,12 @@ class HeteroskedasticRewardNet:
     """A network that gives a state and action the mean of its reward, and its log-variance.
 
     Args:
-        state_dim: The numbers in a state.
+        state_dim: The length of a state's vector.
         n_actions: The number of actions.
         hidden: The width of each hidden layer.
-        min_std: The least standard deviation that it gives.
-        learning_rate: Adam's.
-        batch_size: The rows of one update.
+        min_std: The least standard deviation that the network can predict.
+        learning_rate: The learning rate of the Adam optimiser.
+        batch_size: The number of rows in each update.
         seed: The random seed.
     """
 
@@ -50,7 +50,7 @@ class HeteroskedasticRewardNet:
         self.net = networks.create_net(self._rng, [state_dim + n_actions, *self.settings.hidden, 2])
 
     def forward(self, states: ArrayLike, actions: ArrayLike) -> tuple[Floats, Floats]:
-        """μ and log σ², for one state and action or for rows of them."""
+        """Predicts the reward's μ and log σ², for one state and action or for rows of them."""
         inputs = self._inputs(states, actions)
         min_std = self.settings.min_std
         mean, log_variance = networks.mean_and_log_variance(self.net, *inputs, min_std)
@@ -60,18 +60,19 @@ class HeteroskedasticRewardNet:
     __call__ = forward
 
     def std(self, states: ArrayLike, actions: ArrayLike) -> Floats:
+        """Predicts the reward's standard deviation σ."""
         std: Floats = np.exp(self.forward(states, actions)[1] / 2)
         return std
 
     @staticmethod
     def gaussian_nll_loss(mean: ArrayLike, log_variance: ArrayLike, rewards: ArrayLike) -> float:
-        """½·[log σ² + (r − μ)²/σ²], averaged."""
+        """The loss that `fit` lowers: the mean of ½·[log σ² + (r − μ)²/σ²]."""
         return float(networks.gaussian_nll(*map(np.asarray, (mean, log_variance, rewards))))
 
     def fit(
         self, states: ArrayLike, actions: ArrayLike, rewards: ArrayLike, steps: int = 3_000
     ) -> "HeteroskedasticRewardNet":
-        """Lowers the loss by Adam, from the present weights."""
+        """Trains for `steps` more updates on these rows, and returns the network."""
         inputs, paid = self._inputs(states, actions), np.asarray(rewards, np.float32).ravel()
         if len(paid) != len(inputs[0]) or not np.isfinite(paid).all():
             raise InputError("Give one finite reward for each state and action.")

@@ -20,8 +20,8 @@ class FiniteEnv(Env):
 
     Args:
         name: A finite environment's name, or a `FiniteMDP`.
-        render_mode: `ansi` draws it as text.
-        **settings: The environment's own.
+        render_mode: With `ansi`, `render` draws the environment as text.
+        **settings: The environment's settings.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012

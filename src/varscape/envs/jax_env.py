@@ -24,12 +24,12 @@ class JaxEnv[State]:
     """An environment whose functions JAX can compile. A state is any tree of arrays.
 
     Attributes:
-        start: Gives a first state, from a random key.
-        step: From a state, an action and a key, gives the next state, the reward, and whether the
-            episode has ended.
-        observe: Gives the vector that an agent sees, from a state and a key.
-        action_space: `Discrete`, or a flat and bounded `Box`.
-        horizon: The most steps of an episode.
+        start: A function from a random key to a first state.
+        step: A function from a state, an action and a key to the next state, the reward, and
+            whether the episode has ended.
+        observe: A function from a state and a key to the vector that an agent sees.
+        action_space: Gymnasium's `Discrete`, or a flat and bounded `Box`.
+        horizon: The most steps that an episode can last.
         best_return: The best known return. With it, studies report the shortfall as `regret`.
     """
 
@@ -44,7 +44,7 @@ class JaxEnv[State]:
         checked_index(self.horizon, MAX_HORIZON, "horizon", start=1)
 
     def stepped(self) -> Env:
-        """The same behind Gymnasium's interface."""
+        """Returns this environment behind Gymnasium's interface."""
         return _Stepped(self)
 
     @cached_property
@@ -60,7 +60,7 @@ class JaxEnv[State]:
 
     @cached_property
     def compiled(self) -> tuple[Callable[..., object], Callable[..., object]]:
-        """`start` and `step` with what is then observed, from a seed in place of a key."""
+        """Compiled forms of `start` and `step`, which take a seed and add the observation."""
         import jax
 
         def start(seed: Tensor) -> tuple[State, Tensor]:

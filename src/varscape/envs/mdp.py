@@ -25,14 +25,14 @@ class Outcome(NamedTuple):
     """One thing that can follow an action. Each field may be an array, to state many at once.
 
     Attributes:
-        state: Where the action is taken.
-        action: Its number.
-        next_state: Where it leads.
+        state: The state in which the action is taken.
+        action: The action's number.
+        next_state: The state that this outcome leads to.
         probability: The chance of this outcome.
-        reward_mean: The mean of its reward.
+        reward_mean: The mean of this outcome's reward.
         reward_std: The reward's standard deviation.
         terminal: Whether the episode ends.
-        noise: 0 for Gaussian noise, 1 for Bernoulli, and 2 for lognormal.
+        noise: The reward's distribution: 0 for Gaussian, 1 for Bernoulli, and 2 for lognormal.
     """
 
     state: ArrayLike
@@ -75,11 +75,11 @@ class FiniteMDP:
     """A finite environment as a table of outcomes. A bandit has one state.
 
     Args:
-        n_states: States are numbered from 0.
-        n_actions: So are actions.
-        outcomes: All that can follow each state and action.
-        start: The first state, or each state's chance of being it.
-        horizon: The most steps of an episode.
+        n_states: The number of states, which are numbered from 0.
+        n_actions: The number of actions, which are numbered from 0.
+        outcomes: Every `Outcome` that can follow each state and action.
+        start: The first state, or each state's chance of being the first.
+        horizon: The most steps that an episode can last.
         layout: How the states lie on a grid, for figures.
     """
 
@@ -129,7 +129,7 @@ class FiniteMDP:
         return np.asarray(sums, dtype=float).reshape(self.n_states, self.n_actions)
 
     def variance(self, per_outcome: Floats) -> Floats:
-        """Its variance over the outcomes of each state and action."""
+        """The variance, as states × actions, of a quantity given for each outcome."""
         return self.expect((per_outcome - self.expect(per_outcome).ravel()[self.pair]) ** 2)
 
     @cached_property
@@ -138,13 +138,13 @@ class FiniteMDP:
 
     @cached_property
     def reward_variances(self) -> Floats:
-        """The noise within each outcome, plus the spread between outcomes."""
+        """The reward's variance, as states × actions: within outcomes, plus between them."""
         within = self.expect(self.outcomes["reward_std"] ** 2)
         return within + self.variance(self.outcomes["reward_mean"])
 
     @cached_property
     def acting_states(self) -> Bools:
-        """Where an agent can come to act: not in walls, terminal or unreachable states."""
+        """Whether an agent can act in each state: not in terminal or unreachable ones."""
         going_on = np.where(self.outcomes["terminal"], -1, self.outcomes["next_state"]).tolist()
         first = self.first[:: self.n_actions].tolist()
         seen = frontier = set(np.flatnonzero(self.start).tolist())

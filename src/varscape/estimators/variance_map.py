@@ -32,13 +32,13 @@ class VarianceLandscapeMap:
     """Reward noise (aleatoric) and ignorance of the mean (epistemic), per state and action.
 
     Args:
-        n_states: The number of states. Without it, they are any hashable labels.
-        n_actions: The same for actions.
-        variance_window: The samples over which a variance must be steady to have converged.
+        n_states: The number of states. Without it, states are any hashable labels.
+        n_actions: The number of actions. Without it, actions are any hashable labels.
+        variance_window: The number of samples over which a variance must be steady to converge.
         stability_threshold: The relative change that still counts as steady.
-        c: Ignorance is c/n. By default c is the pair's own variance, which makes it the variance of
-            the mean. A pair that has shown no spread yet borrows the map's pooled variance, or else
-            1.
+        c: A state and action with n samples has an ignorance of c/n. By default c is that pair's
+            variance, so c/n is the variance of its mean. A pair that has shown no spread yet
+            borrows the map's pooled variance, or else 1.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class VarianceLandscapeMap:
         self._samples = 0
 
     def update(self, state: Hashable, action: Hashable, reward: float) -> None:
+        """Adds one reward of a state and action."""
         reward, key = checked_number(reward, "reward"), self._key(state, action)
         if key not in self._cells:
             self._cells[key] = dict(_UNSEEN)
@@ -82,11 +83,11 @@ class VarianceLandscapeMap:
         return bool(self._cell(state, action)["frozen"] > 0)
 
     def get_aleatoric_uncertainty(self, state: Hashable, action: Hashable) -> float:
-        """The variance as frozen at convergence, else the live one."""
+        """The noise: the variance as frozen when it converged, or until then the live one."""
         return cells.settled_variance(self._cell(state, action))
 
     def get_epistemic_uncertainty(self, state: Hashable, action: Hashable) -> float:
-        """c/n, which is infinite for a pair that was never tried."""
+        """The ignorance, c/n, which is infinite for a pair that was never tried."""
         n = self.get_count(state, action)
         if n == 0:
             return math.inf
@@ -94,6 +95,7 @@ class VarianceLandscapeMap:
         return (self.settings.c or self.get_variance(state, action) or pooled or 1.0) / n
 
     def get_total_uncertainty(self, state: Hashable, action: Hashable) -> float:
+        """The sum of the noise and the ignorance."""
         noise = self.get_aleatoric_uncertainty(state, action)
         return noise + self.get_epistemic_uncertainty(state, action)
 

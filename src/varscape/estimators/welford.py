@@ -28,8 +28,8 @@ class WelfordAccumulator:
 
     Args:
         n: The number of samples so far.
-        mean: Their mean.
-        m2: The sum of their squared deviations from it.
+        mean: The mean of the samples.
+        m2: The sum of the samples' squared deviations from their mean.
     """
 
     n: int = 0
@@ -37,16 +37,18 @@ class WelfordAccumulator:
     m2: float = 0.0
 
     def update(self, x: float) -> None:
+        """Adds one sample."""
         x = checked_number(x, "sample")
         n, self.mean, self.m2 = welford_step(self.n, self.mean, self.m2, x)
         self.n = int(n)
 
     def update_many(self, samples: Iterable[float]) -> None:
+        """Adds each of the samples."""
         for x in samples:
             self.update(x)
 
     def merge(self, other: "WelfordAccumulator") -> "WelfordAccumulator":
-        """A new accumulator, as if it had seen both streams. Neither input changes."""
+        """Returns a new accumulator that has seen the samples of both. Neither changes."""
         n = self.n + other.n
         share = other.n / n if n else 0.0
         delta = other.mean - self.mean

@@ -8,7 +8,7 @@ from varscape.policy.protocol import FILE_NAME, ONE_STEP_KIND, Policy
 
 
 def load_policy(path: str | Path) -> Policy:
-    """A policy that was saved. It needs no JAX.
+    """Loads a saved policy, which acts without JAX.
 
     Args:
         path: The folder that `fit` wrote, or the file in it.

@@ -51,22 +51,25 @@ class Policy(Protocol):
 
     @abstractmethod
     def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
-        """`allowed` is rows × actions."""
+        """Chooses each row's inner action, among those `allowed`, which is rows × actions."""
 
     @abstractmethod
     def assess(self, observations: Floats, allowed: Bools | None = None) -> Records:
-        """A record for each row, as `assessment` makes them."""
+        """Returns a record for each row, with its inner action, value and uncertainty."""
 
     @abstractmethod
     def values_at(self, observations: Floats, actions: Floats) -> Floats:
-        """Rows × 2: the value of each inner action, and the ignorance of it."""
+        """Returns the value of each inner action and the ignorance of it, as rows × 2."""
 
     @abstractmethod
     def packed(self) -> bytes:
-        """The content of its file."""
+        """Returns the content of the policy's file."""
 
     def every_value(self, observations: Floats, allowed: Bools | None = None) -> Floats:
-        """Rows × actions × 2, as `values_at`. NaN where the log has not tried an action."""
+        """Returns each action's value and the ignorance of it, as rows × actions × 2.
+
+        Both are NaN where the log has not tried an action.
+        """
         actions = (np.full((len(observations), 1), x) for x in range(self.encoding.n_actions))
         return np.stack([self.values_at(observations, action) for action in actions], axis=1)
 
@@ -79,13 +82,14 @@ class Policy(Protocol):
 
     @property
     def columns(self) -> list[str]:
-        """The observations, in the order that arrays must have."""
+        """The observations' names, in the order that arrays must have."""
         return [feature.name for feature in self.encoding.features]
 
     def act(self, observation: object, allowed: Iterable[Action] | None = None) -> Action:
-        """The action for one observation: a sequence, or a mapping by column name.
+        """Returns the action for one observation: a sequence, or a mapping by column name.
 
-        `allowed` has the actions that it may get. It defaults to the log's column of that.
+        `allowed` lists the actions to choose among. If the policy's log had a column of allowed
+        actions, the default is read from that column of the observation.
         """
         return self._plain(
             self.inner_actions(self._row(observation), self._open(observation, allowed))
@@ -95,7 +99,7 @@ class Policy(Protocol):
         return self.act(observation)
 
     def decide(self, observation: object, allowed: Iterable[Action] | None = None) -> Decision:
-        """As `act`, with the action's value and uncertainty."""
+        """Chooses as `act` does, and returns the action with its value and uncertainty."""
         found = self.assess(self._row(observation), self._open(observation, allowed))
         return Decision(self._plain(found["action"]), *found.item()[1:])
 
@@ -106,9 +110,11 @@ class Policy(Protocol):
         all_actions: bool = False,
         **reading: Unpack[TableFlags],
     ) -> "pd.DataFrame":
-        """One row for each of a file's, a DataFrame's or an array's.
+        """Returns the action, value, noise, ignorance and support of each row of a table.
 
-        With `drop_invalid`, an invalid row's output is left empty.
+        The table is a file, a DataFrame or an array. `keep` names columns to copy into the output,
+        and `all_actions` adds every action's value. With `drop_invalid`, an invalid row's output is
+        left empty.
         """
         import pandas as pd
 
@@ -139,7 +145,7 @@ class Policy(Protocol):
         return pd.concat([kept, found], axis=1)
 
     def explain(self) -> "pd.DataFrame":
-        """Readable segments of the cases: each one's usual action, its share, and its gain.
+        """Sums up the policy as segments of cases, each with its usual action, share and gain.
 
         A gain is the policy's over the best single action, out of fold, with a 95% interval.
         """
@@ -153,6 +159,7 @@ class Policy(Protocol):
         return pd.DataFrame(self.record.segments)
 
     def save(self, path: str | Path) -> Path:
+        """Saves the policy as one file, which `load_policy` reads."""
         return weights.write(path, self.packed())
 
     def _every_action(self, observations: Floats, allowed: "Allowed | None") -> dict[str, Array]:

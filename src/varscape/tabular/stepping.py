@@ -34,13 +34,13 @@ class TabularAgent:
 
     Args:
         name: The agent's name, or your own file.
-        observation_space: The space of its states.
-        action_space: The space of its actions.
+        observation_space: The space of the environment's states.
+        action_space: The space of the environment's actions.
         seed: The random seed.
-        horizon: The most steps of an episode, or 0 if that is not known.
-        n_episodes: Its budget in episodes, if that is known.
-        n_steps: Its budget in steps, if that is known.
-        **settings: The agent's own.
+        horizon: The most steps that an episode can last, or 0 if that is not known.
+        n_episodes: The number of episodes that the agent will play, if that is known.
+        n_steps: The number of steps that the agent will take, if that is known.
+        **settings: The agent's settings.
     """
 
     def __init__(
@@ -77,12 +77,12 @@ class TabularAgent:
         return self.state.q.copy()
 
     def compile(self) -> None:
-        """Does now what the first `act` and `update` would spend their time on."""
+        """Compiles the agent now, so that the first `act` and `update` are not slow."""
         compile_ahead(self._calls.act, self._box, 0)
         compile_ahead(self._calls.update, self._box, 0, 0, 0.0, 0, False, False)
 
     def act(self, observation: object = 0, greedy: bool = False) -> Any:
-        """The action to try, or with `greedy` the one that looks best."""
+        """Returns the action to try, or with `greedy` the one that looks best."""
         state = self.states.number(observation)
         if greedy and hasattr(self._module, "beliefs"):  # an untried action has no value
             values = self._module.beliefs(self.state, state)["value"]
@@ -100,13 +100,14 @@ class TabularAgent:
         terminated: bool,
         truncated: bool = False,
     ) -> None:
+        """Learns from one step of the environment."""
         state, taken = self.states.number(observation), self.actions.number(action)
         paid, reached = checked_number(reward, "reward"), self.states.number(next_observation)
         ended, cut = bool(terminated), bool(truncated)
         self._calls.update(self._box, state, taken, paid, reached, ended, cut)
 
     def record(self, actions: Any, rewards: Any) -> None:
-        """A bandit's outcome, or many, whenever they arrive. One bad entry records none."""
+        """Learns from one outcome of a bandit, or many. If one is invalid, none is recorded."""
         if self.states.size > 1:
             raise InputError("record() is for bandits. With several states, use update().")
         if np.ndim(rewards) == 0:
@@ -119,7 +120,7 @@ class TabularAgent:
             self._calls.update(self._box, 0, action, reward, 0, True, False)
 
     def beliefs(self, observation: object = 0) -> "pd.DataFrame":
-        """Each action's value. `vlm_plus` adds its tries, noise, ignorance and bonus."""
+        """Returns each action's value. `vlm_plus` adds tries, noise, ignorance and bonus."""
         import pandas as pd
 
         state, own = self.states.number(observation), getattr(self._module, "beliefs", None)
@@ -128,7 +129,7 @@ class TabularAgent:
         return pd.DataFrame({"action": actions, **columns})
 
     def save(self, path: str | Path) -> Path:
-        """All of it, so that `load_agent` goes on exactly as this one would."""
+        """Saves the whole agent, so that `load_agent` goes on exactly as this one would."""
         about = {
             "name": self.name,
             "settings": self.settings,

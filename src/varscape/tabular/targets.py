@@ -63,13 +63,13 @@ def _sarsa_moments(
 
 
 def weighted_variance(values: ArrayLike, weights: ArrayLike) -> Floats:
-    """Σ w·(x − x̄)² / (1 − Σ w²) over the last axis, with weights scaled to sum to 1.
+    """Computes Σ w·(x − x̄)² / (1 − Σ w²) over the last axis, with weights scaled to sum to 1.
 
     This is unbiased for independent draws. It is NaN where one value has all the weight.
 
     Args:
         values: The samples, along the last axis.
-        weights: The weight of each.
+        weights: The weight of each sample.
     """
     x, w = np.asarray(values, dtype=float), np.asarray(weights, dtype=float)
     if x.shape != w.shape or not x.size or not (w >= 0).all() or not w.sum(axis=-1).all():
