@@ -17,6 +17,7 @@ from varscape.envs.mdp import Dynamics, FiniteMDP
 from varscape.envs.sampling import draw_outcome, draw_reward, draw_start
 from varscape.runs.metrics import GOES_ON, TERMINATED, TRUNCATED, Steps
 from varscape.tabular.agents import AgentState, TabularAgentModule
+from varscape.tabular.mistakes import mistakes_named
 from varscape.tabular.parts import Step
 
 _CURSOR = np.dtype([("state", "i8"), ("clock", "i8"), ("q_spread", "f8")])
@@ -36,11 +37,15 @@ class CompiledPlayer:
         self.agent = agent
         self._cursor = np.zeros(1, _CURSOR)
         self._fixed = (agent, mdp.dynamics, rng, self._cursor, watch_q)
-        try:
-            self._loop = _loop_for(module, allocates=False)
-            self.play(Steps.zeros(0), 0)
-        except NumbaError:
-            self._loop = _loop_for(module, allocates=True)
+        with mistakes_named(module, agent):
+            try:
+                self._compile(module, allocates=False)
+            except NumbaError:
+                self._compile(module, allocates=True)
+
+    def _compile(self, module: TabularAgentModule, allocates: bool) -> None:
+        self._loop = _loop_for(module, allocates)
+        self.play(Steps.zeros(0), 0)
 
     @property
     def q_spread(self) -> float:
