@@ -49,7 +49,15 @@ def _uncorrected(claim: Claim, rows: Sequence[Row]) -> tuple[Verdict, float | No
     effect = intervals.welch(*samples) if len(samples) == 2 else intervals.one_mean(samples[0])
     holds, p = _test(replace(effect, value=effect.value - threshold), claim)
     word: Literal["supported", "refuted"] = "supported" if holds else "refuted"
-    return Verdict(claim.text, word, _describe(claim, centre), effect.estimate), p
+    shown = effect.estimate
+    if not _is_difference(claim):
+        metric = vocabulary.metric(claim.of.get("metric", claim.metric))
+        shown = metric.bounded(shown, samples[0])
+    return Verdict(claim.text, word, _describe(claim, centre), shown), p
+
+
+def _is_difference(claim: Claim) -> bool:
+    return isinstance(claim.against, dict) or "less" in claim.of
 
 
 def _test(effect: Difference, claim: Claim) -> tuple[bool, float]:
@@ -65,10 +73,9 @@ def _test(effect: Difference, claim: Claim) -> tuple[bool, float]:
 
 def _describe(claim: Claim, centre: float) -> str:
     title = vocabulary.metric(claim.metric).title
-    is_difference = isinstance(claim.against, dict) or "less" in claim.of
     within = f"within ±{number(claim.margin or 0)} of"
     bound = {"higher": "above", "lower": "below", "equal": within}[claim.expect]
-    subject = f"Difference in {title}" if is_difference else title[0].upper() + title[1:]
+    subject = f"Difference in {title}" if _is_difference(claim) else title[0].upper() + title[1:]
     return f"{subject} {bound} {number(centre)}"
 
 

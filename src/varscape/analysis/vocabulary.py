@@ -1,13 +1,30 @@
-"""What each metric is called, and which way is better."""
+"""What each metric is called, which way is better, and what values it can take."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from varscape.analysis.estimate import Estimate
 
 
 class Metric(NamedTuple):
     title: str
     sign: int = 1  # −1 where lower is better
+    least: float = -math.inf
+    most: float = math.inf
+
+    def bounded(self, mean: Estimate, scores: Iterable[float]) -> Estimate:
+        """The interval without what is impossible, which costs it no coverage.
+
+        Scores out of bounds show another quantity of this name, such as a regret against a return
+        that is only the best known.
+        """
+        if mean.low is None or mean.high is None:
+            return mean
+        if not all(self.least <= score <= self.most for score in scores):
+            return mean
+        return Estimate(mean.value, max(mean.low, self.least), min(mean.high, self.most))
 
 
 LOSSES = {"regret", "loss", "error", "mse", "rmse", "mae", "cost"}
@@ -16,30 +33,30 @@ METRICS = {
     "mean_return": Metric("mean return"),
     "early_return": Metric("return in the first tenth"),
     "auc": Metric("area under the curve"),
-    "regret": Metric("regret", -1),
-    "variance_mse": Metric("variance map error", -1),
-    "spearman": Metric("Spearman ρ"),
-    "truncated_share": Metric("share cut short", -1),
+    "regret": Metric("regret", -1, 0.0),
+    "variance_mse": Metric("variance map error", -1, 0.0),
+    "spearman": Metric("Spearman ρ", 1, -1.0, 1.0),
+    "truncated_share": Metric("share cut short", -1, 0.0, 1.0),
     "greedy_return": Metric("return of the greedy policy"),
-    "noise_error": Metric("relative error of σ̂", -1),
+    "noise_error": Metric("relative error of σ̂", -1, 0.0),
     "score": Metric("score"),
     "estimated_value": Metric("estimated value"),
     "gain_over_log": Metric("score above the log's"),
-    "checkpoint_std": Metric("spread over checkpoints", -1),
-    "listed_checkpoint_std": Metric("spread over the listed checkpoints", -1),
-    "best_minus_final": Metric("best minus final score", -1),
-    "seed_variance": Metric("variance over seeds", -1),
+    "checkpoint_std": Metric("spread over checkpoints", -1, 0.0),
+    "listed_checkpoint_std": Metric("spread over the listed checkpoints", -1, 0.0),
+    "best_minus_final": Metric("best minus final score", -1, 0.0),
+    "seed_variance": Metric("variance over seeds", -1, 0.0),
     "entropy": Metric("policy entropy"),
-    "advantage_weight": Metric("mean advantage weight"),
-    "advantaged_share": Metric("share of weights above 1"),
-    "seconds": Metric("seconds", -1),
-    "q_variance_within_table": Metric("variance of Q within a table", -1),
-    "q_variance_across_seeds": Metric("variance of Q across seeds", -1),
-    "target_bias": Metric("absolute bias of the target", -1),
-    "target_variance": Metric("variance of the target", -1),
+    "advantage_weight": Metric("mean advantage weight", 1, 0.0),
+    "advantaged_share": Metric("share of weights above 1", 1, 0.0, 1.0),
+    "seconds": Metric("seconds", -1, 0.0),
+    "q_variance_within_table": Metric("variance of Q within a table", -1, 0.0),
+    "q_variance_across_seeds": Metric("variance of Q across seeds", -1, 0.0),
+    "target_bias": Metric("absolute bias of the target", -1, 0.0),
+    "target_variance": Metric("variance of the target", -1, 0.0),
     "variance_gap": Metric("variance that the expectation removes"),
     "sampled_mean_gap": Metric("sampled gap between the two targets' means"),
-    "sampling_ratio": Metric("sampled over exact variance"),
+    "sampling_ratio": Metric("sampled over exact variance", 1, 0.0),
 }
 
 
