@@ -9,7 +9,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import varscape
+from varscape.analysis import vocabulary
+from varscape.analysis.estimate import Estimate
 from varscape.report import style
+from varscape.report.page import Page
 
 
 def faults(figure):
@@ -88,6 +91,55 @@ def test_a_map_with_long_labels(tmp_path):
     labels = re.findall(r'<div class="label" title="(\d.*?)">(.*?)</div>', report.read_text())
     assert len(labels) == 6 * 40 + 2 * (30 + 60)
     assert all(whole == shown and whole.endswith("as they are") for whole, shown in labels)
+
+
+@pytest.mark.parametrize("high", [1.5, 9, 11, 300, 1e5, 1e30])
+@pytest.mark.parametrize("axis", "xy")
+def test_a_log_axis_says_so_and_has_ticks_to_read_by(axis, high):
+    figure, axes = style.plot_area("x", "y")
+    axes.plot([1, high], [1, high])
+    style.log_scale(axes, axis)
+    own = getattr(axes, f"{axis}axis")
+    assert "(log scale)" in own.get_label_text()
+    assert len(own.get_majorticklocs()) >= 3
+    assert faults(figure) == []
+
+
+def test_a_report_leads_with_what_matters_and_shows_only_the_possible(tmp_path, monkeypatch):
+    drawn, draw = {}, style.picture
+
+    def picture(figure, name, *arguments, **options):
+        drawn[name] = figure
+        return draw(figure, name, *arguments, **options)
+
+    monkeypatch.setattr(style, "picture", picture)
+    rows = [
+        (task, agent, seed, metric, x, x * rate)
+        for task in "AB"
+        for agent, rates in {"wild": [1, 1, 1, 30], "poor": [90, 91, 92, 93]}.items()
+        for seed, rate in enumerate(rates)
+        for metric in ("score", "regret")
+        for x in (1, 2, 3)
+    ]
+    curves = pd.DataFrame(rows, columns=["environment", "agent", "seed", "metric", "x", "value"])
+    page = varscape.plot(curves, tmp_path, metric="regret").read_text()
+    assert re.findall("<h2>(.*?)<", page) == ["Across environments", "A", "B"]
+    assert re.search(r"All metrics.*?Agent</th><th>(\w+)", page, re.DOTALL)[1] == "Regret"
+    assert "<td>25\n[0, 94]</td>" in page
+    (axes,) = drawn["curves_regret"].axes
+    assert axes.get_ylim()[0] == 0 < axes.dataLim.y0
+    assert len({line.get_marker() for line in axes.lines}) == 2
+
+
+def test_a_regret_that_was_negative_is_not_bounded():
+    found = Estimate(1, -3, 5)
+    assert vocabulary.metric("regret").bounded(found, [-1, 3]) == found
+
+
+def test_a_finding_keeps_each_interval_on_one_line():
+    page = Page("", "<b> is −1,200 [−1,300, 2e−07], or 25% [−18%, 92%].").html().decode()
+    assert re.findall('"whole">(.*?)<', page) == ["−1,200 [−1,300, 2e−07]", "25% [−18%, 92%]"]
+    assert "&lt;b&gt; is" in page
 
 
 def test_the_check_itself_can_fail():

@@ -32,9 +32,10 @@ def pictures(found: Aggregates, colours: style.Colours) -> Iterator[Picture]:
     for own in found.agents:
         points = np.array([(x.value, x.low, x.high) for x in own.profile], float)
         share, low, high = np.where(np.isnan(points), points[:, :1], points).T
-        colour, dash = colours[own.agent], colours.dash(own.agent)
-        entries.append((axes.plot(found.thresholds, share, color=colour, ls=dash)[0], own.agent))
-        axes.fill_between(found.thresholds, low, high, color=colour, alpha=0.18, lw=0)
+        entries.append(
+            (colours.curve(axes, own.agent, np.array(found.thresholds), share), own.agent)
+        )
+        axes.fill_between(found.thresholds, low, high, color=colours[own.agent], alpha=0.18, lw=0)
     style.legend(figure, entries)
     caption = "Performance profiles, with 95% bands. A curve that is higher everywhere is better."
     yield style.picture(figure, "performance_profiles", caption)

@@ -1,5 +1,6 @@
 """Curves along training, with 95% bands over seeds."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,21 +20,19 @@ from varscape.study.variants import described
 
 
 def band(axes: Axes, scene: Scene, group: Group, name: str, marked: bool = True) -> Line2D:
-    """Draws the group's curve of that name. A short one has its points `marked`."""
-    x, curve = scene.condition.marks, group.curves[name]
+    """Draws the group's curve of that name."""
+    x, curve = np.array(scene.condition.marks), group.curves[name]
     mean, std = (_smoothed(np.array(values, float)) for values in (curve.mean, curve.std))
     half = half_width(std, len(group.runs))
     others = [g.curves[name] for g in scene.condition.groups if name in g.curves]
     # A band stays within what some run has reached, and so within what is possible.
     least = min((c.least for c in others if c.least is not None), default=-np.inf)
     most = max((c.most for c in others if c.most is not None), default=np.inf)
-    colour, dash = scene.colours[group.agent], scene.colours.dash(group.agent)
-    marker = "o" if marked and len(x) < 12 else ""
-    (line,) = axes.plot(x, mean, marker=marker, ms=4, color=colour, ls=dash, lw=1.5)
+    colour = scene.colours[group.agent]
     axes.fill_between(
         x, *np.clip([mean - half, mean + half], least, most), color=colour, alpha=0.18, lw=0
     )
-    return line
+    return scene.colours.curve(axes, group.agent, x, mean, marked)
 
 
 def _smoothed(values: Floats) -> Floats:
@@ -72,20 +71,19 @@ def _curves(scene: Scene, groups: list[Group], curve: str, name: str, title: str
     labels = [described(group.agent, {} if condition.tuning else group.point) for group in groups]
     entries = list(zip([band(axes, scene, group, curve) for group in groups], labels, strict=True))
     if curve == "return" and (mdp := scene.mdp) and not mdp.is_random:
-        entries.append((axes.axhline(mdp.optimal_return, color="#555", ls=":", lw=1), "optimal"))
+        entries.append((style.level(axes, mdp.optimal_return), "optimal"))
     if curve == "score" and isinstance(log := condition.facts, DatasetFacts):
-        entries.append((axes.axhline(log.behaviour_score, color="#555", ls=":", lw=1), "the log"))
+        entries.append((style.level(axes, log.behaviour_score), "the log"))
     ends = [group.curves[curve].mean[-1] or 0.0 for group in groups]
     is_spread = max(ends) > 8 * min(ends)
-    is_log = min(ends) > 0 and (curve == "variance_mse" or (curve == "regret" and is_spread))
-    if is_log:
-        style.log_scale(axes, "y")
-        axes.set_ylim(bottom=min(ends) / (10 if curve == "regret" else 2))
+    if min(ends) > 0 and (curve == "variance_mse" or (curve == "regret" and is_spread)):
+        style.log_scale(axes, "y", above=10.0 ** math.floor(math.log10(min(ends))))
+        axes.set_ylim(bottom=min(0, axes.dataLim.y0))
     style.legend(figure, entries)
     caption = f"{style.capitalised(title)}: the mean over seeds, with a 95% band"
     if (points := style.LOOK.get().smooth) > 1:
         caption += f", smoothed over {points | 1} points"
-    return style.picture(figure, scene.name(name), f"{caption}{', on a log scale' * is_log}.")
+    return style.picture(figure, scene.name(name), f"{caption}.")
 
 
 def arm_errors(scene: Scene) -> Iterator[Picture]:

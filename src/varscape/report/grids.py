@@ -26,6 +26,11 @@ def p_value(p: float | None) -> str | None:
     return None if p is None else "< 0.0001" if p < 1e-4 else f"{p:.2g}"
 
 
+def _chance(found: Estimate) -> Estimate | str:
+    """With no width to set its digits by, it gets two."""
+    return f"{found.value:.2f}" if found.low == found.high else found
+
+
 def summary_grid(comparison: Comparison) -> Grid:
     ranks = comparison.ranking.mean_ranks if comparison.ranking else {}
     return Grid(
@@ -39,7 +44,7 @@ def summary_grid(comparison: Comparison) -> Grid:
 def pair_grid(comparison: Comparison) -> Grid:
     rows = []
     for p in comparison.pairs:
-        tests = p_value(p.holm_p_value), p.cohens_d, p.probability_of_improvement
+        tests = p_value(p.holm_p_value), p.cohens_d, _chance(p.probability_of_improvement)
         rows.append((p.first, p.second, p.differs, p.difference, *tests))
     return Grid(
         "Pairs of agents",
@@ -53,9 +58,10 @@ def pair_grid(comparison: Comparison) -> Grid:
 
 
 def ranking_sentence(ranking: Ranking, block: str) -> str:
+    p = p_value(ranking.friedman_p_value) or ""
     return (
         f"Friedman χ² = {number(ranking.friedman_statistic)} over {ranking.n_blocks} {block}s "
-        f"(p: {p_value(ranking.friedman_p_value)}); Nemenyi's critical difference is "
+        f"(p {p if '<' in p else f'= {p}'}); Nemenyi's critical difference is "
         f"{ranking.critical_difference:.2f} ranks."
     )
 
@@ -82,18 +88,18 @@ def ratio_grid(ratios: Sequence[MeasuredRatio]) -> Grid:
     )
 
 
-def metric_grid(groups: Sequence[Group], title: str, folded: bool = False) -> Grid:
+def metric_grid(groups: Sequence[Group], first: str, folded: bool) -> Grid:
     found = dict.fromkeys(key for group in groups for run in group.runs for key in run)
-    metrics = [name for name in found if name not in _BOOKKEEPING]
+    metrics = sorted((x for x in found if x not in _BOOKKEEPING), key=lambda x: x != first)
     titles = [vocabulary.metric(name).title for name in metrics]
     header = ["Agent", *(text[0].upper() + text[1:] for text in titles)]
     rows = [[described(g.agent, g.point), *(estimate(g, name) for name in metrics)] for g in groups]
-    return Grid(title, header, rows, folded=folded)
+    return Grid("All metrics", header, rows, folded=folded, stacked=True)
 
 
 def estimate(group: Group, metric: str) -> Estimate | None:
-    scores = group.scores(metric)
-    return mean_interval(np.array(list(scores.values()), dtype=float)) if scores else None
+    scores = np.array(list(group.scores(metric).values()), dtype=float)
+    return vocabulary.metric(metric).bounded(mean_interval(scores), scores) if len(scores) else None
 
 
 def tuning_grid(condition: ConditionResults, metric: str) -> Grid:
@@ -106,12 +112,13 @@ def aggregate_grids(found: Aggregates) -> list[Grid]:
     note = "Brackets hold 95% intervals, from resampling the seeds within each task."
     scale = " Each task's worst run scores 0, and its best 1." * found.is_rescaled
     means = [(x.agent, x.iqm) for x in found.agents]
-    chances = [(x.first, x.second, x.probability) for x in found.improvements]
+    chances = [(x.first, x.second, _chance(x.probability)) for x in found.improvements]
     title, header = f"Over {found.n_tasks} tasks", ["Agent", "Against", "P(improves)"]
+    meaning = "P(improves) is the chance that a run of the first agent beats a run of the second. "
     is_long = len(chances) > MOST_UNFOLDED_PAIRS
     return [
         Grid(title, ["Agent", "Interquartile mean"], means, note + scale),
-        *[Grid("The chance of the better run", header, chances, note, 2, is_long)] * bool(chances),
+        *[Grid("Pairs of agents", header, chances, meaning + note, 2, is_long)] * bool(chances),
     ]
 
 

@@ -34,10 +34,10 @@ def landscape_page(texts: Sequence[LandscapeText], title: str, notes: list[str])
 def _sections(text: LandscapeText, prefix: str) -> Iterator[Section]:
     states = np.sort(text.by_size[:MOST_DRAWN_STATES])
     if len(text.lifted):
-        lifts = _intervals(text, states, LIFT, "lift_verdict", f"lift in {text.readout.metric}")
+        lifts = _intervals(text, states, LIFT, "lift_verdict", f"lift in '{text.readout.metric}'")
         title = f"{prefix}Lift over '{text.readout.control}'"
         yield Section(title, charts=[*lifts], grids=[text.lifts()])
-    quantity = f"{text.compared[0].replace('_', ' ')} {text.readout.metric}"
+    quantity = f"{text.compared[0].replace('_', ' ')} of '{text.readout.metric}'"
     means = _intervals(text, states, text.compared, "verdict", quantity)
     yield Section(f"{prefix}Which action is best", charts=[*means], grids=[text.verdicts()])
     maps = _maps(text) if text.has_states else ()

@@ -47,9 +47,8 @@ class LandscapeText:
             return self._finding_over_states()
         found = self.readout.contests
         leader, rival = found.leader[0], found.rival[0]
-        kind = "a" if self.compared == MEAN else "an adjusted"
-        mean = f"{kind} mean {self.readout.metric} of {self.estimate(leader)}"
-        lead = f"'{self.actions[leader]}', with {mean}"
+        mean = f"{self.estimate(leader)}{' once adjusted' * (self.compared == ADJUSTED)}"
+        lead = f"'{self.actions[leader]}', where '{self.readout.metric}' averages {mean}"
         if rival < 0:
             return f"The log has one action: {lead}."
         if found.is_best[0]:

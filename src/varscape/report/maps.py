@@ -116,7 +116,8 @@ def _arm_variances(scene: Scene, facts: MDPFacts) -> Picture:
             mean, std = group.table("variance")[0], np.zeros(len(truth))
         x = places + 0.7 * ((position + 0.5) / len(groups) - 0.5)
         half, colour = half_width(std, len(group.runs)), scene.colours[group.agent]
-        dots = axes.errorbar(x, mean[order], half[order], fmt="o", ms=3.5, lw=1, color=colour)
+        reach = np.minimum(half, mean)[order], half[order]  # no variance is negative
+        dots = axes.errorbar(x, mean[order], reach, fmt="o", ms=3.5, lw=1, color=colour)
         entries.append((dots, group.agent))
     step = -(-len(truth) // 46)
     axes.set_xticks(places[::step], [str(arm) for arm in order[::step]], size=8)

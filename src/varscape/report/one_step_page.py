@@ -35,10 +35,9 @@ def one_step_page(fit: OneStepFit, data: Dataset) -> Page:
         )
         page.sections[0].charts.append(chart)
     if matter := [[x, f"{share:.0%}"] for x, share in fit.importances.items() if share >= 0.005]:
-        columns = ["Observation", "Cases whose action changes when it is shuffled"]
-        page.sections.append(
-            Section("What matters", grids=[Grid("", columns, matter[:MOST_COLUMNS])])
-        )
+        note = "The share of cases whose action changes when that observation is shuffled."
+        grid = Grid("", ["Observation", "Actions changed"], matter[:MOST_COLUMNS], note)
+        page.sections.append(Section("What matters", grids=[grid]))
     summary = data.summary().replace(data.title, name, 1)
     page.sections.append(Section("What was read", notes=[x.strip() for x in summary.splitlines()]))
     return page

@@ -1,14 +1,17 @@
 """A report as data, and its one self-contained HTML page."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
-from varscape.analysis.estimate import number
+from varscape.analysis.estimate import Estimate, number
 from varscape.report.charts import HeatChart, IntervalChart
 
 REPORT_FILE = "report.html"
+_NUMBER = r"−?\d[\d,.e+−]{0,30}%?"
+_INTERVAL = re.compile(rf"({_NUMBER} \[{_NUMBER}, {_NUMBER}\])")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -40,6 +43,7 @@ class Grid:
     note: str = ""
     text_columns: int = 1
     folded: bool = False
+    stacked: bool = False  # a page puts each interval under its value, to fit more columns
 
     @property
     def cells(self) -> list[list[str]]:
@@ -95,7 +99,7 @@ class Page:
         import jinja2
 
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-        return templates.get_template("page.html").render(page=self).encode()
+        return templates.get_template("page.html").render(page=self, split=_INTERVAL.split).encode()
 
     def figures(self) -> dict[str, bytes]:
         return {f"{p.name}.{p.format}": p.content for part in self.sections for p in part.pictures}
@@ -113,6 +117,8 @@ def tabulated(records: Sequence[Mapping[str, object]]) -> tuple[list[str], list[
 def _shown(value: object) -> str:
     if value is None or value != value:
         return "–"
+    if isinstance(value, Estimate) and value.low == value.high:
+        return number(value.value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

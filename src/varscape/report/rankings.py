@@ -62,7 +62,11 @@ def critical_difference(ranking: Ranking, colours: style.Colours, block: str, na
     axes.tick_params(axis="y", length=0)
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
-    caption = f"{ranking_sentence(ranking, block)} A bar joins agents that it cannot tell apart."
+    caption = (
+        f"{ranking_sentence(ranking, block)} A bar joins agents whose ranks are closer than that. "
+        "Ranks ignore the size of a gap, so a bar can join an agent to one that it beats on the "
+        "scores themselves, which the findings rest on."
+    )
     return style.picture(figure, name, caption)
 
 

@@ -1,4 +1,4 @@
-"""A study's report: the finding, the claims, each condition, and how to reproduce it."""
+"""A study's report: the finding, the claims, all conditions, each one, and how to reproduce it."""
 
 from collections import Counter
 
@@ -65,19 +65,20 @@ def study_page(
     agents = {label: own.get("agent") or label for label, own in results.study["agents"].items()}
     colours = style.Colours(agents, [{g.agent for g in c.groups} for c in results.conditions])
     comparisons = {comparison.environment: comparison for comparison in statistics.comparisons}
+    places = []
     with style.house_style(look):
         for position, condition in enumerate(results.conditions):
             scene = Scene(results, condition, comparisons.get(condition.label), colours)
-            page.sections.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
-            page.sections[-1].finding = statistics.finding(condition.label)
+            places.append(_condition(scene, position < MOST_DRAWN_CONDITIONS))
+            places[-1].finding = statistics.finding(condition.label)
         pictures = [*sweeps.environment_sweeps(results, colours)]
+        pictures += aggregates.pictures(found, colours) if (found := statistics.aggregates) else []
         if (ranking := statistics.overall) and ranking.n_blocks > 2:
             ranks = rankings.critical_difference(ranking, colours, "environment", "overall_ranks")
             pictures.append(ranks)
-        pictures += aggregates.pictures(found, colours) if (found := statistics.aggregates) else []
     across = Section("Across environments", pictures=pictures)
     across.grids = grids.aggregate_grids(found) if found else []
-    page.sections += [across] if pictures else []
+    page.sections += [across, *places] if pictures else places
     page.sections += [_reproduction(results)] if results.command else []
     return page
 
@@ -108,7 +109,8 @@ def _condition(scene: Scene, with_figures: bool) -> Section:
         section.grids.append(grids.summary_grid(comparison))
         section.grids += [grids.pair_grid(comparison)] if comparison.pairs else []
     shown = condition.groups if len(condition.groups) <= MOST_LISTED_ROWS else scene.groups
-    section.grids.append(grids.metric_grid(shown, "All metrics", len(shown) > MOST_UNFOLDED_ROWS))
+    is_long = len(shown) > MOST_UNFOLDED_ROWS
+    section.grids.append(grids.metric_grid(shown, condition.metric, is_long))
     if condition.tuning:
         metric = scene.results.study["tune"].get("metric", "regret")
         section.grids.append(grids.tuning_grid(condition, metric))

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,8 +15,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 
+from varscape.core.arrays import Array
 from varscape.report.page import Picture
 from varscape.runs.registry import AGENTS
 
@@ -26,6 +29,8 @@ INDIGO, WINE, SAND = "#332288", "#882255", "#DDCC77"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, INDIGO, WINE, SAND, GREY)
 NAMED = {"blue": BLUE, "orange": ORANGE, "green": GREEN, "pink": PINK, "sky": SKY}
 NAMED |= {"black": BLACK, "grey": GREY}
+CRIMSON = "#C1121F"  # no agent's, so that a level to compare with shows over every band
+MARKERS, MARKS_PER_CURVE, FEW_POINTS = "os^Dv<>ph", 5, 12
 WIDTH, HEIGHT = 5.8, 3.9  # inches
 LegendEntry = tuple[Artist | Container, str]
 _RC: Any = {
@@ -82,8 +87,15 @@ class Colours:
     def __getitem__(self, agent: str) -> str:
         return self._looks[agent][0]
 
-    def dash(self, agent: str) -> str:
-        return self._looks[agent][1]
+    def curve(self, axes: Axes, agent: str, x: Array, y: Array, marked: bool = True) -> Line2D:
+        """Each agent's marks have their own shape and places, so curves that coincide all show."""
+        turn = list(self._looks).index(agent)
+        step = len(x) // MARKS_PER_CURVE if len(x) >= FEW_POINTS else 1
+        colour, dash = self._looks[agent]
+        (line,) = axes.plot(x, y, color=colour, ls=dash, lw=1.5, ms=5, mfc="none")
+        line.set_marker(MARKERS[turn % len(MARKERS)] if marked else "")
+        line.set_markevery((step * turn // len(self._looks), step))
+        return line
 
 
 @contextmanager
@@ -130,11 +142,39 @@ def tick_label(value: float, _position: object = None) -> str:
     return f"{0.0 if abs(value) < 1e-15 else value:,.8g}".replace("-", "−")
 
 
-def log_scale(axes: Axes, axis: str) -> None:
-    """Labels are plain numbers, which also spares matplotlib's slow formula parser."""
-    axes.set(**{f"{axis}scale": "log"})
-    (axes.xaxis if axis == "x" else axes.yaxis).set_major_formatter(FuncFormatter(tick_label))
+def log_scale(axes: Axes, axis: str, above: float = 0.0) -> None:
+    """For axes that are drawn already. A scale that is linear up to `above` can reach zero.
+
+    Labels are plain numbers, which also spares matplotlib's slow formula parser.
+    """
+    own, set_scale = (axes.xaxis, axes.set_xscale) if axis == "x" else (axes.yaxis, axes.set_yscale)
+    if above:
+        set_scale("symlog", linthresh=above, linscale=0.5)
+    else:
+        set_scale("log")
+    low, high = own.get_view_interval()
+    ticks = _round_values(above or low, high, most=5 if axis == "x" else 8)
+    own.set_major_locator(FixedLocator([0.0] * bool(above) + ticks))
+    own.set_major_formatter(FuncFormatter(tick_label))
     axes.minorticks_off()
+    name, kind = own.get_label_text(), f"(log scale{f' above {tick_label(above)}' * bool(above)})"
+    own.set_label_text(f"{name}{' ' if axis == 'x' and len(name) < 24 else '\n'}{kind}")
+
+
+def _round_values(low: float, high: float, most: int) -> list[float]:
+    """As many as have room on a logarithmic axis."""
+    if high < 10 * low:
+        return [float(x) for x in MaxNLocator(most - 1).tick_values(low, high) if low <= x <= high]
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for factors in ((1, 2, 5), (1, 3), (1,)):
+        values = [x for p in powers for f in factors if low <= (x := f * 10.0**p) <= high]
+        if len(values) <= most:
+            break
+    return values[:: -(-len(values) // most)]
+
+
+def level(axes: Axes, value: float) -> Line2D:
+    return axes.axhline(value, color=CRIMSON, ls="--", lw=1.4, zorder=3)
 
 
 def legend(figure: Figure, entries: Iterable[LegendEntry]) -> None:

@@ -109,10 +109,8 @@ def _lines(
         ordered = sorted(line.points, key=places.__getitem__)
         x, found = [places[value] for value in ordered], [line.points[value] for value in ordered]
         mean, low, high = np.array([[e.value, e.low, e.high] for e in found], dtype=float).T
-        colour, dash = colours[line.agent], colours.dash(line.agent)
-        (drawn,) = axes.plot(x, mean, marker="o", ms=3.5, color=colour, ls=dash, lw=1.5)
-        axes.fill_between(x, low, high, color=colour, alpha=0.18, lw=0)
-        entries.append((drawn, line.label))
+        axes.fill_between(x, low, high, color=colours[line.agent], alpha=0.18, lw=0)
+        entries.append((colours.curve(axes, line.agent, np.array(x), mean), line.label))
     if is_numeric and min(numbers) > 0 and _is_geometric(numbers):
         style.log_scale(axes, "x")
     if not is_numeric or (len(values) <= 6 and min(numbers) > 0):
