@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from helpers import small_study
 
 import varscape
 
@@ -58,6 +59,12 @@ def test_bad_input_exits_with_2(cli, arguments, message):
     done = cli(*arguments, status=2)
     assert message in done.stderr
     assert done.stdout == ""
+
+
+def test_tensorboard_gets_a_file_for_each_run(cli, file, tmp_path):
+    cli("run", file(json.dumps(small_study()), "s.yaml"), "--tensorboard", "board", "--workers", 1)
+    written = [path.read_bytes() for path in tmp_path.glob("board/s/*/*/seed*/*tfevents*")]
+    assert [b"regret" in content for content in written] == [True] * 6
 
 
 def test_list_names_everything(cli):

@@ -97,7 +97,7 @@ def fit(
     """Learn a policy from a log."""
     flags |= {"action_features": action_features, "settings": assigned(assignments)}
     varscape.fit(data, out, agent=agent, steps=steps, seed=seed, **flags)
-    print(out, out / "report.html", sep="\n")
+    print(out / "report.html")
 
 
 @app.command()
