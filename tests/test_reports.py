@@ -126,6 +126,7 @@ def test_a_report_leads_with_what_matters_and_shows_only_the_possible(tmp_path, 
     assert re.findall("<h2>(.*?)<", page) == ["Across environments", "A", "B"]
     assert re.search(r"All metrics.*?Agent</th><th>(\w+)", page, re.DOTALL)[1] == "Regret"
     assert "<td>25\n[0, 94]</td>" in page
+    assert "lowest regret, 25 [0, 94]" in varscape.compare(curves, "regret").finding("A")
     (axes,) = drawn["curves_regret"].axes
     assert axes.get_ylim()[0] == 0 < axes.dataLim.y0
     assert len({line.get_marker() for line in axes.lines}) == 2

@@ -6,7 +6,7 @@ import pytest
 from helpers import small_study, train
 from manual import ROOT, SAVED_FILE
 
-from varscape import InputError
+from varscape import InputError, TabularAgent
 
 ((_, AGENT),) = SAVED_FILE.findall((ROOT / "docs/tutorials/agent.md").read_text())
 BEST = "agent.q[state].argmax()"
@@ -39,6 +39,12 @@ def test_the_line_and_the_cause_come_first(file, old, new, culprit, cause):
     mine, place = edited(file, old, new, culprit)
     with pytest.raises(InputError, match=f"^{place}.*{cause}.*$"):
         train(mine, "DeepSea", 1)
+
+
+def test_an_agent_for_your_own_loop_says_the_same(file):
+    mine, place = edited(file, "@jitable\ndef act", "def act", "def act")
+    with pytest.raises(InputError, match=f"^{place}act needs"):
+        TabularAgent(mine, 3, 2)
 
 
 def test_the_command_line_says_the_same(file, cli):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -71,7 +72,8 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
         raise InputError(f"{len(scores):,} agents is past the limit of {MAX_AGENTS} to compare.")
     samples = tied([list(seeds.values()) for seeds in scores.values()])
     values = dict(zip(scores, samples, strict=True))
-    unsorted = map(_summary, scores, samples, tied_means(samples), strict=True)
+    summary = partial(_summary, vocabulary.metric(metric))
+    unsorted = map(summary, scores, samples, tied_means(samples), strict=True)
     summaries = sorted(unsorted, key=lambda s: -sign * s.mean.value)
     pairs = [_pair(a, b, values, sign) for a, b in combinations(summaries, 2)]
     corrected = intervals.holm([pair.welch_p_value for pair in pairs])
@@ -84,11 +86,11 @@ def compare(scores: Scores, metric: str, sign: int, environment: str = "") -> Co
     return Comparison(environment, metric, sign > 0, finding, summaries, pairs, ranks, notes)
 
 
-def _summary(agent: str, x: Floats, mean: float) -> Summary:
+def _summary(metric: vocabulary.Metric, agent: str, x: Floats, mean: float) -> Summary:
     iqm = intervals.interquartile_mean(x)
     if len(x) < 2:
         return Summary(agent, 1, Estimate(mean), None, iqm)
-    estimate = replace(intervals.one_mean(x), value=mean).estimate
+    estimate = metric.bounded(replace(intervals.one_mean(x), value=mean).estimate, x)
     return Summary(agent, len(x), estimate, intervals.spread(x), iqm)
 
 

@@ -210,9 +210,10 @@ class Dataset:
         endings = f"({ended:,} terminated, {self.n_episodes - ended:,} cut short)"
         low, high, mean = (number(float(f(self.rewards))) for f in (np.min, np.max, np.mean))
         rows = f"{self.about['rows']:,} rows, " if "rows" in self.about else ""
+        held = f"transitions in {self.n_episodes:,} episodes {endings}"
         lines = [
-            f"{self.title}: {rows}{len(self):,} transitions in "
-            f"{self.n_episodes:,} episodes {'of one step' if self.is_one_step else endings}",
+            f"{self.title}: {rows}{len(self):,} "
+            + ("one-step decisions" if self.is_one_step else held),
             f"Observations: {listing(columns, 12) if columns else 'none'}",
             *([f"Missing numbers: {listing(missing)}"] if missing else []),
             f"Actions: {self.action_space}",

@@ -115,5 +115,6 @@ class Evaluation:
 
     def __str__(self) -> str:
         size = self.effective_sample_size
-        lines = [f"Effective sample size: {number(size)}"] if size else []
+        rests = "It rests on the rows that got the policy's action, which count as"
+        lines = [f"{rests} {size:,.0f} (the effective sample size)."] if size else []
         return "\n".join([self.finding, *lines, *self.notes])

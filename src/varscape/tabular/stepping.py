@@ -13,12 +13,14 @@ from varscape.core.arrays import Floats
 from varscape.core.checks import checked_index, checked_number
 from varscape.core.errors import InputError
 from varscape.core.jit import compile_ahead
+from varscape.core.plugins import plugin_digest
 from varscape.core.settings import Settings, call, resolve
 from varscape.envs.mdp import check_size
 from varscape.envs.spaces import Elements, Numbering, space_from
 from varscape.runs.streams import TabularStream, generator
 from varscape.tabular.agents import AgentState, TabularAgentModule, load_agent
 from varscape.tabular.loop import compile_for
+from varscape.tabular.mistakes import mistakes_named
 from varscape.tabular.parts import Problem, Step
 from varscape.tabular.saving import named_arrays, restore
 
@@ -69,7 +71,10 @@ class TabularAgent:
         self.state = call(module.create, settings, name, self.problem, self._rng)
         self._calls = _calls_for(module)
         # Unpacking the tuple's Generator on every call is twenty times slower than this box.
-        self._box = self._calls.box(self.state)
+        with mistakes_named(module, self.state):
+            self._box = self._calls.box(self.state)
+            if plugin_digest(module):
+                self.compile()
 
     @property
     def q(self) -> Floats:
