@@ -67,6 +67,22 @@ def test_planners_beat_epsilon_greedy(env):
     assert regret("psrl", env, 3, prior_std=0.3, concentration=0.02, patience=20) < 0.7 * baseline
 
 
+@pytest.mark.parametrize(
+    ("env", "settings", "most"),
+    [("DeepSea", {"size": 10, "stochastic": True}, 120), ("Chain", {}, 80), ("RiverSwim", {}, 80)],
+)
+def test_unlucky_tries_close_no_path(env, settings, most):
+    """A run that gives up loses over 350."""
+    runs = (train("vlm_plus", env, 1000, seed, env_settings=settings) for seed in range(40))
+    assert max(run.metrics["regret"] for run in runs) < most
+
+
+def test_it_does_not_try_more_arms_than_it_can_use():
+    arms = {"n_arms": 2_000, "family": "equal"}
+    own, blind = (regret(x, "RandomBandit", 4, env_settings=arms) for x in ("vlm_plus", "uniform"))
+    assert own < 0.6 * blind
+
+
 def test_on_real_clicks_it_beats_the_published_agents():
     own = regret("vlm_plus", "OBPBandit", 30, 10_000)
     assert all(

@@ -65,11 +65,7 @@ def test_a_bandit_keeps_what_it_learned_and_goes_on(stored, expected):
     assert (beliefs["value"].idxmax(), bandit.act(greedy=True)) == ("b", "c")
 
 
-def test_renamed_fields_open_under_their_new_names(stored):
-    saved = weights.unpack(stored / "vlm_plus.safetensors", "tabular agent")[2]
-    planner = varscape.load_agent(stored / "vlm_plus.safetensors").state.planner
-    assert np.array_equal(planner.propagated_bonus, saved["state.planner.lure"])
-    assert np.array_equal(planner.optimistic_q, saved["state.planner.hoped"])
+def test_renamed_fields_open_under_their_new_names():
     psrl = varscape.TabularAgent("psrl", 2, 2).state
     old = {
         name.replace("prior_chance", "surprise").replace("prior_state", "surprise_state"): a + 1
@@ -148,3 +144,17 @@ def test_a_reward_models_policy_and_a_live_bandit(tmp_path):
         bandit = varscape.load_agent(folder / name)
         assert bandit.log()["reward"].tolist() == expected["rewards"]
         assert bandit.reward(expected["pending"], 1.0) == 1
+
+
+def test_an_explorer_that_had_given_up_keeps_its_model_and_goes_on():
+    agent = varscape.load_agent(Path(__file__).parent / "stored/v2/vlm_plus_river.safetensors")
+    assert [agent.beliefs(s)["n"].tolist() for s in (0, 5)] == [[1839, 30], [5, 5]]
+    assert agent.q[0] == pytest.approx([0.15, 0.14], abs=0.005)
+    env, total = varscape.make_env("RiverSwim"), 0
+    seen, _ = env.reset(seed=1)
+    for _ in range(2_000):
+        action = agent.act(seen)
+        following, reward, terminated, truncated, _ = env.step(action)
+        agent.update(seen, action, reward, following, terminated, truncated)
+        seen, total = env.reset()[0] if truncated else following, total + reward
+    assert total > 100  # drifting earns 10

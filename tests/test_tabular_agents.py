@@ -52,12 +52,12 @@ def test_compiled_and_stepped_runs_are_the_same(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_time_limit_is_no_terminal_state(name):
-    # The planners have no gamma: psrl looks 10 steps ahead, and vlm_plus discounts by 5/6.
+    # The planners have no gamma: psrl looks 10 steps ahead, and vlm_plus discounts by 14/15.
     settings = {"horizon": 10} if name in ("psrl", "vlm_plus") else {"gamma": 0.9, "alpha": 0.1}
     agent = varscape.TabularAgent(name, 1, 1, **settings)
     for step in range(5000):
         agent.update(0, agent.act(0), 1.0, 0, False, step % 5 == 4)
-    assert agent.q[0, 0] == pytest.approx(6 if name == "vlm_plus" else 10, rel=0.01)
+    assert agent.q[0, 0] == pytest.approx(15 if name == "vlm_plus" else 10, rel=0.01)
 
 
 class Alternating(gymnasium.Env):

@@ -59,7 +59,7 @@ def _fit(
         cell = cells[action]
         if cell["n"] and prior["spread2"]:
             population.update_posterior(fitted, cell)
-            odds = uses / (cell["n"] + cell["noise"] / prior["spread2"] / 2)
+            odds = uses / population.tries_to_match(cell)
             bonuses[action] = population.value_of_information(
                 fitted.posterior, cell["estimate"], 1.0, 0.0, odds
             )

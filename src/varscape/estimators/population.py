@@ -74,7 +74,9 @@ def update_posterior(population: Population, cell: Cell) -> None:
         post[CHANCE], post[MEAN], post[VARIANCE] = 1 / N_SCALES, cell["mean"], 0.0
         cell["estimate"], cell["noise"], cell["ignorance"] = cell["mean"], 0.0, 0.0
         return
-    spread2 = prior["spread2"] + OUTLIER_SHARE * max(offset**2 - OUTLIER * prior["spread2"], 0.0)
+    # A cell that is far noisier than the others may be unlike them, even where its mean is not yet.
+    unlike = offset**2 + max(cells.live_variance(cell) - OUTLIER * prior["typical"], 0.0) / n
+    spread2 = prior["spread2"] + OUTLIER_SHARE * max(unlike - OUTLIER * prior["spread2"], 0.0)
     # Equal samples may mean that noise is rare, as clicks are, rather than small.
     rare = prior["pooled"] * reach2 / (reach2 + n * prior["pooled"]) if n > 1 else 0.0
     # With heavy tails, a few samples have usually missed the tail.
@@ -160,6 +162,13 @@ def _fit_means(prior: Cell, beliefs: Records, among: Ints) -> float:
 @jitable
 def _precision(prior: Cell, cell: Cell) -> float:
     return 1 / (prior["spread2"] + cell["noise"] / cell["n"]) if prior["spread2"] > 0 else 1.0
+
+
+@jitable
+def tries_to_match(cell: Cell) -> float:
+    """New tries must match its own, and half of what its prior counts for."""
+    counted = cell["noise"] / cell["ignorance"] if cell["ignorance"] else 0.0
+    return float(max(cell["n"], (cell["n"] + counted) / 2))
 
 
 @subroutine

@@ -64,7 +64,7 @@ def _suspects(table: Table, roles: dict[str, object]) -> dict[str, bool]:
 
 
 def _codes(cells: pl.Series) -> Ints:
-    return np.asarray(cells.rank("dense"), int) - 1
+    return np.asarray(cells.rank("dense") - 1, int)
 
 
 def _confounds(

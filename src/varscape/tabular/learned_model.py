@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Ints, Records
+from varscape.core.arrays import Ints, Records
 from varscape.core.jit import jitable, subroutine
 from varscape.estimators import population
 from varscape.estimators.population import Population
@@ -14,18 +14,22 @@ from varscape.tabular.parts import Problem, Step
 GOES_ON, ENDS = range(2)  # rewards that end an episode are often of another kind than the others
 UNMET, MET, FINAL = range(3)
 EARLY_TRIES = 4  # a pair's first repeats, which show how often moves lead somewhere new
-FEW_OUTCOMES = 20  # after more than these, one more changes little
+MOST_CHOICES = 40  # of an episode; more could overflow, and would change nothing
 SPLITTER = 2**27 + 1  # Veltkamp's, for float64
 PAIR = np.dtype([(name, "f8") for name in ("n", "reward", "ignorance")])
 _COUNTS = ("steps", "episodes", "clock", "n_tried", "n_met", "n_final")
 _TOTALS = np.dtype(
-    [(name, "f8") for name in ("origin", "unit", "repeats", "novelties")]
+    [(name, "f8") for name in ("origin", "unit", "repeats", "novelties", "concentration")]
     + [(name, "i8") for name in _COUNTS]
 )
 
 
 class Model(NamedTuple):
-    """Pair s·A + a. `tried` and `met` list pairs and states in the order of their discovery."""
+    """Pair s·A + a. `tried` and `met` list pairs and states in the order of their discovery.
+
+    The `concentration` among the totals is a Dirichlet's weight, in tries, on the outcomes that a
+    pair has not had. It vanishes if moves are certain.
+    """
 
     pairs: Records
     rewards: Records  # GOES_ON and ENDS × pairs
@@ -45,8 +49,8 @@ def create_model(problem: Problem, one_noise: bool) -> Model:
         np.zeros((2, pairs), population.BELIEF),
         (population.create_population(one_noise), population.create_population(one_noise)),
         successors.create_successors(problem),
-        np.zeros(pairs, np.int32),
-        np.zeros(n_states, np.int32),
+        np.zeros(pairs, np.int64),
+        np.zeros(n_states, np.int64),
         np.zeros(n_states, np.int8),
         np.zeros(1, _TOTALS),
         problem.n_actions,
@@ -71,8 +75,11 @@ def observe(model: Model, step: Step) -> bool:
         _meet(model, step.next_state)
         is_new = successors.count(model.successors, index, step.next_state)
     if 0 < pair["n"] <= EARLY_TRIES:
-        totals["repeats"] += 1 / pair["n"]
+        totals["repeats"] += 1 / (pair["n"] + totals["concentration"])
         totals["novelties"] += is_new
+    if moves(model):
+        repeats = totals["repeats"] + 1
+        totals["concentration"] = (totals["novelties"] + 1 / repeats) / repeats
     pair["n"] += 1
     ended = step.terminated or step.truncated
     totals["steps"], totals["episodes"] = totals["steps"] + 1, totals["episodes"] + ended
@@ -108,52 +115,54 @@ def has_frontier(model: Model) -> bool:
 
 
 @jitable
-def next_value(model: Model, index: int, values: Floats) -> float:
-    """The mean value of a pair's successors."""
-    links, at, total = model.successors.links, model.successors.first[index], 0.0
-    while at:
-        total, at = total + links[at]["count"] * values[links[at]["state"]], links[at]["next"]
-    return total / float(model.pairs[index]["n"])
-
-
-@jitable
-def concentration(model: Model) -> float:
-    """The Dirichlet's weight, in tries, on unseen outcomes. It vanishes if moves are certain."""
-    repeats, novelties = float(model.totals[0]["repeats"] + 1), float(model.totals[0]["novelties"])
-    return 2 * (novelties + 1 / repeats) / repeats
+def moves(model: Model) -> int:
+    """How many different ones it has seen, from a pair to a state."""
+    return int(model.successors.links[0]["next"])
 
 
 @subroutine
-def transition_ignorance(model: Model, index: int, values: Floats, gamma: float) -> float:
+def transition_ignorance(model: Model, index: int, outlooks: Records, gamma: float) -> float:
     """The variance of a pair's value under a Dirichlet posterior over where it leads.
 
     An outcome that it has not had is like those of the state's other actions.
     """
     links, pair = model.successors.links, model.pairs[index]
     own_cell = model.rewards[GOES_ON, index]
-    centre = pair["reward"] + gamma * next_value(model, index, values)
+    at, centre, alpha = (
+        model.successors.first[index],
+        pair["reward"],
+        model.totals[0]["concentration"],
+    )
+    while at:
+        centre += gamma * links[at]["count"] / pair["n"] * outlooks[links[at]["state"]]["value"]
+        at = links[at]["next"]
     paid = own_cell["estimate"] if own_cell["n"] else pair["reward"]
     own = near = outcomes = 0.0
     first = index - index % model.n_actions
     for other in range(first, first + model.n_actions):
         at, ends = model.successors.first[other], model.rewards[ENDS, other]
         while at:
-            square = (paid + gamma * values[links[at]["state"]] - centre) ** 2
+            square = (paid + gamma * outlooks[links[at]["state"]]["value"] - centre) ** 2
             near, own = near + square, own + links[at]["count"] * square * (other == index)
             outcomes, at = outcomes + 1, links[at]["next"]
         if ends["n"]:
             square = (ends["estimate"] - centre) ** 2
             near, own = near + square, own + ends["n"] * square * (other == index)
             outcomes += 1
-    weight: float = pair["n"] + concentration(model)
-    return (own + concentration(model) * near / outcomes) / weight / (weight + 1)
+    weight: float = pair["n"] + alpha
+    return float((own + alpha * near / outcomes) / weight / (weight + 1))
 
 
 @jitable
-def chance_of_discovery(model: Model, index: int) -> float:
-    """That the next try finds a new state, or pays like nothing so far, after Good and Turing."""
-    totals, outcomes = model.totals[0], model.successors.links[0]["next"] + 1
-    unmet = 1 - (totals["n_met"] + totals["n_final"]) / len(model.met)
-    inexperience = min(1.0, FEW_OUTCOMES / outcomes)
-    unlike = inexperience * (inexperience + unmet * totals["n_met"]) / outcomes
-    return float(unlike * concentration(model) / (model.pairs[index]["n"] + concentration(model)))
+def reach(model: Model, state: int) -> float:
+    """How often an episode could come to this state, if it tried.
+
+    Random moves make that harder, and each choice on the way only so much easier.
+    """
+    totals, visits = model.totals[0], 1.0
+    for index in range(state * model.n_actions, (state + 1) * model.n_actions):
+        visits += model.pairs[index]["n"]
+    episodes = totals["episodes"] + 1
+    choices = min(max(totals["steps"] / episodes - 1, 0.0), MOST_CHOICES)
+    steered = visits / episodes * float(model.n_actions) ** choices
+    return float(min((1 + totals["concentration"]) ** -2, steered))

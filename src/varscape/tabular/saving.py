@@ -7,14 +7,9 @@ import numpy as np
 from varscape.core.arrays import Array
 
 # Fields that older files hold under another name.
-RENAMED = {
-    "hoped": "optimistic_q",
-    "hopes": "optimistic_values",
-    "lure": "propagated_bonus",
-    "closing": "finite_horizon_values",
-    "surprise": "prior_chance",
-    "surprise_state": "prior_state",
-}
+RENAMED = {"surprise": "prior_chance", "surprise_state": "prior_state"}
+# Older files of vlm_plus have another planner. The next update plans again from their model.
+EARLIER_PLANNER = "state.planner.status.untried"
 
 
 def named_arrays(node: object, name: str = "state") -> Iterator[tuple[str, Array]]:
@@ -31,6 +26,9 @@ def restore(state: object, saved: Mapping[str, Array]) -> bool:
     """Returns whether the saved arrays fit."""
     targets = dict(named_arrays(state))
     saved = {name if name in targets else _renamed(name): array for name, array in saved.items()}
+    if EARLIER_PLANNER in saved:
+        kept = (k for k, a in targets.items() if k in saved and saved[k].ndim == a.ndim)
+        saved = targets | {k: saved[k] for k in kept}
     if {k: a.shape for k, a in targets.items()} != {k: a.shape for k, a in saved.items()}:
         return False
     for name, array in targets.items():

@@ -15,6 +15,16 @@ environments:
   - {label: river, name: RiverSwim, agents: *mdp}
   - {label: random MDP, name: RandomMDP, agents: *mdp}
   - {label: cliff, name: CliffWalking, max_steps: 200, agents: *mdp}
+  - {label: small stochastic deep sea, name: DeepSea, size: 10, stochastic: true, agents: *mdp}
+  - {label: large stochastic deep sea, name: DeepSea, size: 20, stochastic: true, agents: *mdp}
+  - {label: chain, name: Chain, agents: *mdp}
+  - {label: six arms, name: SixArms, agents: [
+      vlm_plus, psrl_thousands, q_learning, ucbv_thousands, vlm_q, no_budget, pooled_noise, no_bonus]}
+  - {label: taxi, name: Taxi-v4, agents: *mdp}
+  - {label: small frozen lake, name: FrozenLake-v1, agents: *mdp}
+  - {label: large frozen lake, name: FrozenLake8x8-v1, agents: *mdp}
+  - {label: slippery cliff, name: CliffWalkingSlippery-v1, max_steps: 200, agents: *mdp}
+  - {label: blackjack, name: Blackjack-v1, best_return: -0.043, agents: *mdp}
   - label: unequal noise
     family: unequal
     <<: &bandit
@@ -38,11 +48,18 @@ agents:
   psrl:
     concentration: 0.02
     sweep: {prior_std: [0.1, 1.0], scale: [0.5, 1.0], patience: [15, 200]}
+  psrl_thousands:
+    agent: psrl
+    concentration: 0.02
+    sweep: {prior_std: [300.0, 3000.0], scale: [0.5, 1.0], patience: [15, 200]}
   q_learning:
     gamma: 0.99
     sweep: {alpha: [0.1, 0.3, 1.0], epsilon: [0.0, 0.05, {decay: 0.98}, {decay: 0.995}]}
   ucbv:
     sweep: {alpha: [0.1, 0.3, 1.0], b: [0.001, 0.03, 1.0]}
+  ucbv_thousands:
+    agent: ucbv
+    sweep: {alpha: [0.1, 0.3, 1.0], b: [10.0, 300.0, 6000.0]}
   vlm_q:
     sweep: {alpha: [0.1, 0.3, 1.0], c2: [0.02, 0.5], k: [0, 5]}
   thompson:
@@ -76,27 +93,28 @@ quick: {tune.n_seeds: 1, experiment.n_episodes: 30}
 ratios:
   - text: On MDPs, against tuned PSRL
     environments: &mdps [noisy grid, small zoned grid, large zoned grid, slippery zoned grid, lake,
-      deep sea, river, random MDP, cliff]
+      deep sea, river, random MDP, cliff, small stochastic deep sea, large stochastic deep sea,
+      chain, six arms, taxi, small frozen lake, large frozen lake, slippery cliff, blackjack]
     agent: vlm_plus
-    against: [psrl]
+    against: [psrl, psrl_thousands]
   - {text: "On MDPs, against tuned ε-greedy", environments: *mdps, agent: vlm_plus, against: [q_learning]}
-  - text: On zoned grids, against the better of those two
-    environments: [small zoned grid, large zoned grid, slippery zoned grid]
+  - text: On MDPs, against the best baseline
+    environments: *mdps
     agent: vlm_plus
-    against: [psrl, q_learning]
-  - text: On bandits, against the better of tuned Thompson sampling and tuned UCB-V
+    against: [psrl, psrl_thousands, q_learning, ucbv, ucbv_thousands, vlm_q]
+  - text: On bandits, against tuned Thompson sampling
     environments: &bandits [unequal noise, noisy best arm, quiet best arm, equal noise, heavy tails,
       two arms, sparse clicks]
     agent: vlm_plus
-    against: [thompson, thompson_clicks, ucbv_bandit]
+    against: [thompson, thompson_clicks]
   - text: On bandits, against the better of textbook Thompson sampling and tuned UCB-V
     environments: *bandits
     agent: vlm_plus
     against: [thompson_plain, ucbv_bandit]
   - text: Everywhere, against the best baseline
     agent: vlm_plus
-    against: &baselines [psrl, q_learning, ucbv, vlm_q, thompson, thompson_clicks, ucbv_bandit,
-      epsilon_greedy, vlm_q_bandit]
+    against: &baselines [psrl, psrl_thousands, q_learning, ucbv, ucbv_thousands, vlm_q, thompson,
+      thompson_clicks, ucbv_bandit, epsilon_greedy, vlm_q_bandit]
   - {text: "Without its budget, against the best baseline", agent: no_budget, against: *baselines}
   - {text: "With one pooled noise, against vlm_plus on bandits", environments: *bandits, agent: pooled_noise, against: [vlm_plus]}
   - {text: "With one pooled noise, against vlm_plus on MDPs", environments: *mdps, agent: pooled_noise, against: [vlm_plus]}
