@@ -323,3 +323,15 @@ def test_a_drop_that_few_tries_show_is_not_pooled_away():
         bandit.reward(chosen["id"], rng.normal(means))
     found = varscape.evaluate("action:b", data=bandit.log(), against="action:a")
     assert found.gain is None or found.gain_low < -0.15 < found.gain_high
+
+
+@pytest.mark.parametrize("kind", ["launch", "weekend"])
+def test_an_action_gets_no_credit_for_the_good_times_that_it_came_in(kind):
+    bandit, rng = varscape.make_bandit(["good"]), np.random.default_rng(0)
+    for day in range(56):
+        if day == (14 if kind == "launch" else 0):
+            bandit.add_action("bad")
+        is_busy = day >= 14 if kind == "launch" else day % 7 > 4
+        chosen = bandit.choose(pd.DataFrame({"allowed": ["" if is_busy else "good"] * 50}))
+        bandit.reward(chosen["id"], rng.normal(is_busy + 0.5 * (chosen["action"] == "good")))
+    assert (bandit.log()["action"][-100:] == "good").mean() > 0.8

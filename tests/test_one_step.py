@@ -336,10 +336,11 @@ def test_a_column_that_sways_actions_and_rewards_cannot_be_left_out():
     by_country = blind.assign(country=np.where(blind.index < 1_500, "FR", "US")).drop(
         columns="date"
     )
-    for table, name in ((blind, "date"), (by_country, "country")):
+    by_rule = by_country.rename(columns={"country": "todays_rule"})
+    for table, name in ((blind, "date"), (by_country, "country"), (by_rule, "todays_rule")):
         with pytest.raises(varscape.InputError, match=f"shares differ by '{name}'"):
             gain(table)
-    for found in (gain(log), gain(blind, "x,date"), gain(_ramped(1, 0).drop(columns="propensity"))):
+    for found in (gain(log), gain(blind, "x,date")):
         assert found.gain_low < -0.1 < found.gain_high
 
 

@@ -218,3 +218,22 @@ def test_actions_that_follow_promotion_weeks_are_asked_about(steps):
     log = episodes_of(actions, rng.normal(2 * is_promoted), days.astype("datetime64[D]"), ends)
     with pytest.raises(varscape.InputError, match="depend on the week"):
         varscape.evaluate("action:1", data=log.assign(obs_y=rng.normal(size=len(log))))
+
+
+def test_keeping_frail_customers_longer_is_no_gain():
+    """Half leave at 2% a month and half at 50%. A discount cuts both by 40%, and costs 2 of 10."""
+    rng, n, months = np.random.default_rng(0), 1_500, np.arange(24)
+    hazards, is_offered = rng.choice([0.02, 0.5], (n, 1)), rng.random((n, 24)) < 0.3
+    leaves = (rng.random((n, 24)) < hazards * (1 - 0.4 * is_offered)) | (months == 23)
+    is_there = leaves.cumsum(axis=1) - leaves == 0
+    episodes, steps = np.nonzero(is_there)
+    log = pd.DataFrame({"episode": episodes, "step": steps, "tier": episodes % 3})
+    log["action"], log["terminated"] = is_offered[is_there].astype(int), leaves[is_there]
+    log["reward"] = rng.normal(10 - 2 * log["action"])
+
+    def value(share):
+        stays = 0.99 * (1 - np.array([[0.02], [0.5]]) * (1 - 0.4 * share))
+        return (10 - 2 * share) * (stays**months).sum(axis=1).mean()
+
+    found = varscape.evaluate("action:1", data=log, obs="tier")
+    assert found.gain_low < value(1) - value(0.3) < found.gain_high < 20

@@ -1,7 +1,7 @@
 """The outcomes that a contextual agent remembers, and whether the world has changed since."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,16 +56,23 @@ class History:
             slice(max(number, self.start) - self._first, self.count - self._first)
         )
 
-    def forget_before_a_drop(self) -> bool:
-        """If the latest rewards are below earlier ones, and further short of their forecasts."""
+    def recode(self, change: Callable[[Floats], Floats]) -> None:
+        """Into a new array, since a refit may be reading the old one."""
+        self._kept = replace(self._kept, contexts=change(self._kept.contexts))
+
+    def forget_before_a_drop(self, sign: int) -> bool:
+        """If the latest rewards are below earlier ones, and further short of their forecasts.
+
+        With a `sign` of −1, the same for a rise.
+        """
         latest = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1]))
-        errors, spans = latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
+        errors, spans = sign * latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
         if not len(spans):
             return False
         ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
         # A refit may shift all forecasts a little, where nothing else has changed.
         is_drop = _have_dropped(errors, spans, ends, DROP_ERRORS) & _have_dropped(
-            latest.rewards[::-1] - latest.rewards.mean(), spans, ends, REWARD_ERRORS
+            sign * (latest.rewards[::-1] - latest.rewards.mean()), spans, ends, REWARD_ERRORS
         )
         if not is_drop.any():
             return False

@@ -64,7 +64,6 @@ class View:
 
 class Learner(ABC):
     rule: ClassVar[Rule]
-    follows_changes: ClassVar[bool] = False
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.history = problem, History(len(problem.is_label))
@@ -83,6 +82,10 @@ class Learner(ABC):
     @abstractmethod
     def rule_settings(self, pending: int) -> Floats:
         """What `rule` needs, when so many choices wait for their outcomes."""
+
+    def has_changed(self) -> bool:
+        """Whether the world has, in which case it has just forgotten what came before."""
+        return False
 
     def beliefs(self, contexts: Floats) -> Floats:
         """Rows × actions × the mean, its noise and its ignorance, the last two as deviations."""
@@ -199,4 +202,4 @@ class Learner(ABC):
         history.add(outcomes)
         if history.count >= self._checked + CHECKED_EVERY:
             self._checked = history.count
-            self._due = 0 if self.follows_changes and history.forget_before_a_drop() else self._due
+            self._due = 0 if self.has_changed() else self._due

@@ -110,10 +110,11 @@ def read_outcomes(log: LogSource, terms: Terms, given: Mapping[str, object]) -> 
 
 def _are_fair(data: Dataset) -> Bools:
     """All, unless the propensities know something about rewards that the features do not."""
+    from varscape.ope.left_out import suspected
     from varscape.ope.one_step_log import OneStepLog, thinned
 
-    chances = data.propensities
-    if chances is None or not np.ptp(chances) or not OneStepLog.of(data, None, 0).is_thinned:
+    chances = np.ones(len(data)) if data.propensities is None else data.propensities
+    if not (np.ptp(chances) or suspected(data)) or not OneStepLog.of(data, None, 0).is_thinned:
         return np.ones(len(data), bool)
     return thinned(chances, generator(0, Stream.FOLDS))  # alike when the log has grown
 

@@ -5,12 +5,10 @@ A context's last column holds them as the bits of one number.
 
 import numpy as np
 
-from varscape.bandits.history import Outcomes
 from varscape.core.arrays import Bools, Floats, Ints
 
 BITS = 52  # which a float holds exactly; later actions share them
 FEWEST_TRIES = 5  # of an action, with another barred and with it allowed
-CHANGING_SHARE, FEWEST_CHANGES = 0.02, 10  # of outcomes whose set differs from the last one's
 
 
 def packed(barred: Bools) -> Floats:
@@ -28,9 +26,10 @@ def _flags(contexts: Floats, bits: Ints) -> Ints:
     return np.asarray(contexts[:, -1:].astype(np.int64) >> bits & 1)
 
 
-def go_by_case(outcomes: Outcomes) -> bool:
-    changes = np.count_nonzero(np.diff(outcomes.contexts[:, -1]))
-    return bool(changes > max(CHANGING_SHARE * len(outcomes), FEWEST_CHANGES))
+def before_adding(contexts: Floats, actions: range) -> Floats:
+    """Earlier cases could not get these, and may have been in better or worse times."""
+    added = packed(np.arange(actions.stop)[None] >= actions.start).astype(np.int64)
+    return np.column_stack([contexts[:, :-1], contexts[:, -1].astype(np.int64) | added])
 
 
 class SetTries:
@@ -41,7 +40,7 @@ class SetTries:
         self.bits = np.zeros(0, int)  # that have ever been set
 
     def add(self, contexts: Floats, actions: Ints) -> None:
-        self._widen(int(actions.max()) + 1)
+        self._widen(int(actions.max(initial=0)) + 1)
         flags = _flags(contexts, np.arange(BITS))
         np.add.at(self._tries, (actions[:, None], np.arange(BITS), flags), 1)
         if flags.any():

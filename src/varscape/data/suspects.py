@@ -28,6 +28,7 @@ _ATTRIBUTE = re.compile(
     rf"|ios|android|cohort|stratum|strata|block|gender|sex|age|store|site){_SUFFIX}"
 )
 _STANDING = re.compile(rf"(.*_)?(segment|tier|channel|source){_SUFFIX}")
+_RECOMMENDATION = re.compile(r"(.*_)?(rule|policy|recommend\w*|suggest\w*|propos\w*)(_.*)?")
 MOST_STRATA = 300
 # A column with fewer values describes the action, as a price does, and is not who got it.
 UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
@@ -49,6 +50,10 @@ def names_an_attribute(name: str) -> bool:
 def names_a_standing(name: str) -> bool:
     """Such as a tier, which may have decided the action or may have followed from it."""
     return bool(_STANDING.fullmatch(_words(name)))
+
+
+def names_a_recommendation(name: str) -> bool:
+    return bool(_RECOMMENDATION.fullmatch(_words(name)))
 
 
 def names_a_later_time(name: str) -> bool:

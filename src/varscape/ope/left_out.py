@@ -1,6 +1,7 @@
 """Whether a column that is not among the observations swayed both the actions and the rewards."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ from varscape.tables.table import Table
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
-LEAST_MIXED = 0.1  # of the rows: with fewer beside another action, no reward can clear a column
+MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
 
 def check_left_out(data: Dataset, behaviour: Behaviour, errors: Floats) -> None:
@@ -30,17 +31,20 @@ def check_left_out(data: Dataset, behaviour: Behaviour, errors: Floats) -> None:
         if _confounds(strata, data, behaviour, rows, errors[rows]):
             raise InputError(
                 f"{data.title}: the actions' shares differ by {name}, which could pass for an "
-                "effect of theirs. Give it among the observations, with --obs."
+                "effect of theirs. Give it among the observations (--obs, or a bandit's features)."
             )
 
 
 def _strata(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
-    if not (table := data.table) or data.about.get("is_live"):
-        return
-    for name, is_time in _suspects(table, data.about["columns"]).items():
+    for name, is_time in suspected(data).items():
+        table = cast(Table, data.table)
         cells = table.read({"x": Column(name, "text")})["x"].gather(data.source_rows[rows])
         if not is_time:
-            yield f"'{name}'", _codes(plain_text(cells).fill_null(""))
+            codes = _codes(plain_text(cells).fill_null(""))
+            if len(np.unique(codes * len(data.costs) + data.actions[rows])) > codes.max() + 1 or (
+                suspects.names_an_attribute(name)
+            ):  # a rule that was always followed is a copy of the action
+                yield f"'{name}'", codes
             continue
         times = table.times_or_nothing(cells, name).fill_null(0)
         yield f"'{name}'", _codes((times.rank("min") - 1) * STRETCHES // len(times))
@@ -48,8 +52,12 @@ def _strata(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
             yield f"the {cycle} of '{name}'", _codes(pl.Series(periods))
 
 
-def _suspects(table: Table, roles: dict[str, object]) -> dict[str, bool]:
-    """And whether each is a time."""
+def suspected(data: Dataset) -> dict[str, bool]:
+    """The unused columns that came before the action, and whether each is a time."""
+    if not (table := data.table) or data.about.get("is_live"):
+        return {}
+    roles = data.about["columns"]
+    judged = set(map(table.own_name, data.about.get("rule_columns", ())))
     named = (x for names in roles.values() for x in (names if isinstance(names, list) else [names]))
     taken = {table.own_name(x) for x in named if isinstance(x, str) and x and table.has(x)}
     free = [x for x in table.columns if x and x not in taken and table.columns.count(x) == 1]
@@ -58,9 +66,13 @@ def _suspects(table: Table, roles: dict[str, object]) -> dict[str, bool]:
         cells = plain_text(cells).alias(name)
         if suspects.holds_times(cells) and not suspects.names_a_later_time(name):
             found[name] = True
-        elif suspects.names_an_attribute(name) and suspects.may_be_strata(cells):
+        elif name in judged or (_came_before(name) and suspects.may_be_strata(cells)):
             found[name] = False
     return found
+
+
+def _came_before(name: str) -> bool:
+    return suspects.names_an_attribute(name) or suspects.names_a_recommendation(name)
 
 
 def _codes(cells: pl.Series) -> Ints:
@@ -74,8 +86,6 @@ def _confounds(
     actions, sizes = data.actions[rows], np.bincount(strata)
     units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
     chances = behaviour.chances(rows) if data.propensities is None else None
-    pairs = np.unique(np.column_stack([strata, actions]), axis=0)
-    is_mixed = np.bincount(pairs[:, 0]) > 1
     checked = np.argsort(-np.bincount(actions))[:CHECKED_ACTIONS]
     for action in checked:
         is_taken = actions == action
@@ -87,18 +97,22 @@ def _confounds(
             surplus = is_taken / data.propensities[rows]
             surplus -= is_open * surplus.sum() / is_open.sum()
         is_counted = sizes * is_taken.mean() > FEWEST_EXPECTED
-        if _imbalance(strata, units, surplus, is_counted) * len(checked) < IMBALANCE_LEVEL:
-            pulls = np.bincount(units, (np.bincount(strata, surplus) / sizes)[strata] * errors)
-            is_biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300)) < BIAS_LEVEL
-            if is_biased or sizes @ is_mixed < LEAST_MIXED * len(rows):
-                return True
+        if _unevenness(strata, units, surplus, is_counted) * len(checked) > IMBALANCE_LEVEL:
+            continue
+        along = (np.bincount(strata, surplus) / sizes)[strata]
+        pulls = np.bincount(units, along * errors)
+        biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300))
+        if min(biased, _unevenness(strata, units, errors, is_counted)) < BIAS_LEVEL:
+            return True
+        if along.var() > MOST_EXPLAINED * surplus.var():
+            return True
     return False
 
 
-def _imbalance(strata: Ints, units: Ints, surplus: Floats, is_counted: Bools) -> float:
-    """The chance that the strata's surpluses of tries are so far from 0, unit by unit."""
+def _unevenness(strata: Ints, units: Ints, values: Floats, is_counted: Bools) -> float:
+    """The chance that the strata's sums of these values are so far from 0, unit by unit."""
     cells, which = np.unique(units * len(is_counted) + strata, return_inverse=True)
-    own = np.bincount(cells % len(is_counted), np.bincount(which, surplus) ** 2)
-    variances = np.maximum(own, np.bincount(strata) * surplus.var()) + 1e-300
-    statistic = (np.bincount(strata, surplus) ** 2 / variances) @ is_counted
+    own = np.bincount(cells % len(is_counted), np.bincount(which, values) ** 2)
+    variances = np.maximum(own, np.bincount(strata) * values.var()) + 1e-300
+    statistic = (np.bincount(strata, values) ** 2 / variances) @ is_counted
     return float(special.chdtrc(max(is_counted.sum() - 1, 1), statistic))

@@ -51,6 +51,8 @@ def evaluate(
         reason = "the log mixes the rows that it learned from with others. Give the others alone."
         return Evaluation(doubly_robust.METHOD, reason=reason)
     traits = next((_traits(x, data) for x in ours if isinstance(x, OneStepPolicy)), None)
+    named = [x for x in (policy, rival) if isinstance(x, str) and x.startswith("column:")]
+    data = replace(data, about={**data.about, "rule_columns": [x.partition(":")[2] for x in named]})
     return Bench(OneStepLog.of(data, traits, seed), learned, relearn).evaluation(policy, rival)
 
 

@@ -46,6 +46,7 @@ class SequentialLog:
     chances: Floats  # rows × actions, as estimated
     is_tried: Bools  # rows × actions
     is_beyond: Bools  # the rows at which an episode was cut short in a state that the log lacks
+    has_frailty: bool = False
     _blind: "SequentialLog | None" = None
 
     @classmethod
@@ -60,13 +61,14 @@ class SequentialLog:
         folds = folds_of(independent_units(data), rng)
         seen, basis = _with_basis(data, gamma, rng)
         log = blind = cls._of(data, gamma, folds, seen, basis, rng)
+        has_frailty = _has_frailty(data, basis, gamma, seed)
         if (timed := states.with_step(data)) is not data:
             seen, basis = _with_basis(timed, gamma, rng)
         if (full := states.with_past(timed, basis)) is not timed:
             seen, basis = _with_basis(full, gamma, rng)
         if full is not data:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
-        return log
+        return replace(log, has_frailty=has_frailty)
 
     @classmethod
     def _of(
@@ -165,6 +167,12 @@ class SequentialLog:
         """Each row's r + γ·V(s′) − V(s)."""
         return np.asarray(self.data.rewards - times(self._steps, weights))
 
+    def later_errors(self, weights: Floats) -> Floats:
+        """For each row, the discounted sum of its episode's errors after it."""
+        kept = (self.gamma * ~self.data.last)[::-1].astype(np.float32)
+        errors = self.errors(weights).astype(np.float32)
+        return np.asarray(_traced(errors[::-1, None].copy(), kept)[::-1, 0] - errors, float)
+
     @cached_property
     def _steps(self) -> Floats:
         return self.basis.here - self.gamma * self.basis.following
@@ -175,6 +183,14 @@ def _with_basis(data: Dataset, gamma: float, rng: Generator) -> tuple[Dataset, B
         return data, exact
     data = states.with_few_labels(data)
     return data, Basis.of_features(data, Encoding.of(data, gamma), rng)
+
+
+def _has_frailty(data: Dataset, basis: Basis, gamma: float, seed: int) -> bool:
+    if not data.terminated[data.steps < data.steps.max()].any():
+        return False
+    if (timeless := states.without_clocks(data)) is not data:
+        basis = _with_basis(timeless, gamma, generator(seed, Stream.FOLDS))[1]
+    return states.has_frailty(data, basis)
 
 
 def independent_units(data: Dataset) -> Ints:

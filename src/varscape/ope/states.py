@@ -17,6 +17,7 @@ RATES = 1.0, 0.4, 0.12  # at which running averages forget
 HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
 SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
+FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
 BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
 
 
@@ -101,6 +102,29 @@ def moves_surely(data: Dataset, basis: Basis) -> bool:
     varies = changes.var(axis=0) > 0
     shares = _unexplained(changes, data, basis).var(axis=0)[varies] / changes.var(axis=0)[varies]
     return bool(varies.any() and np.median(shares) < SURE_SHARE)
+
+
+def without_clocks(data: Dataset) -> Dataset:
+    """With 0 for each observation that only counts the steps, as a tenure does."""
+    changes = (data.next_observations - data.observations)[~data.terminated]
+    is_clock = (changes > 0).all(axis=0) | (changes < 0).all(axis=0)
+    is_clock &= changes.std(axis=0) < CLOCK_JITTER * abs(changes.mean(axis=0))
+    if not is_clock.any():
+        return data
+    here, there = (np.where(is_clock, 0, x) for x in (data.observations, data.next_observations))
+    return replace(data, observations=here, next_observations=there)
+
+
+def has_frailty(data: Dataset, basis: Basis) -> bool:
+    """Whether endings grow rarer with the steps, beyond what the state explains.
+
+    So they do where episodes differ unseen, and the frail ones end first (Vaupel et al. 1979).
+    """
+    is_free = data.steps < data.steps.max()  # a fixed horizon ends them all
+    endings = np.where(is_free, data.terminated, data.terminated[is_free].mean())
+    pulls = _unexplained(np.column_stack([endings, np.log1p(data.steps)]), data, basis)
+    pulls = pulls.prod(axis=1)[is_free]
+    return bool(pulls.sum() < -FRAILTY_ERRORS * np.linalg.norm(pulls))
 
 
 def _unexplained(table: Floats, data: Dataset, basis: Basis) -> Floats:

@@ -18,7 +18,7 @@ from varscape.ope.sequential_log import Equations, SequentialLog
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 BEHAVIOURS_ROWS = 0.5  # as so many, the behaviour counts beside the policy's own rows in a state
 SHORT_MEMORY = 0.7
-JACKKNIFE_DOUBT = 0.3  # of its correction
+JACKKNIFE_DOUBT = SURVIVOR_DOUBT = 0.3  # of their corrections
 FITTED_SHARE = 0.25  # of the variance: what smooth features absorb of their own rows' errors
 
 
@@ -41,6 +41,29 @@ class Valued:
 
     @classmethod
     def of(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
+        found = cls._by_states(log, choices, behaviour)
+        return found._with_survivors(log, choices, behaviour) if log.has_frailty else found
+
+    def _with_survivors(
+        self, log: SequentialLog, choices: Choices, behaviour: "Valued"
+    ) -> "Valued":
+        """An action changes who stays, which no state shows, but their later errors do.
+
+        That is right to first order in how far the policy departs from the behaviour.
+        """
+        later = log.later_errors(behaviour.weights) * log.gamma**log.data.steps / len(log.starts)
+        pulls = np.bincount(log.units, (log.ratios(choices) - 1) * later)
+        shift, doubt = float(pulls.sum()), SURVIVOR_DOUBT * abs(float(pulls.sum()))
+        return replace(
+            self,
+            value=self.value + shift,
+            pulls=self.pulls + pulls - pulls.mean(),
+            below=self.below + doubt,
+            above=self.above + doubt,
+        )
+
+    @classmethod
+    def _by_states(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
         untried = 1 - chosen((log.is_tried & log.is_open).astype(np.float32), choices)
         ratios = log.ratios(choices)
         untried *= ratios == 0 if choices.ndim == 1 else 1

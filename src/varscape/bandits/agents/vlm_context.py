@@ -60,11 +60,10 @@ def optimistic(means: Floats, variances: Floats, settings: Floats, chances: Floa
 
 class VLMContext(Learner):
     rule = optimistic
-    follows_changes = True
 
     def __init__(self, problem: Problem, rng: Generator, settings: Settings) -> None:
         self.settings, self._model = settings, RunningModel(rng)
-        self._has_traits, self._sets_vary = problem.traits is not None, False
+        self._has_traits = problem.traits is not None
         self._is_plain = problem.has_sets and len(problem.is_label) == 1 and not self._has_traits
         self._tries = sets.SetTries()
         super().__init__(problem)
@@ -74,9 +73,22 @@ class VLMContext(Learner):
             self._tries.add(contexts, actions)
         super().absorb(contexts, actions, rewards)
 
+    def change(self, problem: Problem) -> None:
+        added, history = range(self.problem.n_actions, problem.n_actions), self.history
+        if added and history.count and problem.has_sets and not self._has_traits:
+            history.recode(lambda contexts: sets.before_adding(contexts, added))
+            self._tries, earlier = sets.SetTries(), history.since(0)
+            self._tries.add(earlier.contexts, earlier.actions)
+        super().change(problem)
+
+    def has_changed(self) -> bool:
+        """Without features, nothing but a change makes rewards rise above their forecasts."""
+        is_bare = self.problem.has_sets and len(self.problem.is_label) == 1
+        return any(map(self.history.forget_before_a_drop, (1, -1) if is_bare else (1,)))
+
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
         found = super().chances(contexts, allowed, pending)
-        if allowed is None or not self._sets_vary or self._has_traits:
+        if allowed is None or not len(self._tries.bits) or self._has_traits:
             return found
         due = allowed & self._tries.due(contexts, allowed.shape[1])
         found = found + due / due.sum(axis=1, keepdims=True).clip(1)
@@ -99,8 +111,7 @@ class VLMContext(Learner):
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
-        self._sets_vary |= problem.has_sets and sets.go_by_case(outcomes)
-        self._is_plain &= not self._sets_vary
+        self._is_plain &= not len(self._tries.bits)
         if self._is_plain:
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
