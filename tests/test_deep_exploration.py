@@ -6,6 +6,7 @@ import pytest
 from helpers import train
 
 import varscape
+from varscape.envs.vector_tasks import cart_pole_swing_up
 
 
 @pytest.mark.parametrize(
@@ -83,3 +84,19 @@ def test_wrappers_are_applied_in_order():
     assert env.step(0)[1] == 0.5
     with pytest.raises(varscape.InputError, match="Did you mean 'ClipReward'"):
         varscape.make_env("FrozenLake-v1", wrappers=["ClipRewards"])
+
+
+def test_a_tuned_controller_earns_the_best_known_return_of_swing_up():
+    """Its gains were found by the cross-entropy method: it pumps energy, and then balances."""
+    env, total = varscape.make_env("CartPoleSwingUp"), 0
+    seen, _ = env.reset(seed=0)
+    for step in range(1_000):
+        place, speed, sin, cos, spin = seen * [3, 3, 1, 1, 1]
+        if cos > 0.45:
+            push = 0.93 * place + 3.17 * speed + 26.68 * sin + 10.82 * spin
+        else:
+            push = 0.11 * (spin**2 / 2 + 21.29 * (cos - 1)) * spin * cos
+            push += 15.18 * (step < 22) - 4.38 * place - 2.4 * speed
+        seen, reward, *_ = env.step(1 + int(push > 1) - int(push < -1))
+        total += reward
+    assert total == pytest.approx(cart_pole_swing_up().best_return, abs=5)

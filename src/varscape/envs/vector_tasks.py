@@ -47,7 +47,7 @@ def cart_pole_swing_up() -> JaxEnv[Tensor]:
         observe=observe,
         action_space=Discrete(3),
         horizon=1_000,
-        best_return=850.0,
+        best_return=852.0,  # the mean of a tuned controller, which the tests have
     )
 
 

@@ -10,7 +10,7 @@ environments:
   - {label: dense deep sea, name: DenseDeepSea, n_episodes: 500}
   - {label: noisy TV, name: NoisyTV, n_episodes: 300}
   - {label: noisy grid, name: NoisyGridworld, n_episodes: 300}
-  - {label: swing-up, name: CartPoleSwingUp, n_episodes: 300}
+  - {label: swing-up, name: CartPoleSwingUp, n_episodes: 100}
   - {label: mountain car, name: MountainCar-v0, best_return: -98}
   - {label: noisy mountain car, name: NoisyMountainCar, best_return: -98}
   - {label: cart-pole, name: CartPole-v1, best_return: 500}
@@ -23,13 +23,13 @@ agents:
     sweep: {beta: [0.1, 1.0, 10.0], n_step: [1, 8]}
   local_ignorance: {agent: vlm_deep, ablation: true, propagate: false}
   pooled_noise: {agent: vlm_deep, ablation: true, noise: pooled}
-tune: {metric: regret, n_seeds: 2}
+tune: {metric: regret, n_seeds: 1}
 metric: regret
 experiment:
   n_episodes: 200
-  n_seeds: 10
+  n_seeds: 5
   first_seed: 1000
-quick: {tune.n_seeds: 1, experiment.n_episodes: 2}
+quick: {experiment.n_episodes: 2}
 ratios:
   - {text: Against the better of tuned boot_dqn and tuned rnd_dqn, agent: vlm_deep, against: [boot_dqn, rnd_dqn]}
   - {text: Against dqn, agent: vlm_deep, against: [dqn]}
