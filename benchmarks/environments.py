@@ -37,6 +37,7 @@ PEERS = {
     "sepsis": Peer(("--no-deps icu-sepsis==2.0.1",)),
     "vowpal": Peer(("vowpalwabbit==9.11.9 numpy",)),
     "sb3": Peer((f"{TORCH} stable-baselines3 gymnasium[mujoco]",)),
+    "bsuite": Peer(("bsuite==0.3.6 dm-haiku rlax optax",)),
     "rejax": Peer(("rejax==0.1.3 gymnax==0.0.9",)),
     "rejax_gpu": Peer(("rejax==0.1.3 gymnax==0.0.9 jax[cuda12]",)),
     "d3rlpy": Peer((TORCH, "d3rlpy==2.8.1")),

@@ -16,6 +16,8 @@ from harness import HERE, Row
 USUAL = {
     "tabular": "tabular:run",
     "neural": "neural:run",
+    "exploration": "exploration:tabular",
+    "deep-exploration": "exploration:neural",
     "offline": "offline:run",
     "logs": "logs:run",
     "readout": "readout:run",
