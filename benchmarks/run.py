@@ -81,7 +81,7 @@ def chart(rows: list[Row]) -> bytes:
             ylim=(len(rows) - 0.4, -0.6),
         )
         axes.grid(False, axis="y")
-        return style.picture(figure, "speed", "").png
+        return style.picture(figure, "speed", "").content
 
 
 def main(names: list[str]) -> None:

@@ -335,3 +335,12 @@ def test_an_action_gets_no_credit_for_the_good_times_that_it_came_in(kind):
         chosen = bandit.choose(pd.DataFrame({"allowed": ["" if is_busy else "good"] * 50}))
         bandit.reward(chosen["id"], rng.normal(is_busy + 0.5 * (chosen["action"] == "good")))
     assert (bandit.log()["action"][-100:] == "good").mean() > 0.8
+
+
+def test_a_fixed_fee_does_not_make_another_actions_first_zeros_sure():
+    for seed in range(10):
+        bandit, rng = varscape.make_bandit(["fee", "sale"], seed=seed), np.random.default_rng(seed)
+        for _ in range(200):
+            action = bandit.act()
+            bandit.record(action, 1 if action == "fee" else 10 * (rng.random() < 0.2))
+        assert bandit.beliefs()["n"][1] > 20

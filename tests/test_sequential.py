@@ -237,3 +237,15 @@ def test_keeping_frail_customers_longer_is_no_gain():
 
     found = varscape.evaluate("action:1", data=log, obs="tier")
     assert found.gain_low < value(1) - value(0.3) < found.gain_high < 20
+
+
+def test_a_cost_of_switching_is_charged_to_the_rule_that_switches():
+    """Actions are random. Always taking 1 switches only once, and earns 0.5 at each of 10 steps."""
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=(500, 10))
+    episodes, steps = np.indices(actions.shape).reshape(2, -1)
+    means = 0.5 * actions - 2 * (np.diff(actions, prepend=0) != 0)
+    log = pd.DataFrame({"episode": episodes, "step": steps, "action": actions.ravel()})
+    log = log.assign(x=episodes % 2, reward=rng.normal(means.ravel()), terminated=steps == 9)
+    found = varscape.evaluate("action:1", data=log, obs="x", gamma=1)
+    assert 0 < found.low < 3 < found.high < 6

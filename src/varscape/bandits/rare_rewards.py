@@ -43,21 +43,20 @@ class Sizes:
 def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) -> Floats:
     """What each action may still be worth more, if its rewards have all been equal.
 
-    Where other actions' vary, those may be the gaps between rare and large ones. `uses` is how
-    often the answer will be needed.
+    They may be the gaps between rare and large ones. `uses` is how often the answer will be needed.
     """
     tries, own = np.bincount(actions, minlength=n_actions), np.zeros(n_actions)
     own[actions] = rewards
     varies = np.bincount(actions, rewards != own[actions], n_actions) > 0
-    if not varies.any():
-        return np.zeros(n_actions)
     is_silent, worth = ~varies & (tries > 0), np.ptp(rewards) * np.log(uses)
-    if may_have_jackpots(rewards):  # whose size has a heavy tail
+    if may_have_jackpots(rewards, actions):  # whose size has a heavy tail
         odds = JACKPOT_SHARE * uses / max(int(is_silent.sum()), 1)
         worth += (rewards.mean() - own).clip(0) * odds**0.5
     return np.asarray(worth / tries.clip(1) * is_silent)
 
 
-def may_have_jackpots(rewards: Floats) -> bool:
-    """Whether they are amounts, and not mere yeses."""
-    return bool((rewards[rewards > rewards.min()] != 1).any())
+def may_have_jackpots(rewards: Floats, actions: Ints) -> bool:
+    """Unless they are yeses and noes, which an action that has had both shows."""
+    is_paid = rewards > rewards.min()
+    has_both = np.intersect1d(actions[is_paid], actions[~is_paid]).size
+    return bool(is_paid.any() and ((rewards[is_paid] != 1).any() or not has_both))

@@ -62,10 +62,13 @@ class SequentialLog:
         seen, basis = _with_basis(data, gamma, rng)
         log = blind = cls._of(data, gamma, folds, seen, basis, rng)
         has_frailty = _has_frailty(data, basis, gamma, seed)
-        if (timed := states.with_step(data)) is not data:
+        if (full := (timed := states.with_step(data))) is not data:
             seen, basis = _with_basis(timed, gamma, rng)
-        if (full := states.with_past(timed, basis)) is not timed:
-            seen, basis = _with_basis(full, gamma, rng)
+        for lag in range(1, states.MOST_LAG + 1):
+            if states.action_tells(timed, basis, lag):
+                seen, basis = _with_basis(full := states.with_last_actions(timed, lag), gamma, rng)
+        if (wider := states.with_past(full, basis)) is not full:
+            seen, basis = _with_basis(full := wider, gamma, rng)
         if full is not data:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
         return replace(log, has_frailty=has_frailty)

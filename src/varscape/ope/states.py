@@ -17,6 +17,7 @@ RATES = 1.0, 0.4, 0.12  # at which running averages forget
 HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
 SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
+MOST_LAG, LAG_SHARE = 3, 0.02  # steps; and the share of variance from which an action counts
 FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
 BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
 
@@ -64,6 +65,27 @@ def with_step(data: Dataset) -> Dataset:
     if ended < max(HORIZON_SHARE * data.n_episodes, 0.9 * is_final.sum(), 3):
         return data
     return _widened(data, steps[:, None] + 0.0, steps[:, None] + 1.0)
+
+
+def action_tells(data: Dataset, basis: Basis, lag: int) -> bool:
+    """Whether the one so many steps back clearly does, as with a late delivery or a switch."""
+    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_LABELS]
+    here, there = (x[:, numbers] for x in (data.observations, data.next_observations))
+    later = _standard(np.where(data.terminated[:, None], here, there))
+    outcomes = np.column_stack([data.rewards, data.terminated, later])
+    past = (_earlier(data, lag)[:, 1:, None] * _earlier(data, 0)[:, None]).reshape(len(data), -1)
+    return bool(_foretells(past, outcomes, LAG_SHARE, data, basis).any())
+
+
+def with_last_actions(data: Dataset, count: int) -> Dataset:
+    lagged = [_earlier(data, lag) for lag in range(count + 1)]
+    return _widened(data, np.hstack(lagged[1:]), np.hstack(lagged[:-1]))
+
+
+def _earlier(data: Dataset, lag: int) -> Floats:
+    """Whether the episode had a step so far back, and which action it took."""
+    facts = np.column_stack([np.ones(len(data)), _taken(data)])
+    return np.asarray(np.roll(facts, lag, axis=0) * (data.steps >= lag)[:, None])
 
 
 def with_past(data: Dataset, basis: Basis) -> Dataset:

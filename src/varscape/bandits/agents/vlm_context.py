@@ -118,8 +118,9 @@ class VLMContext(Learner):
             return view
         unseen: Floats = np.zeros(count)
         uses = no_context.uses_after(len(outcomes))
-        if len(outcomes) and not self._has_traits and may_have_jackpots(outcomes.rewards):
-            unseen = unseen_worth(outcomes.rewards, outcomes.actions, count, uses)
+        paid = outcomes.rewards, outcomes.actions
+        if len(outcomes) and not self._has_traits and may_have_jackpots(*paid):
+            unseen = unseen_worth(*paid, count, uses)
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
         rewards, multiplies = (
