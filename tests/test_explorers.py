@@ -145,3 +145,13 @@ def test_a_reloaded_agent_goes_on_exactly(name, tmp_path):
     twin = varscape.load_agent(agent.save(tmp_path / "agent.safetensors"))
     assert play(twin, 99) == play(agent, 99)
     assert np.array_equal(twin.q, agent.q)
+
+
+def test_a_short_episode_does_not_slight_its_last_reward():
+    """A route is worth 0.9·10 − 0.1·50 = 4, and quitting 2."""
+    agent = varscape.TabularAgent("vlm_plus", 2, 2, horizon=3)
+    for turn in range(1_000):
+        agent.update(0, 0, 2, 0, True)
+        agent.update(0, 1, -50 * (crashes := turn % 10 == 0), 1, crashes)
+        agent.update(1, turn % 2, 10, 0, True)
+    assert agent.q[0] == pytest.approx([2, 4], abs=0.15)

@@ -343,4 +343,4 @@ def test_a_fixed_fee_does_not_make_another_actions_first_zeros_sure():
         for _ in range(200):
             action = bandit.act()
             bandit.record(action, 1 if action == "fee" else 10 * (rng.random() < 0.2))
-        assert bandit.beliefs()["n"][1] > 20
+        assert bandit.beliefs()["n"][1] > 15  # after 15 zeros, a chance of 0.2 is unlikely

@@ -246,6 +246,6 @@ def test_a_cost_of_switching_is_charged_to_the_rule_that_switches():
     episodes, steps = np.indices(actions.shape).reshape(2, -1)
     means = 0.5 * actions - 2 * (np.diff(actions, prepend=0) != 0)
     log = pd.DataFrame({"episode": episodes, "step": steps, "action": actions.ravel()})
-    log = log.assign(x=episodes % 2, reward=rng.normal(means.ravel()), terminated=steps == 9)
+    log = log.assign(x=episodes % 3, reward=rng.normal(means.ravel()), terminated=steps == 9)
     found = varscape.evaluate("action:1", data=log, obs="x", gamma=1)
     assert 0 < found.low < 3 < found.high < 6

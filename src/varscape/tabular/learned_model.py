@@ -77,9 +77,9 @@ def observe(model: Model, step: Step) -> bool:
     if 0 < pair["n"] <= EARLY_TRIES:
         totals["repeats"] += 1 / (pair["n"] + totals["concentration"])
         totals["novelties"] += is_new
-    if moves(model):
+    if len(model.met) > 1:
         repeats = totals["repeats"] + 1
-        totals["concentration"] = (totals["novelties"] + 1 / repeats) / repeats
+        totals["concentration"] = (totals["novelties"] + repeats**-0.5) / repeats
     pair["n"] += 1
     ended = step.terminated or step.truncated
     totals["steps"], totals["episodes"] = totals["steps"] + 1, totals["episodes"] + ended

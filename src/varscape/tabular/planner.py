@@ -21,6 +21,7 @@ from varscape.tabular.parts import UNKNOWN_HORIZON, Problem
 # These trade accuracy for time.
 LOOKAHEAD = 1.5  # 1/(1 − γ), in lengths of an episode
 LONGEST_WALK = 4  # steps for each state: a long episode counts as no longer than this
+MILD_GAMMA = 1 - 1 / (LOOKAHEAD * UNKNOWN_HORIZON)
 LAST_STEPS = 4  # before a time limit, which get values of their own
 ROUGH, THOROUGH = 4, 40  # sweeps after a restart
 BACKUPS, MOST_SWEEPS = 3, 4  # a step; a small model needs no more than a few sweeps
@@ -39,7 +40,7 @@ class Planner(NamedTuple):
     outlooks: Records  # steps left × states
     untried: Floats  # the bonus of each state's untried actions
     status: Records  # one record
-    gamma: float
+    gamma: float  # where episodes are cut at a time limit
 
 
 def create_planner(problem: Problem) -> Planner:
@@ -56,12 +57,18 @@ def create_planner(problem: Problem) -> Planner:
     )
 
 
+@jitable
+def discount(planner: Planner) -> float:
+    """Where episodes end by themselves, a strong one would only slight the later rewards."""
+    return planner.gamma if planner.status[0]["is_timed"] else max(planner.gamma, MILD_GAMMA)
+
+
 @subroutine
 def back_up(planner: Planner, model: Model, choices: Records, state: int, left: int) -> None:
     """With so many steps `left`."""
     links, first = model.successors.links, state * model.n_actions
     q, upper = planner.timed_q if left else planner.q[state], planner.optimistic_q
-    later, gamma = (left - 1, 1.0 * (left > 1)) if left else (ENDLESS, planner.gamma)
+    later, gamma = (left - 1, 1.0 * (left > 1)) if left else (ENDLESS, discount(planner))
     alpha, weights, usual, usual_ahead = model.totals[0]["concentration"], 0.0, 0.0, 0.0
     for a in range(model.n_actions):
         pair, at, value, ahead = model.pairs[first + a], model.successors.first[first + a], 0.0, 0.0
@@ -132,7 +139,7 @@ def restart_if_stale(planner: Planner, model: Model, choices: Records, has_finis
     is_due = totals["steps"] - status["restarted"] > totals["n_met"]
     if not (has_finished or (is_due and totals["n_tried"] > status["tried_then"])):
         return
-    walk = model.populations[learned_model.GOES_ON].prior[0]["centre"] / (1 - planner.gamma)
+    walk = model.populations[learned_model.GOES_ON].prior[0]["centre"] / (1 - discount(planner))
     for state in model.met[: totals["n_met"]]:
         outlook = planner.outlooks[ENDLESS, state]
         outlook["value"], outlook["ahead"] = min(outlook["value"], walk), 0.0

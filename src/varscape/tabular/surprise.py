@@ -43,5 +43,5 @@ def expected(found: Cell, model: Model, value: float, n: float) -> float:
         hidden *= alpha / (n + alpha)
     else:
         hidden = UNTRIED * (1 + totals["n_met"] * unmet / len(model.met))
-    size = found["size"] + abs(value) * (moves > 0)
+    size = found["size"] + abs(value) * (len(model.met) > 1)
     return float(hidden / (max(moves, totals["n_tried"]) + 1) / (1 + alpha) * size)

@@ -26,7 +26,7 @@ HORIZON_FACTOR = 3  # H over the episodes left: learning can stop early, unlike 
 OPEN_HORIZON_FACTOR = 8  # H over the episodes so far, where the budget is not known
 HEAD_START = 100  # episodes, added to those so far
 STEPS_PER_EPISODE = 1_000  # that count as one where episodes never end
-NOISELESS_SHARE = 0.5  # with fewer noisy pairs, no reward is expected above the best one seen
+NOISELESS_SHARE = 0.05  # with fewer noisy pairs, no reward is expected above the best one seen
 TIE_BREAK = 1e-9  # over n, in place of a bonus of 0, so that the least tried goes first
 # These trade accuracy for time.
 FITTED_PAIRS = 1_000  # more would not sharpen the priors
@@ -177,7 +177,9 @@ def update_bonus(agent: VLMPlus, index: int, uses: float) -> None:
     fitted = model.populations[main]
     prior, share = fitted.prior[0], cell["n"] / n
     if learned_model.moves(model):
-        extra += learned_model.transition_ignorance(model, index, outlooks, agent.planner.gamma)
+        extra += learned_model.transition_ignorance(
+            model, index, outlooks, planner.discount(agent.planner)
+        )
     pair["ignorance"] = share**2 * cell["ignorance"] + extra
     borrowed = population.tries_to_match(cell) - cell["n"] + model.totals[0]["concentration"]
     odds = uses / (n + borrowed)
