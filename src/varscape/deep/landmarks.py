@@ -43,7 +43,9 @@ def create(rng: Generator, interface: Interface) -> Memory:
     statistics[[LOW, HIGH]] = [[np.inf], [-np.inf]]
     memory: Memory = {"inputs": statistics, "laid": np.zeros(2, np.int32)}  # and the steps seen
     if not are_exact(interface):
-        memory["landmarks"] = np.zeros((size, LANDMARKS), np.float32)
+        # Offsets from the first one, and their squares, so that one product gives all distances.
+        memory["landmarks"] = np.zeros((2 * size, LANDMARKS), np.float32)
+        memory["origin"] = np.zeros(size, np.float32)
     if interface.n_inputs > size:
         memory["projection"] = rng.standard_normal((interface.n_inputs, size), np.float32)
     return memory
@@ -68,14 +70,13 @@ def find(memory: Memory, states: Tensor, interface: Interface) -> tuple[Tensor, 
         cells = (states * np.concatenate(places).astype(np.float32)).sum(-1).astype(int)
         return cells, cells < 0
     weights, inputs, (laid, steps) = _weights(memory) ** 2, memory["inputs"], memory["laid"]
-    points, marks = points_of(memory, states), memory["landmarks"]
-    if len(marks) <= FEW_INPUTS:  # XLA fuses this sum, and is slow with a short axis
-        parts = [weights[i] * (points[:, i, None] - marks[i]) ** 2 for i in range(len(marks))]
+    points, marks = points_of(memory, states) - memory["origin"], memory["landmarks"]
+    if len(weights) <= FEW_INPUTS:  # XLA fuses this sum, and is slow with a short axis
+        parts = [weights[i] * (points[:, i, None] - marks[i]) ** 2 for i in range(len(weights))]
         squares = sum(parts[1:], parts[0])
     else:
-        points, marks = points - inputs[MEAN], marks - inputs[MEAN][:, None]
-        squares = weights @ marks**2 - 2 * (points * weights) @ marks
-        squares = abs(squares + (points**2 @ weights)[:, None])
+        factors = xp.hstack([-2 * points * weights, xp.broadcast_to(weights, points.shape)])
+        squares = abs(factors @ marks + (points**2 @ weights)[:, None])
     # With its number in a distance's last bits, one minimum finds both.
     numbers = xp.arange(LANDMARKS, dtype=np.int32)
     squares = xp.where(numbers < laid, squares, np.float32(1e30)).astype(np.float32)
@@ -95,10 +96,13 @@ def laid(memory: Memory, states: Tensor, interface: Interface) -> tuple[Memory, 
     is_new &= count + jnp.arange(2) < LANDMARKS
     places = count + jnp.append(0, is_new[0])
     marks = jnp.asarray(memory["landmarks"])
-    for point, place in zip(points, places, strict=True):  # one past those laid is never seen
-        marks = marks.at[:, place].set(point, mode="drop")
+    origin = jnp.where(count == 0, points[0], memory["origin"])
+    for point, place in zip(points - origin, places, strict=True):
+        # One past those laid is never seen.
+        marks = marks.at[:, place].set(jnp.append(point, point**2), mode="drop")
     counts = memory["laid"] + jnp.append(is_new.sum(), 0)
-    return memory | {"landmarks": marks, "laid": counts}, jnp.where(is_new, places, cells)
+    memory = memory | {"landmarks": marks, "laid": counts, "origin": origin}
+    return memory, jnp.where(is_new, places, cells)
 
 
 def measured(
@@ -114,7 +118,8 @@ def measured(
     mean = jnp.where(steps == 1, here, mean)
     deviation = (there - mean) ** 2
     inputs = [low, high, mean + (there - mean) / (steps + 1), spread + deviation]
-    centre = memory["landmarks"][:, cell] if "landmarks" in memory else here
+    has_marks = "landmarks" in memory
+    centre = memory["landmarks"][: len(here), cell] + memory["origin"] if has_marks else here
     inputs += [step + (there - here) ** 2, within + (here - centre) ** 2]
     inputs += [noise + repeats * (there - earlier) ** 2 / 2]
     inputs += [total + repeats * (deviation + (earlier - mean) ** 2) / 2]
