@@ -17,7 +17,6 @@ USUAL = {
     "tabular": "tabular:run",
     "neural": "neural:run",
     "exploration": "exploration:tabular",
-    "deep-exploration": "exploration:neural",
     "offline": "offline:run",
     "logs": "logs:run",
     "readout": "readout:run",
@@ -38,7 +37,7 @@ USUAL = {
     "offline-scores": "offline:scores",
     "gpu": "neural:gpu",
 }
-BENCHMARKS = USUAL | {"full-studies": "studies:full"}
+BENCHMARKS = USUAL | {"full-studies": "studies:full", "deep-exploration": "exploration:neural"}
 ON_ALL_CORES = ("logs", "readout", "one-step-speed", "studies", "quick", "gpu", "full-studies")
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"

@@ -1,7 +1,7 @@
 """Whether a column that is not among the observations swayed both the actions and the rewards."""
 
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -24,26 +24,53 @@ FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
 
+class Tries(NamedTuple):
+    """Of one action."""
+
+    surplus: Floats  # in each row, over what its chance there would give
+    share: float
+
+
 def check_left_out(data: Dataset, behaviour: Behaviour, errors: Floats) -> None:
     """`errors` are the reward model's. Only columns that no action can change are suspected."""
+    if not (columns := suspected(data)):
+        return
     rows = behaviour.sample()
-    for name, strata in _strata(data, rows):
-        if _confounds(strata, data, behaviour, rows, errors[rows]):
+    units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
+    tries = list(_tries(data, behaviour, rows))
+    for name, strata in _strata(data, columns, rows):
+        if any(_confounds(strata, units, x, errors[rows], len(tries)) for x in tries):
             raise InputError(
                 f"{data.title}: the actions' shares differ by {name}, which could pass for an "
                 "effect of theirs. Give it among the observations (--obs, or a bandit's features)."
             )
 
 
-def _strata(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
-    for name, is_time in suspected(data).items():
-        table = cast(Table, data.table)
+def _tries(data: Dataset, behaviour: Behaviour, rows: Ints) -> Iterator[Tries]:
+    """Of the commonest actions."""
+    actions, given = data.actions[rows], data.propensities
+    chances = behaviour.chances(rows) if given is None else given[rows]
+    for action in np.argsort(-np.bincount(actions))[
+        : min(CHECKED_ACTIONS, len(np.unique(actions)))
+    ]:
+        is_taken = actions == action
+        if given is None:
+            surplus = is_taken - chances[:, action]
+        else:
+            is_open = data.allowed.at(rows)[:, action] if data.allowed else np.ones(len(rows))
+            surplus = is_taken / chances - is_open * (is_taken / chances).sum() / is_open.sum()
+        yield Tries(surplus, float(is_taken.mean()))
+
+
+def _strata(data: Dataset, columns: dict[str, bool], rows: Ints) -> Iterator[tuple[str, Ints]]:
+    table = cast(Table, data.table)
+    for name, is_time in columns.items():
         cells = table.read({"x": Column(name, "text")})["x"].gather(data.source_rows[rows])
         if not is_time:
             codes = _codes(plain_text(cells).fill_null(""))
-            if len(np.unique(codes * len(data.costs) + data.actions[rows])) > codes.max() + 1 or (
-                suspects.names_an_attribute(name)
-            ):  # a rule that was always followed is a copy of the action
+            pairs = np.unique(codes * len(data.costs) + data.actions[rows])
+            # A rule that was always followed is only a copy of the action.
+            if len(pairs) > codes.max() + 1 or suspects.names_an_attribute(name):
                 yield f"'{name}'", codes
             continue
         times = table.times_or_nothing(cells, name).fill_null(0)
@@ -79,34 +106,17 @@ def _codes(cells: pl.Series) -> Ints:
     return np.asarray(cells.rank("dense") - 1, int)
 
 
-def _confounds(
-    strata: Ints, data: Dataset, behaviour: Behaviour, rows: Ints, errors: Floats
-) -> bool:
-    """Whether some action has more than its share of the strata that pay more, or less."""
-    actions, sizes = data.actions[rows], np.bincount(strata)
-    units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
-    chances = behaviour.chances(rows) if data.propensities is None else None
-    checked = np.argsort(-np.bincount(actions))[:CHECKED_ACTIONS]
-    for action in checked:
-        is_taken = actions == action
-        if chances is not None:
-            surplus = is_taken - chances[:, action]
-        else:
-            assert data.propensities is not None
-            is_open = data.allowed.at(rows)[:, action] if data.allowed else np.ones(len(rows))
-            surplus = is_taken / data.propensities[rows]
-            surplus -= is_open * surplus.sum() / is_open.sum()
-        is_counted = sizes * is_taken.mean() > FEWEST_EXPECTED
-        if _unevenness(strata, units, surplus, is_counted) * len(checked) > IMBALANCE_LEVEL:
-            continue
-        along = (np.bincount(strata, surplus) / sizes)[strata]
-        pulls = np.bincount(units, along * errors)
-        biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300))
-        if min(biased, _unevenness(strata, units, errors, is_counted)) < BIAS_LEVEL:
-            return True
-        if along.var() > MOST_EXPLAINED * surplus.var():
-            return True
-    return False
+def _confounds(strata: Ints, units: Ints, tries: Tries, errors: Floats, n_tests: int) -> bool:
+    """Whether an action has more than its share of the strata that may pay more, or less."""
+    sizes, surplus = np.bincount(strata), tries.surplus
+    is_counted = sizes * tries.share > FEWEST_EXPECTED
+    if _unevenness(strata, units, surplus, is_counted) * n_tests > IMBALANCE_LEVEL:
+        return False
+    along = (np.bincount(strata, surplus) / sizes)[strata]
+    pulls = np.bincount(units, along * errors)
+    biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300))
+    is_biased = min(biased, _unevenness(strata, units, errors, is_counted)) < BIAS_LEVEL
+    return bool(is_biased or along.var() > MOST_EXPLAINED * surplus.var())
 
 
 def _unevenness(strata: Ints, units: Ints, values: Floats, is_counted: Bools) -> float:
