@@ -249,3 +249,28 @@ def test_a_cost_of_switching_is_charged_to_the_rule_that_switches():
     log = log.assign(x=episodes % 3, reward=rng.normal(means.ravel()), terminated=steps == 9)
     found = varscape.evaluate("action:1", data=log, obs="x", gamma=1)
     assert 0 < found.low < 3 < found.high < 6
+
+
+def _vouchers(n=1_500):
+    """A gift pays 3, once. It is given at random, and an episode goes on with chance 0.8."""
+    rng = np.random.default_rng(0)
+    steps = np.concatenate([np.arange(x) for x in rng.geometric(0.2, n)])
+    log = pd.DataFrame({"episode": np.cumsum(steps == 0), "step": steps, "x": steps * 0})
+    log["terminated"] = np.roll(steps == 0, -1)
+    is_drawn = pd.Series(rng.random(len(log)) < 0.3)
+    is_open = is_drawn.groupby(log["episode"]).cumsum() - is_drawn == 0
+    log["action"] = np.where(is_drawn & is_open, "gift", "none")
+    log["may"] = np.where(is_open, "gift|none", "none")
+    log["at_once"] = np.where(is_open, "gift", "none")
+    return log.assign(reward=rng.normal(3.0 * (log["action"] == "gift")))
+
+
+def test_a_voucher_counts_only_once():
+    found = varscape.evaluate("column:at_once", data=_vouchers(), obs="x", allowed="may")
+    assert 2.5 < found.low < 3 < found.high < 3.5
+
+
+def test_a_rule_that_reads_the_step_needs_it_as_an_observation():
+    log = _vouchers().assign(late=lambda x: np.where(x["step"] > 3, "gift", "none"))
+    with pytest.raises(varscape.InputError, match="depend on the step"):
+        varscape.evaluate("column:late", data=log, obs="x")

@@ -7,6 +7,7 @@ import numpy as np
 
 from varscape.analysis.estimate import Estimate
 from varscape.core.arrays import Ints
+from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.ope import fqe, overlap, rules, states
 from varscape.ope.evaluation import BEHAVIOUR, UNCONFOUNDED, Evaluation
@@ -23,7 +24,8 @@ FEWEST_TRANSITIONS = 20
 MISFIT = 0.4  # of a gain over the behaviour
 DEPENDENCE = 0.4  # of the variance, added because each fold also teaches the others' twins
 WITH_PAST = (
-    "What comes next depends on the step or on earlier steps too, so the estimate uses them."
+    "What comes next depends on the step, on earlier steps or on what is allowed too, so the "
+    "estimate uses them."
 )
 OUT_OF_FOLD = (
     "The policy learned from this log, so it is judged on episodes that it was not taught."
@@ -44,7 +46,13 @@ def evaluate(
 
     def valued(contender: Contender) -> Valued:
         if not isinstance(contender, Policy):
-            return Valued.of(log, rules.choices_of(contender, log.data), behaviour)
+            choices = rules.choices_of(contender, log.data)
+            if states.follows_step(choices, log.data, log.basis):
+                raise InputError(
+                    f"The actions of {rules.name_of(contender)} depend on the step. Give the step, "
+                    "or whatever else the rule reads, among the observations."
+                )
+            return Valued.of(log, choices, behaviour)
         own = Valued.of(log, logged_choices(contender, log.data), behaviour)
         if overlap.overlaps(contender, whole, overlaps) and (twins := out_of_fold(contender, log)):
             notes[:] = [OUT_OF_FOLD]

@@ -62,7 +62,7 @@ class SequentialLog:
         seen, basis = _with_basis(data, gamma, rng)
         log = blind = cls._of(data, gamma, folds, seen, basis, rng)
         has_frailty = _has_frailty(data, basis, gamma, seed)
-        if (full := (timed := states.with_step(data))) is not data:
+        if (full := (timed := states.with_step(states.with_allowed(data)))) is not data:
             seen, basis = _with_basis(timed, gamma, rng)
         for lag in range(1, states.MOST_LAG + 1):
             if states.action_tells(timed, basis, lag):

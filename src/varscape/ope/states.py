@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from varscape.core.arrays import Bools, Floats
+from varscape.core.arrays import Array, Bools, Floats
 from varscape.core.jit import compiled
 from varscape.data.dataset import Dataset, Feature
 from varscape.ope.basis import Basis, products, times
@@ -18,6 +18,7 @@ HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
 SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
 MOST_LAG, LAG_SHARE = 3, 0.02  # steps; and the share of variance from which an action counts
+STEP_SHARE = 0.05  # of the variance of a rule's actions
 FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
 BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
 
@@ -55,6 +56,27 @@ def without_lone_endings(data: Dataset) -> Dataset:
     is_kept = np.ones(len(data), bool)
     is_kept[endings[np.diff(due, prepend=0) > 0]] = False
     return data.excerpt(is_kept)
+
+
+def with_allowed(data: Dataset) -> Dataset:
+    """What may be done is part of the state: a voucher that is spent stays spent."""
+    if not data.allowed:
+        return data
+    sets = data.allowed.sets[np.unique(data.allowed.codes)]
+    varying = np.flatnonzero(sets.any(axis=0) & ~sets.all(axis=0))[:MOST_LABELS]
+    if not len(varying):
+        return data
+    here = data.allowed.sets[:, varying][data.allowed.codes].astype(float)
+    return _widened(data, here, here[np.arange(len(data)) + ~data.last])
+
+
+def follows_step(choices: Array, data: Dataset, basis: Basis) -> bool:
+    """Whether a rule's actions depend on the step, beyond what the state says."""
+    taken = choices[:, None] == np.unique(choices) if choices.ndim == 1 else choices
+    # Each is measured from the state alone, since the logged action has no part in a rule.
+    alike = replace(data, actions=np.zeros(len(data), int))
+    steps = np.column_stack([data.steps, np.log1p(data.steps)])
+    return bool(_foretells(steps, taken[:, :MOST_LABELS] + 0.0, STEP_SHARE, alike, basis).any())
 
 
 def with_step(data: Dataset) -> Dataset:
