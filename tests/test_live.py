@@ -344,3 +344,8 @@ def test_a_fixed_fee_does_not_make_another_actions_first_zeros_sure():
             action = bandit.act()
             bandit.record(action, 1 if action == "fee" else 10 * (rng.random() < 0.2))
         assert bandit.beliefs()["n"][1] > 15  # after 15 zeros, a chance of 0.2 is unlikely
+
+
+def test_the_column_of_allowed_actions_may_have_a_capital():
+    chosen = varscape.make_bandit(["a", "b"]).choose(pd.DataFrame({"Allowed": ["b"] * 30}))
+    assert set(chosen["action"]) == {"b"}

@@ -45,9 +45,10 @@ class Logged(NamedTuple):
 def read_cases(
     source: TableSource, terms: Terms, keep: str | Sequence[str], reading: Reading
 ) -> Cases:
-    if isinstance(source, pd.DataFrame):
-        sets = source["allowed"].map(_as_one_cell) if "allowed" in source else ""
-        source = source.assign(allowed=sets)  # so that it has a column, even with no features
+    if isinstance(source, pd.DataFrame) and "allowed" in source:
+        source = source.assign(allowed=source["allowed"].map(_as_one_cell))
+    elif isinstance(source, pd.DataFrame) and source.columns.empty:
+        source = source.assign(allowed="")  # a table needs a column
     table = Table(source, list(terms.features), reading)
     copied = table.matching(split_names(keep))
     columns = {"any": Column(table.columns[0], "text")} | {
