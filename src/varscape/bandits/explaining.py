@@ -170,8 +170,7 @@ def _with_allowed(data: Dataset) -> tuple[Floats, tuple[Feature, ...]]:
     """The observations, and a column for each common action that only some may get."""
     if not data.allowed:
         return data.observations, data.features
-    sets, labels = data.allowed.sets, data.action_space.labels
-    varying = np.flatnonzero(sets.any(axis=0) & ~sets.all(axis=0))
+    sets, varying, labels = data.allowed.sets, data.allowed.varying, data.action_space.labels
     common = varying[np.argsort(-np.bincount(data.actions, minlength=len(labels))[varying])]
     barred = ~sets[:, common[:MOST_ACTIONS]][data.allowed.codes]
     flags = (Feature(str(labels[x]), ("allowed",)) for x in common[:MOST_ACTIONS])

@@ -37,6 +37,12 @@ class Allowed(NamedTuple):
     def at(self, rows: Ints | slice) -> Bools:
         return self.sets[self.codes[rows]]
 
+    @property
+    def varying(self) -> Ints:
+        """The actions that only some rows may get."""
+        sets = self.sets[np.unique(self.codes)]
+        return np.flatnonzero(sets.any(axis=0) & ~sets.all(axis=0))
+
 
 def allowed_set(cell: object, position: Positions, n_actions: int) -> Bools:
     """From labels, or their text. Empty text allows all, and new labels are passed over."""

@@ -60,11 +60,7 @@ def without_lone_endings(data: Dataset) -> Dataset:
 
 def with_allowed(data: Dataset) -> Dataset:
     """What may be done is part of the state: a voucher that is spent stays spent."""
-    if not data.allowed:
-        return data
-    sets = data.allowed.sets[np.unique(data.allowed.codes)]
-    varying = np.flatnonzero(sets.any(axis=0) & ~sets.all(axis=0))[:MOST_LABELS]
-    if not len(varying):
+    if not data.allowed or not len(varying := data.allowed.varying[:MOST_LABELS]):
         return data
     here = data.allowed.sets[:, varying][data.allowed.codes].astype(float)
     return _widened(data, here, here[np.arange(len(data)) + ~data.last])
@@ -91,10 +87,7 @@ def with_step(data: Dataset) -> Dataset:
 
 def action_tells(data: Dataset, basis: Basis, lag: int) -> bool:
     """Whether the one so many steps back clearly does, as with a late delivery or a switch."""
-    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_LABELS]
-    here, there = (x[:, numbers] for x in (data.observations, data.next_observations))
-    later = _standard(np.where(data.terminated[:, None], here, there))
-    outcomes = np.column_stack([data.rewards, data.terminated, later])
+    outcomes = np.column_stack([data.rewards, data.terminated, _readings(data)[1]])
     past = (_earlier(data, lag)[:, 1:, None] * _earlier(data, 0)[:, None]).reshape(len(data), -1)
     return bool(_foretells(past, outcomes, LAG_SHARE, data, basis).any())
 
@@ -116,18 +109,23 @@ def with_past(data: Dataset, basis: Basis) -> Dataset:
     facts = np.column_stack([np.ones(len(data)), rewards, _taken(data)])
     past, outcomes = _averages(facts, data), np.column_stack([data.rewards, data.terminated])
     is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
-    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_LABELS]
-    if numbers:  # an observation that is a noisy reading is improved on by the earlier ones
-        here, there = (x[:, numbers] for x in (data.observations, data.next_observations))
-        readings = _averages(_standard(here), data, RATES[1:])
-        later = _standard(np.where(data.terminated[:, None], here, there))
+    here, later = _readings(data)
+    if here.size:  # an observation that is a noisy reading is improved on by the earlier ones
+        readings = _averages(here, data, RATES[1:])
         is_blurred = _foretells(readings[0], later, BLURRED_SHARE, data, basis)
         if is_blurred.any():
             kept = np.flatnonzero(is_blurred)[:MOST_READINGS]
-            readings = readings.reshape(2, len(data), -1, len(numbers))[..., kept]
+            readings = readings.reshape(2, len(data), -1, here.shape[1])[..., kept]
             past = np.concatenate([past, readings.reshape(2, len(data), -1)], axis=2)
             is_telling = np.True_
     return _widened(data, *past) if is_telling else data
+
+
+def _readings(data: Dataset) -> tuple[Floats, Floats]:
+    """The observations that are numbers, standardised: before each step, and after it."""
+    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_LABELS]
+    here, there = (x[:, numbers] for x in (data.observations, data.next_observations))
+    return _standard(here), _standard(np.where(data.terminated[:, None], here, there))
 
 
 def _standard(table: Floats) -> Floats:
