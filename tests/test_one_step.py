@@ -358,3 +358,16 @@ def test_rules_are_not_misled_by_a_code_for_never_or_by_who_is_eligible():
         "c": "c is allowed",
     }
     assert rules.loc["c", "gain"] == 0
+
+
+def test_a_long_tail_that_sways_actions_and_rewards_is_not_credited_to_an_action(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = made(0, nothing(2)).rows[OBS].assign(x=lambda d: rng.lognormal(3, 1, len(d)))
+    worth = rows["x"] / 10 * np.where(rows["segment"] == rows["segment"][0], 2, 1)
+    actions = ((rows["x"] > 30) ^ (rng.random(len(rows)) < 0.1)).astype(int)
+    rewards = worth - 0.3 * actions + rng.normal(size=len(rows))
+    policy = fit(rows.assign(action=actions, reward=rewards), tmp_path / "policy")
+    found, is_large = varscape.load_policy(tmp_path / "policy").predict(rows), rows["x"] > 250
+    assert found["action"].mean() < 0.05
+    assert (found["value"] / worth)[is_large].median() == pytest.approx(1, abs=0.1)
+    assert (exported(policy, rows, tmp_path) == found["action"]).all()

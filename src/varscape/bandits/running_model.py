@@ -16,7 +16,7 @@ from varscape.core.arrays import Floats
 from varscape.policy.encoding import Encoding
 from varscape.rewards import folds, linear
 from varscape.rewards.cross_fitting import FEWEST_ROWS
-from varscape.rewards.examples import Examples, Target
+from varscape.rewards.examples import Examples, reach_of
 from varscape.rewards.ignorance import Features
 from varscape.rewards.members import Member
 from varscape.rewards.model import Means
@@ -85,7 +85,8 @@ class RunningModel:
             self._encoding, self._built = encoding_of(outcomes.contexts, problem.is_label), count
             self._networks, self._grown = [], 0
         rows, sizes = self._encoding.rows(outcomes.contexts), self._encoding.sizes
-        examples = Examples(rows, sizes, outcomes.actions, outcomes.rewards, mix, problem.traits)
+        seen = rows, sizes, outcomes.actions, outcomes.rewards
+        examples = Examples(*seen, mix, problem.traits, reach_of(rows, sizes))
         can_learn = (
             count >= FEWEST_ROWS
             and np.ptp(outcomes.rewards)
@@ -103,10 +104,7 @@ class RunningModel:
 
     def _trained(self, examples: Examples, new: int) -> list[Member]:
         """They go on from where they were."""
-        target, rows = (
-            Target.of(examples.rewards, folds.SQUARE_ROOT),
-            np.arange(len(examples.rewards)),
-        )
+        target, rows = examples.target(folds.SQUARE_ROOT), np.arange(len(examples.rewards))
         most = MOST_STEPS
         if not self._networks:
             widths = CLOSE_WIDTH, LOOSE_WIDTH
@@ -119,7 +117,7 @@ class RunningModel:
             self._networks, (close, min(LOOSE_PASSES * new // BATCH, most)), strict=True
         ):
             network.train(examples, target, [rows], int(steps) + 1)
-        return [network.member(target) for network in self._networks]
+        return [network.member(examples, target) for network in self._networks]
 
     def _boosted(self, examples: Examples) -> Member | None:
         count = len(examples.rewards)
@@ -127,7 +125,7 @@ class RunningModel:
             return self._members[2] if examples.varies else None
         self._grown = self._seen + int((TREE_GROWTH - 1) * count)
         examples = examples.subset(self._rng.permutation(count))
-        binned, target = Binned.of(examples), Target.of(examples.rewards)
+        binned, target = Binned.of(examples), examples.target()
         if count > SEARCH_GROWTH * self._searched:
             held = [np.arange(count) % folds.FOLDS == 0]
             self._searched, self._trees = (
@@ -144,7 +142,7 @@ class RunningModel:
         earlier = self._members[3]
         is_alike = earlier and earlier.arrays["w0"].shape[1] == examples.n_inputs
         return linear.fit(
-            examples, Target.of(examples.rewards, folds.SQUARE_ROOT), earlier if is_alike else None
+            examples, examples.target(folds.SQUARE_ROOT), earlier if is_alike else None
         )
 
     def _predictions(self, states: Floats) -> list[Floats]:

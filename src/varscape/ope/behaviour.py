@@ -20,6 +20,7 @@ from varscape.rewards import folds as fitting
 from varscape.rewards.cross_fitting import FEWEST_ROWS
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import Folded, out_of_fold
+from varscape.rewards.members import REACH
 from varscape.rewards.trees import MOST_ACTIONS
 
 MOST_ROWS, MOST_ENTRIES = 100_000, 10_000_000  # that it learns from; and rows × actions to check
@@ -64,7 +65,7 @@ class Behaviour:
             np.repeat([1.0, 0.0], len(rows)),
         )
         twice = np.tile(rows, 2)
-        contrast = examples.subset(twice)._replace(actions=actions, rewards=is_logged)
+        contrast = examples.subset(twice)._replace(actions=actions, rewards=is_logged, reach=REACH)
         learners = [fitting.trees] * (examples.n_actions <= MOST_ACTIONS) + [
             fitting.networks
         ] * closely

@@ -72,15 +72,15 @@ class OneStepLog:
             _check_propensities(data, chances, behaviour)
         elif not data.about.get("is_live"):
             check_calendar(data, behaviour)
-        log = cls(
-            data, encoding, CrossFit.of(examples, folds, rng), behaviour, behaviour.tried(chances)
-        )
+        habits = behaviour.chances if behaviour.members else None
+        rewards = CrossFit.of(examples, folds, habits, rng)
+        log = cls(data, encoding, rewards, behaviour, behaviour.tried(chances))
         if levels := data.allowed and SetLevels.of(
             data.allowed, data.actions, data.rewards - log.fitted
         ):
             log = replace(log, set_levels=levels)
             examples = examples._replace(rewards=examples.rewards - log._levels)
-            log = replace(log, rewards=CrossFit.of(examples, folds, rng))
+            log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour, data.rewards - log.fitted)
         if chances is None or not log._is_confounded(chances):
             return log

@@ -9,7 +9,7 @@ from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.one_step_policy import OneStepPolicy
 from varscape.policy.onnx_graph import Graph
 from varscape.policy.protocol import Policy
-from varscape.rewards.members import REACH, Member
+from varscape.rewards.members import Member
 
 ALLOWED = "allowed"
 
@@ -50,7 +50,8 @@ def _means(op: Graph, policy: OneStepPolicy, states: str) -> str:
 
 def _outputs(op: Graph, member: Member, states: str) -> str:
     if not member.has_trees:
-        clipped = op("Clip", states, np.float32(-REACH), np.float32(REACH))
+        reach = np.asarray(member.reach, np.float32)
+        clipped = op("Min", op("Max", states, np.asarray(-reach)), reach)
         return op("ReduceMean", _forward(op, member.arrays, clipped), [0], keepdims=0)
     columns, thresholds, leaves = (member.arrays[x] for x in ("columns", "thresholds", "leaves"))
     answers = op("Greater", op("Gather", states, columns, axis=1), thresholds)

@@ -14,13 +14,15 @@ from varscape.rewards import ignorance, linear
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
-from varscape.rewards.stacking import Stack, fit_stack, parts_of
+from varscape.rewards.stacking import Stack, controls_of, fit_stack, parts_of
 
 FEWEST_ROWS = 20  # with fewer, only the actions' means are learned
 MOST_STACKED_ROWS = 1_000_000
 MOST_FEATURES = 31
 PRIOR_ROWS = 4  # each action's noise is shrunk towards all actions', as if by so many rows
 UNKNOWN_SHARE = 0.05  # of the noise's variance: what the members may have missed, at the least
+
+Chances = Callable[[Ints], Floats]  # for these rows, the log's chance of each action
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,26 @@ class CrossFit:
     folds: Ints
     members: list[Folded]
     parts: Floats  # of each row's out-of-fold predictions, as `parts_of` has them
+    controls: Floats | None  # as `controls_of` has them, if the actions depend on the case
     is_personal: bool = True  # or else every case ranks the actions alike
     is_fair: Bools | None = None  # the rows that weigh the members and set the levels, if not all
 
     @classmethod
-    def of(cls, examples: Examples, folds: Ints, rng: Generator) -> "CrossFit":
+    def of(
+        cls, examples: Examples, folds: Ints, chances: Chances | None, rng: Generator
+    ) -> "CrossFit":
         members, mix = _members(examples, folds, rng), examples.mix
 
-        def parts(fold: int, rows: Ints) -> Floats:
+        def columns(fold: int, rows: Ints) -> Floats:
             states = examples.states(examples.rows[rows])
             predictions = [member.folds[fold](states) for member in members]
-            return parts_of(predictions, examples.actions[rows], mix).astype(np.float32)
+            found = [parts_of(predictions, examples.actions[rows], mix)]
+            found += [controls_of(predictions, chances(rows), mix)] if chances else []
+            return np.hstack(found, dtype=np.float32)
 
-        return cls(examples, folds, members, out_of_fold(parts, folds, examples.width))
+        found = out_of_fold(columns, folds, examples.width)
+        parts, controls = np.hsplit(found, [2 * len(members)])
+        return cls(examples, folds, members, parts, controls if chances else None)
 
     @cached_property
     def means(self) -> Means:
@@ -100,7 +109,8 @@ class CrossFit:
         rows = rows if self.is_fair is None else rows[self.is_fair[rows]]
         data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
-        return fit_stack(*seen, data.mix, data.traits is not None, self.is_personal)
+        controls = None if self.controls is None else self.controls[rows].astype(float)
+        return fit_stack(*seen, data.mix, data.traits is not None, self.is_personal, controls)
 
 
 def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:

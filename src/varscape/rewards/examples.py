@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.data.outliers import tame
 from varscape.deep.networks import expanded
-from varscape.rewards.members import chances
+from varscape.rewards.members import REACH, chances, within
 
 USUAL_SHARE = 0.3  # of rewards at their least value, from which the others count as rare events
 TAMED_SHARE = 0.005  # of the rewards are clipped at each end, for the members' sake alone
+FAR = 3.0  # standard deviations; a case that is farther out may have a reward as much farther
 
 
 class Examples(NamedTuple):
@@ -21,6 +23,7 @@ class Examples(NamedTuple):
     rewards: Floats
     mix: Floats  # the actions' shares of the whole log
     traits: Floats | None = None  # actions × their own standardised features
+    reach: Floats | float = REACH
 
     @classmethod
     def of(
@@ -33,7 +36,9 @@ class Examples(NamedTuple):
         traits: Floats | None,
     ) -> "Examples":
         mix = np.bincount(actions, minlength=count) / max(len(actions), 1)
-        return cls(rows, sizes, actions, rewards, mix.astype(np.float32), traits)
+        return cls(
+            rows, sizes, actions, rewards, mix.astype(np.float32), traits, reach_of(rows, sizes)
+        )
 
     @property
     def n_actions(self) -> int:
@@ -54,9 +59,28 @@ class Examples(NamedTuple):
     def states(self, rows: Floats) -> Floats:
         return np.asarray(expanded(rows, self.sizes))
 
+    def target(self, power: float = 1.0) -> "Target":
+        """The large rewards of a long-tailed input, such as past spending, are no outliers."""
+        stretch = np.ones(len(self.rewards), np.float32)
+        if isinstance(self.reach, np.ndarray):
+            firsts = np.cumsum([0, *np.maximum(self.sizes, 1)])[:-1]
+            for column, reach in zip(self.rows.T, self.reach[firsts], strict=True):
+                if reach > REACH:
+                    np.maximum(stretch, abs(within(column, reach)) / FAR, out=stretch)
+        return Target.of(self.rewards, power, stretch)
+
     def subset(self, which: Ints | Bools | slice) -> "Examples":
         rows, actions, rewards = self.rows[which], self.actions[which], self.rewards[which]
         return self._replace(rows=rows, actions=actions, rewards=rewards)
+
+
+def reach_of(rows: Floats, sizes: tuple[int, ...]) -> Floats | float:
+    """For each input: to the end of a long tail, but not to a wild cell or a rare flag."""
+    reach = np.full(len(sizes), REACH, np.float32)
+    for i, column in enumerate(rows.T):
+        if not sizes[i] and len(np.unique(column[abs(column) > REACH])) > 1:
+            reach[i] = abs(tame(column)).max(initial=REACH)
+    return reach.repeat(np.maximum(sizes, 1)) if (reach > REACH).any() else REACH
 
 
 class Target(NamedTuple):
@@ -67,13 +91,14 @@ class Target(NamedTuple):
     scale: float  # from its units back to the rewards'
 
     @classmethod
-    def of(cls, rewards: Floats, power: float = 1.0) -> "Target":
+    def of(cls, rewards: Floats, power: float, stretch: Floats) -> "Target":
         """A `power` below 1 attends more to whether a rare reward came than to its size."""
         excess = rewards - rewards.min()
         paid = excess[excess > 0]
         if len(paid) and (len(paid) <= (1 - USUAL_SHARE) * len(rewards) or not np.ptp(paid)):
             return cls.of_sizes(excess, power)
-        tamed = rewards.clip(*np.quantile(rewards, [TAMED_SHARE, 1 - TAMED_SHARE]))
+        low, middle, high = np.quantile(rewards, [TAMED_SHARE, 0.5, 1 - TAMED_SHARE])
+        tamed = (rewards - middle).clip((low - middle) * stretch, (high - middle) * stretch)
         scale = float(tamed.std()) or 1.0
         return cls(((tamed - tamed.mean()) / scale).astype(np.float32), False, scale)
 

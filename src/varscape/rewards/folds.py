@@ -54,7 +54,7 @@ def side_by_side(
 
 
 def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
-    target, count = Target.of(examples.rewards, SQUARE_ROOT), int(folds.max()) + 1
+    target, count = examples.target(SQUARE_ROOT), int(folds.max()) + 1
     learner = Networks(examples, target.start, count, WIDTH // (1 + (len(folds) < FEW_ROWS)), rng)
     seen = [np.flatnonzero(folds != fold) for fold in range(count)]
     judged = [np.flatnonzero(folds == fold)[: MOST_JUDGED_ROWS // count] for fold in range(count)]
@@ -63,7 +63,8 @@ def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
         total = 0.0
         for fold, rows in enumerate(judged):
             for part in np.array_split(rows, len(rows) * examples.n_inputs // 2**22 + 1):
-                features = hidden(member.arrays, fold, examples.states(examples.rows[part]))
+                states = examples.states(examples.rows[part])
+                features = hidden(member.arrays, fold, states, member.reach)
                 last = (
                     np.asarray(member.arrays[x][fold]).T[examples.actions[part]]
                     for x in ("w2", "b2")
@@ -80,11 +81,11 @@ def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
         * WIDTH
         // max(examples.n_inputs, 4 * WIDTH)
     )
-    best = learner.member(target)
+    best = learner.member(examples, target)
     least, best_at = loss(best), 0
     while learner.steps < min(max(most, 200), 2 * best_at + 100, 3 * MOST_STEPS):
         learner.train(examples, target, seen, max(FIRST_STEPS, learner.steps // 4))
-        if (found := loss(member := learner.member(target))) < least:
+        if (found := loss(member := learner.member(examples, target))) < least:
             best, least, best_at = member, found, learner.steps
     return Folded(best, [best.copy(fold) for fold in range(count)])
 
@@ -93,10 +94,8 @@ def trees(examples: Examples, folds: Ints, rng: Generator, sizes: bool = False) 
     """If the rewards are `sizes`, such as squared errors, one fold says when to stop."""
     rows = rng.permutation(len(folds))[:MOST_ROWS]
     examples, folds = examples.subset(rows), folds[rows]
-    binned, target = (
-        Binned.of(examples),
-        (Target.of_sizes if sizes else Target.of)(examples.rewards),
-    )
+    binned = Binned.of(examples)
+    target = Target.of_sizes(examples.rewards) if sizes else examples.target()
     held = [folds == fold for fold in range(1 if sizes else int(folds.max()) + 1)]
     learners, best = boosted(binned, target, held, MOST_TREES, rng)
     members = [learner.member(best) for learner in learners]
@@ -132,7 +131,7 @@ def boosted(
 def lines(examples: Examples, folds: Ints, rng: Generator) -> Folded:
     rows = rng.permutation(len(folds))[:MOST_ROWS]
     examples, folds = examples.subset(rows), folds[rows]
-    target = Target.of(examples.rewards, SQUARE_ROOT)
+    target = examples.target(SQUARE_ROOT)
     seen = [folds != fold for fold in range(int(folds.max()) + 1)]
     members = [
         linear.fit(examples.subset(x), target._replace(values=target.values[x])) for x in seen

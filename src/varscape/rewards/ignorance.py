@@ -10,7 +10,7 @@ import numpy as np
 
 from varscape.core.arrays import Floats, Ints
 from varscape.deep.networks import Net
-from varscape.rewards.members import REACH, hidden
+from varscape.rewards.members import hidden, within
 
 MOST_ENTRIES = 4_000_000  # actions × features²
 FEWEST_HIDDEN, MOST_HIDDEN = 8, 48
@@ -74,7 +74,7 @@ def _main_axes(raw: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def _raw(net: Net, states: Floats) -> Floats:
-    inputs = np.minimum(np.maximum(states[:, :MOST_INPUTS], -REACH), REACH)
+    inputs = within(states[:, :MOST_INPUTS])
     return np.concatenate([inputs, hidden(net, 0, states)], axis=1) if net else inputs
 
 

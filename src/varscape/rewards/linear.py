@@ -5,7 +5,7 @@ import numpy as np
 from varscape.core.arrays import Floats, Ints
 from varscape.deep.networks import Net
 from varscape.rewards.examples import Examples, Target
-from varscape.rewards.members import REACH, Member, chances
+from varscape.rewards.members import Member, chances, within
 
 MOST_WORK = 50_000_000  # actions × inputs³; beyond it, the networks stand in
 PRIORS = np.logspace(-7, 4, 23)  # a slope's variance, over the noise's
@@ -18,7 +18,7 @@ def fit(examples: Examples, target: Target, earlier: Member | None = None) -> Me
     member = earlier if earlier and earlier.is_chance and target.is_chance else None
     for _ in range(NEWTON_STEPS if target.is_chance and not member else 1):
         products, counts = _products(examples, target, member)
-        member = Member(_solved(products, counts), target.is_chance, target.scale)
+        member = Member(_solved(products, counts), target.is_chance, target.scale, examples.reach)
     assert member
     return member
 
@@ -29,7 +29,7 @@ def _products(examples: Examples, target: Target, member: Member | None) -> tupl
     for action, own in enumerate(by_action(examples.actions, examples.n_actions)):
         for rows in np.array_split(own, len(own) // ROWS_AT_ONCE + 1):
             table = np.ones((len(rows), examples.n_inputs + 2))
-            table[:, 1:-1] = examples.states(examples.rows[rows]).clip(-REACH, REACH)
+            table[:, 1:-1] = within(examples.states(examples.rows[rows]), examples.reach)
             table[:, -1] = target.values[rows]
             if target.is_chance:
                 logits = np.full(len(rows), target.start)

@@ -9,7 +9,7 @@ from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
 from varscape.deep.networks import Net
 
-REACH = 4.0  # standard deviations; networks see nothing as farther, and trees need no limit
+REACH = 4.0  # standard deviations; networks see no input as farther, but for one with a long tail
 MOST_LOGIT = 30.0
 BLOCK, CACHED_ROWS = 128, 512  # rows that go through each tree, and each network, together
 
@@ -20,6 +20,7 @@ class Member(NamedTuple):
     arrays: Net
     is_chance: bool
     scale: float
+    reach: Floats | float = REACH  # of each input; trees need no limit
 
     @property
     def has_trees(self) -> bool:
@@ -38,7 +39,7 @@ class Member(NamedTuple):
         last, count = len(net) // 2 - 1, len(net["w0"])
         weights, biases = np.asarray(net[f"w{last}"]), np.asarray(net[f"b{last}"])
         total = np.empty((len(states), weights.shape[2]), np.float32)
-        total[:] = biases.sum(axis=0)
+        total[:], states = biases.sum(axis=0), within(states, self.reach)
         # All copies at once make fewer calls, and one at a time fits the cache.
         step = count if len(states) * count <= CACHED_ROWS else 1
         for first, start in product(range(0, count, step), range(0, len(states), CACHED_ROWS)):
@@ -50,13 +51,16 @@ class Member(NamedTuple):
         return self._replace(arrays={k: x[number : number + 1] for k, x in self.arrays.items()})
 
 
-def hidden(net: Net, copy: int, states: Floats) -> Floats:
+def within(states: Floats, reach: Floats | float = REACH) -> Floats:
+    return np.asarray(np.minimum(np.maximum(states, -reach), reach))
+
+
+def hidden(net: Net, copy: int, states: Floats, reach: Floats | float = REACH) -> Floats:
     """What one network's last layer sees."""
-    return np.asarray(_layers(net, slice(copy, copy + 1), states)[0])
+    return np.asarray(_layers(net, slice(copy, copy + 1), within(states, reach))[0])
 
 
-def _layers(net: Net, copies: slice, states: Floats) -> Floats:
-    x = np.minimum(np.maximum(states, -REACH), REACH)
+def _layers(net: Net, copies: slice, x: Floats) -> Floats:
     for i in range(len(net) // 2 - 1):
         x = rectified(x @ np.asarray(net[f"w{i}"][copies]), np.asarray(net[f"b{i}"][copies]))
     return x

@@ -68,7 +68,7 @@ class RewardModel:
         """Its numbers for JSON, and its tree of arrays."""
         named = {str(i): member for i, member in enumerate(self.means.members)}
         named |= {"noise": self.noise.scaling} if self.noise.scaling else {}
-        links = {name: member[1:] for name, member in named.items()}
+        links = {k: (x.is_chance, x.scale, np.asarray(x.reach).tolist()) for k, x in named.items()}
         arrays: dict[str, object] = {"members": {name: x.arrays for name, x in named.items()}}
         arrays |= {"stack": self.means.stack._asdict(), "features": self.features._asdict()}
         arrays |= {"variances": self.noise.variances, "covariances": self.covariances}
@@ -76,7 +76,12 @@ class RewardModel:
 
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "RewardModel":
-        named = {k: Member(arrays["members"][k], *link) for k, link in about["links"].items()}
+        named = {
+            k: Member(
+                arrays["members"][k], is_chance, scale, *(np.array(x, np.float32) for x in reach)
+            )
+            for k, (is_chance, scale, *reach) in about["links"].items()
+        }
         noise = Noise(arrays["variances"], named.pop("noise", None), about["two_values"])
         means = Means(list(named.values()), Stack(**arrays["stack"]))
         features = Features(**{"net": {}} | arrays["features"])

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
 from varscape.rewards.examples import Examples, Target
-from varscape.rewards.members import REACH, Member, chances, rectified
+from varscape.rewards.members import Member, chances, rectified, within
 
 BATCH, NUMBERS_AT_ONCE = 128, 2**17
 RATE, DECAY, WARM_UP = 0.01, 0.1, 50
@@ -64,13 +64,13 @@ class Networks:
             rate, recent = RATE * min(self.steps / WARM_UP, 1), max(RECENT_SHARE * self.steps, 1)
             _adam(self._state, rate, self.steps, 1 / min(recent, steps))
 
-    def member(self, target: Target) -> Member:
+    def member(self, examples: Examples, target: Target) -> Member:
         first, second, shared, own = self._averages
         last = (self._own * own + self.traits @ shared).mT
         arrays = {}
         for i, layer in enumerate((first, second, last)):
             arrays[f"w{i}"], arrays[f"b{i}"] = layer[:, :-1].copy(), layer[:, -1:].copy()
-        return Member(dict(arrays), target.is_chance, target.scale)
+        return Member(dict(arrays), target.is_chance, target.scale, examples.reach)
 
     def _backpropagate(
         self, states: Floats, actions: Ints, values: Floats, is_chance: bool
@@ -96,7 +96,7 @@ class Networks:
 def _batches(examples: Examples, picks: Ints) -> Iterator[tuple[Ints, Floats]]:
     """Several steps' states are made at once."""
     for part in np.array_split(picks, picks.size * examples.n_inputs // NUMBERS_AT_ONCE + 1):
-        states = examples.states(examples.rows[part.ravel()]).clip(-REACH, REACH)
+        states = within(examples.states(examples.rows[part.ravel()]), examples.reach)
         yield from zip(part, states.reshape(*part.shape, examples.n_inputs), strict=True)
 
 

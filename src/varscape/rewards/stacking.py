@@ -12,7 +12,8 @@ from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
 
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
-TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
+TAMED_SHARE = 0.001  # of the errors are clipped at each end, for the weights alone
+CONTROLLED_ACTIONS, CONTROLS_PRIOR = 8, 0.002
 SWEEPS = 2_000
 
 
@@ -53,6 +54,13 @@ def parts_of(predictions: list[Floats], actions: Ints, mix: Floats) -> Floats:
     return np.column_stack([np.zeros((len(actions), 0)), *common, *np.subtract(own, common)])
 
 
+def controls_of(predictions: list[Floats], chances: Floats, mix: Floats) -> Floats:
+    """What the log's `chances` lead one to expect of a row's action: which it is, if it is a
+    common one, and its departure by each member."""
+    departures = [np.vecdot(values, chances - mix) for values in predictions if values.shape[1] > 1]
+    return np.column_stack([*departures, chances[:, np.argsort(-mix)[:CONTROLLED_ACTIONS]]])
+
+
 def fit_stack(
     parts: Floats,
     actions: Ints,
@@ -60,20 +68,41 @@ def fit_stack(
     mix: Floats,
     by_traits: bool,
     personal: bool = True,
+    controls: Floats | None = None,
 ) -> Stack:
-    """Unless actions are known `by_traits`, members get no credit for knowing their levels."""
+    """Unless actions are known `by_traits`, members get no credit for knowing their levels.
+
+    Nor do actions get any for what the `controls` explain, which is the worth of the cases that
+    tend to get them (Robinson 1988).
+    """
     members, groups = parts.shape[1] // 2, actions * (not by_traits)
-    tamed = rewards.clip(*np.quantile(rewards, [TAMED_SHARE, 1 - TAMED_SHARE]))
-    tamed = tamed if np.ptp(tamed) else rewards
-    table = np.column_stack([_centred(column, groups) for column in (*parts.T, tamed)])
+    table = _centred_columns(np.column_stack([parts, rewards]), groups)
+    if controls is not None:
+        slopes = _slopes(centred := _centred_columns(controls, groups), controls, table)
+        table -= centred @ slopes
+    errors = table @ np.append(-_weights(table.T @ table, 2 * members, len(table)), 1)
+    if np.ptp(np.quantile(rewards, shares := [TAMED_SHARE, 1 - TAMED_SHARE])):
+        table[:, -1] += errors.clip(*np.quantile(errors, shares)) - errors
     products = table.T @ table
     weights = _weights(products, 2 * members, len(table))
     departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
     evidence = (departures @ departures) ** 2 / (((departures * errors) ** 2).sum() + 1e-300)
     trust = max(1 - LEAST_EVIDENCE / (evidence + 1e-300), 0) * personal
     weights = trust * weights + (1 - trust) * _weights(products, members, len(table))
-    levels = levels_of(rewards - parts @ weights, actions, len(mix))
-    return Stack(levels, weights[:members], weights[members:], mix)
+    left = rewards - parts @ weights
+    if controls is not None:
+        left -= (controls - controls.mean(axis=0)) @ (slopes @ np.append(-weights, 1))
+    return Stack(levels_of(left, actions, len(mix)), weights[:members], weights[members:], mix)
+
+
+def _slopes(centred: Floats, controls: Floats, table: Floats) -> Floats:
+    """Shrunk, since a log that follows a fixed rule cannot tell its controls from its actions."""
+    prior = np.diag(CONTROLS_PRIOR * len(controls) * controls.var(axis=0) + 1e-12)
+    return np.asarray(np.linalg.solve(centred.T @ centred + prior, centred.T @ table))
+
+
+def _centred_columns(table: Floats, groups: Ints) -> Floats:
+    return np.column_stack([_centred(column, groups) for column in table.T])
 
 
 def _centred(column: Floats, groups: Ints) -> Floats:
