@@ -11,6 +11,8 @@ from scipy import stats
 import varscape
 from varscape.bandits.contract import Problem
 from varscape.bandits.family import load_agent
+from varscape.bandits.history import Outcomes
+from varscape.bandits.running_model import RunningModel
 from varscape.envs.contextual import random_contextual_bandit
 
 
@@ -78,3 +80,14 @@ def test_a_study_on_a_table_with_an_agent_of_your_own(tmp_path):
     assert runs["regret"]["mine"] == pytest.approx(750, abs=70)
     with pytest.raises(varscape.InputError, match="needs another environment"):
         varscape.run(study | {"agents": ["q_learning"]}, tmp_path)
+
+
+def test_a_model_is_kept_when_its_choices_have_long_been_right():
+    rng, model = np.random.default_rng(0), RunningModel(np.random.default_rng(0))
+    contexts = rng.choice([-1.0, 1.0], (1_500, 1))
+    right = (contexts[:, 0] > 0).astype(int)
+    actions = np.where(np.arange(1_500) < 200, rng.integers(2, size=1_500), right)
+    outcomes = Outcomes(contexts, actions, (actions == right) * 1.0, np.zeros(1_500))
+    for count in (50, 100, 200, 400, 800, 1_500):
+        base = model.refit(Problem(np.zeros(1, bool), 2, None), outcomes.part(slice(count)), 0)
+    assert abs(base.means[:, 1] - right).max() < 0.2

@@ -349,3 +349,14 @@ def test_a_fixed_fee_does_not_make_another_actions_first_zeros_sure():
 def test_the_column_of_allowed_actions_may_have_a_capital():
     chosen = varscape.make_bandit(["a", "b"]).choose(pd.DataFrame({"Allowed": ["b"] * 30}))
     assert set(chosen["action"]) == {"b"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_action_that_is_poor_on_average_is_found_where_it_is_best(seed):
+    rng, bandit = np.random.default_rng(seed), varscape.make_bandit(2, features=["x"], seed=seed)
+    for _ in range(30):
+        x = rng.normal(size=50)
+        chosen = bandit.choose(pd.DataFrame({"x": x}))
+        paid = np.where(chosen["action"] == 1, 2.0 * (x > 1.5), 1)
+        bandit.reward(list(chosen["id"]), list(rng.normal(paid, 0.5)))
+    assert list(bandit.predict(pd.DataFrame({"x": [0, 2.2]}))["action"]) == [0, 1]

@@ -371,3 +371,33 @@ def test_a_long_tail_that_sways_actions_and_rewards_is_not_credited_to_an_action
     assert found["action"].mean() < 0.05
     assert (found["value"] / worth)[is_large].median() == pytest.approx(1, abs=0.1)
     assert (exported(policy, rows, tmp_path) == found["action"]).all()
+
+
+def test_a_wild_cell_is_not_the_end_of_a_long_tail():
+    rng = np.random.default_rng(0)
+    spend = rng.lognormal(4, 1, 3_000)
+    actions = ((spend > 150) ^ (rng.random(3_000) < 0.05)).astype(int)
+    rows = pd.DataFrame({"spend": spend, "action": actions})
+    rows["reward"] = 0.2 * spend - 2 * actions + rng.normal(size=3_000)
+    rows.loc[rows.index[(actions == 0) & (spend < 150)][:10], "spend"] = 999_999
+    found = varscape.evaluate("action:1", data=rows, obs=["spend"], against="action:0")
+    assert found.gain == pytest.approx(-2, abs=0.7)
+
+
+def test_each_set_of_allowed_actions_may_have_its_own_shares():
+    rng = np.random.default_rng(0)
+    is_vip = rng.random(3_000) < 0.25
+    actions = np.where(is_vip, rng.choice(3, 3_000, p=[0.2, 0.2, 0.6]), rng.choice(2, 3_000))
+    rows = pd.DataFrame({"x": rng.normal(size=3_000), "may": np.where(is_vip, "0|1|2", "0|1")})
+    rows = rows.assign(action=actions, reward=rng.normal(10 + actions))
+    found = varscape.evaluate("action:0", data=rows, obs=["x"], allowed="may")
+    assert found.value == pytest.approx(10, abs=0.1)
+
+
+def test_a_users_many_rows_do_not_pass_for_many_users():
+    rng = np.random.default_rng(0)
+    users = np.arange(3_000) % 200
+    rows = pd.DataFrame({"user": users, "x": rng.normal(size=3_000), "action": users % 2})
+    rows["reward"] = rng.normal(0, 4, 200)[users] + rng.normal(size=3_000)
+    found = fit(rows, obs=["x"], unit="user").predict(pd.DataFrame({"x": [0.0]}))
+    assert 1 < found["epistemic_std"][0] / (4 / 100**0.5) < 2  # the error of 100 users' mean

@@ -274,3 +274,16 @@ def test_a_rule_that_reads_the_step_needs_it_as_an_observation():
     log = _vouchers().assign(late=lambda x: np.where(x["step"] > 3, "gift", "none"))
     with pytest.raises(varscape.InputError, match="depend on the step"):
         varscape.evaluate("column:late", data=log, obs="x")
+
+
+def test_a_segment_that_sways_actions_and_rewards_cannot_be_left_out():
+    rng, count = np.random.default_rng(0), 6_000
+    episodes, steps = np.divmod(np.arange(count), 6)
+    is_rich = episodes % 3 == 0
+    actions = rng.random(count) < np.where(is_rich, 0.8, 0.2)
+    rows = pd.DataFrame({"episode": episodes, "step": steps, "obs_x": rng.integers(3, size=count)})
+    rows = rows.assign(segment=is_rich, action=actions * 1, terminated=steps == 5)
+    rows["reward"] = rng.normal(2 * is_rich - 0.3 * actions)
+    with pytest.raises(varscape.InputError, match="shares differ by 'segment'"):
+        varscape.evaluate("action:1", data=rows)
+    assert varscape.evaluate("action:1", data=rows, obs=["obs_x", "segment"]).gain_high < 0

@@ -37,7 +37,7 @@ def fit(
         # The model's forecast of the gain is steadier than the rows' verdict, so both have a say.
         if np.mean(ours.scores - single.scores + ours.picks.direct - single.picks.direct) <= 0:
             log = log.impersonal()
-    model = log.rewards.model(log.modelled, rng)
+    model = log.rewards.model(log.modelled, data.unit_numbers, rng)
     support, _ = Support.of_log(data, log.encoding, generator(seed, Stream.SUPPORT))
     bounds = float(data.gross_rewards.min()), float(data.gross_rewards.max())
     counts = overlap.counts_of(data, log.encoding, record.reward_std)

@@ -27,8 +27,8 @@ class Layer(NamedTuple):
     def of(
         cls, sight: "Sight", actions: Ints, rewards: Floats, prior: Floats, noise: Floats
     ) -> "Layer":
-        """The posterior, from each feature's `prior` variance."""
-        precisions = np.tile(np.diag(1 / prior), (len(noise), 1, 1))
+        """The posterior, from each feature's `prior` variance, which may be each action's own."""
+        precisions = np.eye(prior.shape[-1]) / np.resize(prior, (len(noise), 1, prior.shape[-1]))
         residuals = rewards - sight.means[np.arange(len(actions)), actions]
         pulls = np.zeros(precisions.shape[:2])
         for action, rows in enumerate(by_action(actions, len(noise))):

@@ -9,7 +9,7 @@ from varscape.bandits.layer import Layer, Sight
 from varscape.bandits.learner import Learner, View
 from varscape.core.arrays import Floats
 from varscape.core.settings import Model, Positive
-from varscape.rewards.members import REACH
+from varscape.data.outliers import REACH
 
 
 class Ridge(Model):

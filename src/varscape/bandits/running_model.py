@@ -16,7 +16,7 @@ from varscape.core.arrays import Floats
 from varscape.policy.encoding import Encoding
 from varscape.rewards import folds, linear
 from varscape.rewards.cross_fitting import FEWEST_ROWS
-from varscape.rewards.examples import Examples, reach_of
+from varscape.rewards.examples import Examples
 from varscape.rewards.ignorance import Features
 from varscape.rewards.members import Member
 from varscape.rewards.model import Means
@@ -33,6 +33,7 @@ TREE_GROWTH, SEARCH_GROWTH, MOST_TREES = 1.3, 3.0, 120
 REBUILD_GROWTH = 4  # of the outcomes, after which the inputs are standardised afresh
 STAGE_GROWTH = 2  # a log that comes all at once is learned in stages, to judge the members
 JUDGED_SHARE, FEWEST_JUDGED = 0.5, 200  # of the outcomes: the latest, by which members are weighed
+JUDGED_VARIATION = 0.3  # of all the rewards', which those must hold
 LAYER_ENTRIES, MOST_FEATURES = 60_000, 160  # actions × features² bounds the time of a choice
 SAMPLED_ROWS = 1_000
 MOST_WEIGHT = 1.0  # of all members together
@@ -86,7 +87,7 @@ class RunningModel:
             self._networks, self._grown = [], 0
         rows, sizes = self._encoding.rows(outcomes.contexts), self._encoding.sizes
         seen = rows, sizes, outcomes.actions, outcomes.rewards
-        examples = Examples(*seen, mix, problem.traits, reach_of(rows, sizes))
+        examples = Examples(*seen, mix, problem.traits, self._encoding.reach)
         can_learn = (
             count >= FEWEST_ROWS
             and np.ptp(outcomes.rewards)
@@ -150,7 +151,7 @@ class RunningModel:
 
     def _base(self, examples: Examples) -> Base:
         encoding, mix, states = self._encoding, examples.mix, examples.states(examples.rows)
-        judged = min(len(self._parts), max(int(JUDGED_SHARE * len(states)), FEWEST_JUDGED))
+        judged = min(len(self._parts), max(_telling(examples.rewards), FEWEST_JUDGED))
         weights = np.zeros((2, MEMBERS))
         if judged >= FEWEST_ROWS:
             latest = examples.subset(slice(-judged, None))
@@ -158,7 +159,6 @@ class RunningModel:
             weights[:] = fit_stack(
                 parts, latest.actions, latest.rewards, mix, examples.traits is not None
             )[1:3]
-            # Once nearly every choice is right, the outcomes vary too little to bound the weights.
             weights /= np.maximum(weights.sum(axis=1, keepdims=True) / MOST_WEIGHT, 1)
         self._is_close_useful = judged < FEWEST_JUDGED or weights[1, 0] > 0.1
         used = [i for i, member in enumerate(self._members) if member and weights[:, i].any()]
@@ -184,3 +184,10 @@ class RunningModel:
         spread = float(departures.var()) if len(departures) else 0.0
         fitted = np.broadcast_to(means.stack.means(predictions), (len(states), len(mix)))
         return Base(see, fitted, features(states), spread)
+
+
+def _telling(rewards: Floats) -> int:
+    """How many of the latest to judge by: more, once every choice is right and they are alike."""
+    variation = np.cumsum((rewards[::-1] - rewards.mean()) ** 2) if len(rewards) else np.zeros(1)
+    varied = int(variation.searchsorted(JUDGED_VARIATION * variation[-1]))
+    return max(int(JUDGED_SHARE * len(rewards)), varied)

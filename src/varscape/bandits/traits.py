@@ -7,8 +7,7 @@ import numpy as np
 from varscape.analysis.vocabulary import listing
 from varscape.core.arrays import Floats
 from varscape.core.errors import InputError
-from varscape.data.outliers import tame
-from varscape.rewards.members import REACH
+from varscape.data.outliers import REACH, tame
 from varscape.tables.census import Column
 from varscape.tables.labels import Label, Positions
 from varscape.tables.options import Reading

@@ -6,6 +6,8 @@ from varscape.core.arrays import Array
 
 GAP = 10  # times as far from the median as any value before it
 MOST_WILD_VALUES = 0.01  # distinct ones, as a share of the rows
+# In standard deviations: where all inputs end, and where those without a long tail do for networks.
+FARTHEST, REACH = 50.0, 4.0
 
 
 def tame(column: Array) -> Array:

@@ -9,8 +9,8 @@ from scipy import sparse
 from varscape.core.arrays import Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
+from varscape.data.outliers import REACH
 from varscape.policy.encoding import Encoding
-from varscape.rewards.members import REACH
 
 type Matrix = Floats | sparse.csr_array
 

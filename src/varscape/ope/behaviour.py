@@ -6,7 +6,7 @@ action's odds are then its chance in a case, over its share.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
@@ -14,17 +14,18 @@ from numpy.random import Generator
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chances import drawn
 from varscape.core.chunks import in_chunks
+from varscape.data.outliers import REACH
 from varscape.data.terms import Allowed
 from varscape.policy.tried import Tried
 from varscape.rewards import folds as fitting
 from varscape.rewards.cross_fitting import FEWEST_ROWS
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import Folded, out_of_fold
-from varscape.rewards.members import REACH
 from varscape.rewards.trees import MOST_ACTIONS
 
 MOST_ROWS, MOST_ENTRIES = 100_000, 10_000_000  # that it learns from; and rows × actions to check
 RAREST_SHARE = 0.02  # of an action's overall share: no chance is estimated to be less
+SET_PRIOR = 5  # rows, for each action: by so many, a set's shares are drawn to the overall ones
 LEAST_ERRORS = 2  # by which a model must beat the overall shares
 GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
 COVERED = 0.5  # of such a stretch, for which its tries stand if they were exploration
@@ -126,12 +127,29 @@ class Behaviour:
         return member.folds[fold].outputs(self.examples.states(self.examples.rows[rows]))
 
     def _chances(self, member: Folded | None, fold: int, rows: Ints) -> Floats:
-        odds = np.tile(self.examples.mix, (len(rows), 1))
+        odds = self._shares(rows)
         if member:
             odds *= np.exp(self._log_odds(member, fold, rows).clip(np.log(RAREST_SHARE), 20))
-        if self.allowed:
-            odds *= self.allowed.at(rows)
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def _shares(self, rows: Ints) -> Floats:
+        """Among the other rows with the same allowed actions, up to a factor."""
+        if not self.allowed:
+            return np.tile(self.examples.mix, (len(rows), 1))
+        found = self._tries_by_set[self.allowed.codes[rows]]
+        found[np.arange(len(rows)), self.examples.actions[rows]] -= 1
+        return found
+
+    @cached_property
+    def _tries_by_set(self) -> Floats:
+        assert self.allowed
+        (codes, sets), count = self.allowed, self.examples.n_actions
+        tries = np.zeros(sets.shape, np.float32)
+        np.add.at(tries, (codes, self.examples.actions), 1)
+        due = (tries.sum(axis=1) / sets.sum(axis=1).clip(1)) @ sets
+        usual = sets * (tries.sum(axis=0) / due.clip(1e-9)).astype(np.float32)
+        usual *= SET_PRIOR * count / usual.sum(axis=1, keepdims=True).clip(1e-9)
+        return np.asarray(tries + usual)
 
 
 def _floor(odds: Floats, is_taken: Bools) -> float:

@@ -64,13 +64,14 @@ class Judged:
         """Why these rows cannot value it, if that is so. Shares are of the whole log."""
         weights, total = self.weights[rows], len(self.weights)
         if (untried := self.untried[rows].sum() / total) > self.most_untried:
-            return f"in {untried:.1%} of the cases, the action of {self.name} had no chance."
+            fault = "was not allowed, or " * bool(self.log.data.allowed) + "had no chance"
+            return f"in {untried:.1%} of the cases, the action of {self.name} {fault}."
         if (size := self.effective_rows) < FEWEST_EFFECTIVE_ROWS:
             return f"the rows with the action of {self.name} count as only {size:.1f}."
         lacking = np.bincount(self.log.data.unit_numbers[rows], 1 - weights)
         is_clear = lacking.sum() > SHORTFALL_ERRORS * np.linalg.norm(lacking)
         if is_clear and (share := lacking.sum() / total) > MOST_SHORTFALL:
-            return f"in about {share:.0%} of the cases, the action of {self.name} had no chance."
+            return f"the rows with the action of {self.name} stand for {1 - share:.0%} of the log."
         return ""
 
     @cached_property
@@ -100,7 +101,9 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     result.notes.extend(notes if data.propensities is None else [])
     differ = _differ(policy, rival)
     if reason := differ.any() and (policy.doubt(differ) or rival.doubt(differ)):
-        result.notes.extend([] if policy.doubt() else [f"The gain is not known: {reason}"])
+        result = replace(
+            result, gain_reason=None if policy.doubt() else f"The gain is not known: {reason}"
+        )
     else:
         result = result.gaining(gain(policy, rival))
     if reason := policy.doubt():

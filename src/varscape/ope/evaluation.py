@@ -41,6 +41,7 @@ class Evaluation:
         gain_low: Its lower limit.
         gain_high: Its upper limit.
         reason: Why there is no value.
+        gain_reason: Why there is a value, but no gain.
         notes: What the estimate assumes, and what was found in the log.
     """
 
@@ -60,6 +61,7 @@ class Evaluation:
     gain_low: float | None = None
     gain_high: float | None = None
     reason: str | None = None
+    gain_reason: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -90,7 +92,7 @@ class Evaluation:
 
     def _comparison(self) -> str:
         if self.gain is None or self.gain_low is None or self.gain_high is None:
-            return ""
+            return self.gain_reason or ""
         if self.gain_low == self.gain_high == 0:
             return f"The policy is the same as {self.rival}."
         gain = f"its gain is {Estimate(self.gain, self.gain_low, self.gain_high)}"

@@ -1,6 +1,6 @@
 """Whether a column that is not among the observations swayed both the actions and the rewards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,7 +12,6 @@ from varscape.core.errors import InputError
 from varscape.data import suspects
 from varscape.data.dataset import Dataset
 from varscape.data.design import MOST_COLUMNS_SEARCHED
-from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import periods_of
 from varscape.tables.census import Column
 from varscape.tables.conversion import plain_text
@@ -31,25 +30,27 @@ class Tries(NamedTuple):
     share: float
 
 
-def check_left_out(data: Dataset, behaviour: Behaviour, errors: Floats) -> None:
-    """`errors` are the reward model's. Only columns that no action can change are suspected."""
+def check_left_out(
+    data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
+) -> None:
+    """The `estimated` chances are rows × actions, and `errors` are a model's of the rewards."""
     if not (columns := suspected(data)):
         return
-    rows = behaviour.sample()
     units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
-    tries = list(_tries(data, behaviour, rows))
+    tries = list(_tries(data, estimated, rows))
     for name, strata in _strata(data, columns, rows):
         if any(_confounds(strata, units, x, errors[rows], len(tries)) for x in tries):
             raise InputError(
                 f"{data.title}: the actions' shares differ by {name}, which could pass for an "
-                "effect of theirs. Give it among the observations (--obs, or a bandit's features)."
+                "effect of theirs. Give it among the observations (--obs, or a bandit's features) "
+                "or, if it follows from the action, take it out of the log."
             )
 
 
-def _tries(data: Dataset, behaviour: Behaviour, rows: Ints) -> Iterator[Tries]:
+def _tries(data: Dataset, estimated: Callable[[Ints], Floats], rows: Ints) -> Iterator[Tries]:
     """Of the commonest actions."""
     actions, given = data.actions[rows], data.propensities
-    chances = behaviour.chances(rows) if given is None else given[rows]
+    chances = estimated(rows) if given is None else given[rows]
     for action in np.argsort(-np.bincount(actions))[
         : min(CHECKED_ACTIONS, len(np.unique(actions)))
     ]:
@@ -80,7 +81,7 @@ def _strata(data: Dataset, columns: dict[str, bool], rows: Ints) -> Iterator[tup
 
 
 def suspected(data: Dataset) -> dict[str, bool]:
-    """The unused columns that came before the action, and whether each is a time."""
+    """The unused columns that may have come before the action, and whether each is a time."""
     if not (table := data.table) or data.about.get("is_live"):
         return {}
     roles = data.about["columns"]
@@ -93,12 +94,14 @@ def suspected(data: Dataset) -> dict[str, bool]:
         cells = plain_text(cells).alias(name)
         if suspects.holds_times(cells) and not suspects.names_a_later_time(name):
             found[name] = True
-        elif name in judged or (_came_before(name) and suspects.may_be_strata(cells)):
+        elif name in judged or (_may_have_swayed(name, data) and suspects.may_be_strata(cells)):
             found[name] = False
     return found
 
 
-def _came_before(name: str) -> bool:
+def _may_have_swayed(name: str, data: Dataset) -> bool:
+    if suspects.names_a_standing(name):  # which actions may change, so propensities settle it
+        return data.propensities is None
     return suspects.names_an_attribute(name) or suspects.names_a_recommendation(name)
 
 

@@ -62,7 +62,8 @@ def evaluate(
         name = "the other policy" if isinstance(rival, Policy) else rules.name_of(rival)
         result, theirs = replace(result, against=name), other.estimate
         if not theirs:
-            result.notes.append(f"The gain is not known. For the rival, {other.reason}")
+            why = f"The gain is not known. For the rival, {other.reason}"
+            result = replace(result, gain_reason=why)
     return result.gaining(_apart(result.estimate, theirs)) if result.estimate and theirs else result
 
 

@@ -62,9 +62,8 @@ class OneStepLog:
         data = data.subset(np.argsort(row_hashes(data.observations, data.rewards, data)))
         encoding, rng = Encoding.of(data, 0.0), generator(seed, Stream.FOLDS)
         rows = in_chunks(encoding.rows, data.observations)
-        examples = Examples.of(
-            rows, encoding.sizes, data.actions, data.gross_rewards, encoding.n_actions, traits
-        )
+        seen = rows, encoding.sizes, data.actions, data.gross_rewards
+        examples = Examples.of(*seen, encoding.n_actions, traits, encoding.reach)
         folds, chances = folds_of(data.unit_numbers, rng), data.propensities
         closely = chances is None or (encoding.n_actions > MOST_ACTIONS and bool(np.ptp(chances)))
         behaviour = Behaviour.of(examples, folds, data.allowed, closely, rng)
@@ -81,7 +80,7 @@ class OneStepLog:
             log = replace(log, set_levels=levels)
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
-        check_left_out(data, behaviour, data.rewards - log.fitted)
+        check_left_out(data, behaviour.sample(), behaviour.chances, data.rewards - log.fitted)
         if chances is None or not log._is_confounded(chances):
             return log
         return replace(log, rewards=replace(log.rewards, is_fair=thinned(chances, rng)))

@@ -100,7 +100,7 @@ def evaluation(
         reason = f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."
         return replace(result, reason=reason)
     if not policy.is_known:
-        return replace(result, reason=_straying(policy, "the policy"))
+        return replace(result, reason=_straying(policy, "the policy", data))
     if log.basis.cells is None and states.moves_surely(data, log.basis):
         policy, rival = _misfitted(policy, behaviour), rival and _misfitted(rival, behaviour)
     low, high = fqe.value_bounds(data, log.gamma)
@@ -109,8 +109,8 @@ def evaluation(
         return replace(result, reason="too few of its episodes acted as the policy would.")
     result = result.estimated(_within(found, low, high))
     if not (rival := rival or behaviour).is_known:
-        result.notes.append(f"The gain is not known: {_straying(rival, 'the rival')}")
-        return result
+        why = _straying(rival, "the rival", data)
+        return replace(result, gain_reason=f"The gain is not known: {why}")
     return result.gaining(_within(policy.over(rival).estimate, low - high, high - low))
 
 
@@ -126,6 +126,7 @@ def _within(found: Estimate, low: float, high: float) -> Estimate:
     )
 
 
-def _straying(policy: Valued, name: str) -> str:
+def _straying(policy: Valued, name: str, data: Dataset) -> str:
     strays = "comes to a state, or to an action in one, that the log has not tried"
+    strays += " or that is not allowed" * bool(data.allowed)
     return f"with a chance of {policy.risk:.0%}, {name} {strays}."

@@ -15,6 +15,7 @@ from varscape.ope import states
 from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
+from varscape.ope.left_out import check_left_out, suspected
 from varscape.ope.one_step_log import Choices, share_of
 from varscape.policy.encoding import Encoding
 from varscape.policy.habits import RAREST_CHANCE
@@ -71,6 +72,10 @@ class SequentialLog:
             seen, basis = _with_basis(full := wider, gamma, rng)
         if full is not data:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
+        if suspected(data):
+            weights = log.behaviour_weights(np.ones(len(data), bool))
+            errors = log.errors(weights) + log.later_errors(weights)
+            check_left_out(data, np.arange(len(data)), log.chances.__getitem__, errors)
         return replace(log, has_frailty=has_frailty)
 
     @classmethod

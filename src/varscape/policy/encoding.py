@@ -11,12 +11,11 @@ from varscape.core.arrays import Array, Bools, Floats
 from varscape.core.checks import MAX_INPUTS
 from varscape.core.errors import InputError
 from varscape.data.dataset import Actions, Dataset, Feature
-from varscape.data.outliers import tame
+from varscape.data.outliers import FARTHEST, REACH, tame
 from varscape.deep.networks import expanded
 from varscape.tables.cells import Spelling, number_of
 from varscape.tables.labels import Positions
 
-FARTHEST = 50.0  # standard deviations; an outlier beyond this is no more informative
 TINY_SCALE = 1e-6  # for what never varies in the log, so that any other value is far from it
 
 
@@ -31,6 +30,7 @@ class Encoding:
     reward_centre: float
     reward_scale: float
     gaps: tuple[int, ...] = ()
+    tails: tuple[float, ...] = ()  # as `_units_of` has them
 
     @classmethod
     def of(cls, data: Dataset, gamma: float) -> "Encoding":
@@ -53,23 +53,23 @@ class Encoding:
     ) -> "Encoding":
         """It leaves rewards as they are."""
         units = [
-            (0.0, 1.0) if feature.categories else _centre_and_scale(column)
+            (0.0, 1.0, 0.0) if feature.categories else _units_of(column)
             for feature, column in zip(features, observations.T, strict=True)
         ]
         gaps = tuple(np.flatnonzero(np.isnan(observations).any(axis=0)).tolist())
-        centre, scale = tuple(centre for centre, _ in units), tuple(scale for _, scale in units)
-        return cls(features, actions, centre, scale, 0.0, 1.0, gaps)
+        centre, scale, tails = (tuple(unit[i] for unit in units) for i in range(3))
+        return cls(features, actions, centre, scale, 0.0, 1.0, gaps, tails)
 
     @classmethod
     def restored(cls, stored: list[Any]) -> "Encoding":
-        """Before format 3, there were no spellings and no gaps."""
-        features, actions, centre, scale, reward_centre, reward_scale, *gaps = stored
+        """Before format 3, there were no spellings, gaps or tails."""
+        features, actions, centre, scale, reward_centre, reward_scale, *later = stored
         named = tuple(
             Feature(name, tuple(categories), *(Spelling(*x) for x in spelling))
             for name, categories, *spelling in features
         )
         units = tuple(centre), tuple(scale), reward_centre, reward_scale
-        return cls(named, Actions(*map(tuple, actions)), *units, *map(tuple, gaps))
+        return cls(named, Actions(*map(tuple, actions)), *units, *map(tuple, later))
 
     def stored(self) -> tuple[object, ...]:
         return astuple(self)
@@ -82,6 +82,14 @@ class Encoding:
     @property
     def n_inputs(self) -> int:
         return sum(size or 1 for size in self.sizes) or 1
+
+    @cached_property
+    def reach(self) -> Floats | float:
+        """How far the reward model follows each input."""
+        if not any(self.tails):
+            return REACH
+        tails = np.array(self.tails + (0,) * len(self.gaps), np.float32).clip(REACH, FARTHEST)
+        return tails.repeat(np.maximum(self.sizes, 1))
 
     @property
     def n_actions(self) -> int:
@@ -173,9 +181,17 @@ class Encoding:
         return np.isin(np.arange(len(self.features)), self.gaps)
 
 
-def _centre_and_scale(column: Floats) -> tuple[float, float]:
-    """A constant column gets a tiny scale, so that any other value is far from the log."""
+def _units_of(column: Floats) -> tuple[float, float, float]:
+    """Its centre, its scale, and the deviations at which its long tail ends, or 0 for none.
+
+    A constant column gets a tiny scale, so that any other value is far from the log.
+    """
     values = tame(column)
     mean, std = (values.mean(dtype=float), values.std(dtype=float)) if len(values) else (0.0, 0.0)
     varies = std > 1e-12 * abs(mean)  # by more than rounding
-    return float(mean), float(std if varies else TINY_SCALE * abs(mean) or TINY_SCALE)
+    scale = float(std if varies else TINY_SCALE * abs(mean) or TINY_SCALE)
+    far = abs(values[abs(values - mean) > REACH * scale] - mean) / scale
+    tail = float(far.max()) if len(far) and np.ptp(far) else 0.0  # a rare flag is none
+    # An input ends at `FARTHEST`, where such a tail could not be told from a wild cell.
+    is_mixed = tail >= FARTHEST and len(values) < np.isfinite(column).sum()
+    return float(mean), scale, tail * (not is_mixed)

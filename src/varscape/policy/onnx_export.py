@@ -8,8 +8,9 @@ from onnx import TensorProto, helper
 
 from varscape.core.errors import not_ours
 from varscape.core.files import write_atomically
+from varscape.data.outliers import FARTHEST
 from varscape.policy import onnx_scores
-from varscape.policy.encoding import FARTHEST, Encoding
+from varscape.policy.encoding import Encoding
 from varscape.policy.onnx_graph import Graph
 from varscape.policy.protocol import Policy
 from varscape.tables.cells import EMPTY

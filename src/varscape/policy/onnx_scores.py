@@ -9,7 +9,7 @@ from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.one_step_policy import OneStepPolicy
 from varscape.policy.onnx_graph import Graph
 from varscape.policy.protocol import Policy
-from varscape.rewards.members import Member
+from varscape.rewards.members import Member, wild_from
 
 ALLOWED = "allowed"
 
@@ -52,6 +52,9 @@ def _outputs(op: Graph, member: Member, states: str) -> str:
     if not member.has_trees:
         reach = np.asarray(member.reach, np.float32)
         clipped = op("Min", op("Max", states, np.asarray(-reach)), reach)
+        clipped = op(
+            "Where", op("Less", op("Abs", states), wild_from(reach)), clipped, np.float32(0)
+        )
         return op("ReduceMean", _forward(op, member.arrays, clipped), [0], keepdims=0)
     columns, thresholds, leaves = (member.arrays[x] for x in ("columns", "thresholds", "leaves"))
     answers = op("Greater", op("Gather", states, columns, axis=1), thresholds)

@@ -75,8 +75,9 @@ class CrossFit:
 
         return out_of_fold(judged, self.folds, examples.width)
 
-    def model(self, fitted: Floats, rng: Generator) -> RewardModel:
+    def model(self, fitted: Floats, units: Ints, rng: Generator) -> RewardModel:
         """With noise and ignorance. `fitted` is each row's out-of-fold mean."""
+        repeats = _design_effect(self.examples, fitted, units)
         rows = rng.permutation(len(fitted))[:MOST_STACKED_ROWS]
         examples, fitted = self.examples.subset(rows), fitted[rows]
         noise, squares = plain_noise(examples, fitted), (examples.rewards - fitted) ** 2
@@ -101,7 +102,7 @@ class CrossFit:
                 lambda x: features(examples.states(x)), examples.rows[own], width=examples.n_inputs
             )
             weight = len(self.folds) / len(rows) / (noise.variances[action] / scale**2 + 1e-9)
-            precisions[action] += weight * (seen.T.astype(float) @ seen)
+            precisions[action] += weight / repeats * (seen.T.astype(float) @ seen)
         covariances = np.linalg.inv(precisions).astype(np.float32)
         return RewardModel(self.means, noise, features, covariances, scale)
 
@@ -126,6 +127,16 @@ def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:
     elif examples.traits is not None:
         learners = [fitting.networks]
     return fitting.side_by_side(learners, examples, folds, rng)
+
+
+def _design_effect(examples: Examples, fitted: Floats, units: Ints) -> float:
+    """How many rows count as one, since a unit's errors under an action go together."""
+    if units.max() + 1 == len(units):
+        return 1.0
+    errors = examples.rewards - fitted
+    cells = np.unique(units * examples.n_actions + examples.actions, return_inverse=True)[1]
+    sums = np.bincount(cells, errors)
+    return max(float(sums @ sums / (errors @ errors + 1e-300)), 1.0)
 
 
 def plain_noise(examples: Examples, fitted: Floats) -> Noise:

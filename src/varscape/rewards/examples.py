@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.core.arrays import Bools, Floats, Ints
-from varscape.data.outliers import tame
+from varscape.data.outliers import REACH
 from varscape.deep.networks import expanded
-from varscape.rewards.members import REACH, chances, within
+from varscape.rewards.members import chances, within
 
 USUAL_SHARE = 0.3  # of rewards at their least value, from which the others count as rare events
 TAMED_SHARE = 0.005  # of the rewards are clipped at each end, for the members' sake alone
@@ -34,11 +34,10 @@ class Examples(NamedTuple):
         rewards: Floats,
         count: int,
         traits: Floats | None,
+        reach: Floats | float = REACH,
     ) -> "Examples":
         mix = np.bincount(actions, minlength=count) / max(len(actions), 1)
-        return cls(
-            rows, sizes, actions, rewards, mix.astype(np.float32), traits, reach_of(rows, sizes)
-        )
+        return cls(rows, sizes, actions, rewards, mix.astype(np.float32), traits, reach)
 
     @property
     def n_actions(self) -> int:
@@ -64,23 +63,14 @@ class Examples(NamedTuple):
         stretch = np.ones(len(self.rewards), np.float32)
         if isinstance(self.reach, np.ndarray):
             firsts = np.cumsum([0, *np.maximum(self.sizes, 1)])[:-1]
-            for column, reach in zip(self.rows.T, self.reach[firsts], strict=True):
-                if reach > REACH:
-                    np.maximum(stretch, abs(within(column, reach)) / FAR, out=stretch)
+            for i in np.flatnonzero(self.reach[firsts] > REACH):
+                far = abs(within(self.rows[:, i], self.reach[firsts[[i]]]))
+                np.maximum(stretch, far / FAR, out=stretch)
         return Target.of(self.rewards, power, stretch)
 
     def subset(self, which: Ints | Bools | slice) -> "Examples":
         rows, actions, rewards = self.rows[which], self.actions[which], self.rewards[which]
         return self._replace(rows=rows, actions=actions, rewards=rewards)
-
-
-def reach_of(rows: Floats, sizes: tuple[int, ...]) -> Floats | float:
-    """For each input: to the end of a long tail, but not to a wild cell or a rare flag."""
-    reach = np.full(len(sizes), REACH, np.float32)
-    for i, column in enumerate(rows.T):
-        if not sizes[i] and len(np.unique(column[abs(column) > REACH])) > 1:
-            reach[i] = abs(tame(column)).max(initial=REACH)
-    return reach.repeat(np.maximum(sizes, 1)) if (reach > REACH).any() else REACH
 
 
 class Target(NamedTuple):

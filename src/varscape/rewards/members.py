@@ -7,9 +7,9 @@ import numpy as np
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
+from varscape.data.outliers import FARTHEST, REACH
 from varscape.deep.networks import Net
 
-REACH = 4.0  # standard deviations; networks see no input as farther, but for one with a long tail
 MOST_LOGIT = 30.0
 BLOCK, CACHED_ROWS = 128, 512  # rows that go through each tree, and each network, together
 
@@ -52,7 +52,15 @@ class Member(NamedTuple):
 
 
 def within(states: Floats, reach: Floats | float = REACH) -> Floats:
-    return np.asarray(np.minimum(np.maximum(states, -reach), reach))
+    found = np.asarray(np.minimum(np.maximum(states, -reach), reach))
+    if isinstance(reach, np.ndarray):
+        found *= abs(states) < wild_from(reach)
+    return found
+
+
+def wild_from(reach: Floats) -> Floats:
+    """Far past a long tail, a cell such as 999999 means "unknown", and not "the largest"."""
+    return np.where((reach > REACH) & (reach < FARTHEST), FARTHEST, np.inf).astype(np.float32)
 
 
 def hidden(net: Net, copy: int, states: Floats, reach: Floats | float = REACH) -> Floats:

@@ -77,12 +77,14 @@ class RewardModel:
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "RewardModel":
         named = {
-            k: Member(
-                arrays["members"][k], is_chance, scale, *(np.array(x, np.float32) for x in reach)
-            )
+            k: Member(arrays["members"][k], is_chance, scale, *map(_reach, reach))
             for k, (is_chance, scale, *reach) in about["links"].items()
         }
         noise = Noise(arrays["variances"], named.pop("noise", None), about["two_values"])
         means = Means(list(named.values()), Stack(**arrays["stack"]))
         features = Features(**{"net": {}} | arrays["features"])
         return cls(means, noise, features, arrays["covariances"], about["scale"])
+
+
+def _reach(stored: list[float] | float) -> Floats | float:
+    return np.array(stored, np.float32) if isinstance(stored, list) else stored

@@ -12,7 +12,7 @@ from varscape.core.arrays import Floats, Ints
 from varscape.core.jit import compiled
 
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
-TAMED_SHARE = 0.001  # of the errors are clipped at each end, for the weights alone
+TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
 CONTROLLED_ACTIONS, CONTROLS_PRIOR = 8, 0.002
 SWEEPS = 2_000
 
@@ -81,8 +81,7 @@ def fit_stack(
         slopes = _slopes(centred := _centred_columns(controls, groups), controls, table)
         table -= centred @ slopes
     errors = table @ np.append(-_weights(table.T @ table, 2 * members, len(table)), 1)
-    if np.ptp(np.quantile(rewards, shares := [TAMED_SHARE, 1 - TAMED_SHARE])):
-        table[:, -1] += errors.clip(*np.quantile(errors, shares)) - errors
+    table[:, -1] -= _excess(rewards, errors)
     products = table.T @ table
     weights = _weights(products, 2 * members, len(table))
     departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
@@ -93,6 +92,14 @@ def fit_stack(
     if controls is not None:
         left -= (controls - controls.mean(axis=0)) @ (slopes @ np.append(-weights, 1))
     return Stack(levels_of(left, actions, len(mix)), weights[:members], weights[members:], mix)
+
+
+def _excess(rewards: Floats, errors: Floats) -> Floats:
+    """How far each reward is out, both in itself and from its forecast."""
+    shares = [TAMED_SHARE, 1 - TAMED_SHARE]
+    own, unforeseen = (x - x.clip(*np.quantile(x, shares)) for x in (rewards, errors))
+    is_rare = not np.ptp(rewards - own)  # so that nothing would be left
+    return np.asarray(unforeseen.clip(np.minimum(own, 0), np.maximum(own, 0)) * (not is_rare))
 
 
 def _slopes(centred: Floats, controls: Floats, table: Floats) -> Floats:

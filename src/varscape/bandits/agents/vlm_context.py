@@ -148,7 +148,7 @@ class VLMContext(Learner):
             outcomes.actions,
             (outcomes.rewards - centre) / scale,
         )
-        layer = Layer.of(*seen, prior, noise)
+        layer = Layer.of(*seen, _widened(prior, base.means / scale), noise)
         if self.settings.bonus and unseen.any():
             layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
             sample = sight(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
@@ -185,6 +185,13 @@ class VLMContext(Learner):
         shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
         noise = shares * measured + (1 - shares) * pooled
         return np.asarray(np.maximum(noise, LEAST_NOISE))
+
+
+def _widened(prior: Floats, means: Floats) -> Floats:
+    """For each action. One that trails by much on average may differ as much from case to case."""
+    levels, found = means.sum(axis=0) / max(len(means), 1), np.tile(prior, (means.shape[1], 1))
+    found[:, 1:] = ((levels.max() - levels[:, None]) ** 2).clip(prior[1:], 1)
+    return found
 
 
 AGENT = ContextualAgent(settings=Settings, create=VLMContext)
