@@ -14,6 +14,7 @@ from varscape.bandits.contract import Problem
 from varscape.bandits.history import History, Outcomes
 from varscape.bandits.layer import Layer, Rule, Sight
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.blas import one_blas_thread
 from varscape.core.chunks import in_chunks
 
 KNOWN_SHARE = 0.5  # of the rewards' spread; a mean that is less sure is not supported
@@ -181,7 +182,8 @@ class Learner(ABC):
         start, outcomes = self.history.start, self.history.since(0)
 
         def work() -> View:
-            view = self.fit(outcomes, start)
+            with one_blas_thread():
+                view = self.fit(outcomes, start)
             view.count = start + len(outcomes)
             return view
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.blas import one_blas_thread
 from varscape.core.chunks import in_chunks
 from varscape.rewards import linear
 from varscape.rewards.examples import Examples, Target
@@ -45,7 +45,7 @@ def side_by_side(
     learners: Sequence[Learner], examples: Examples, folds: Ints, rng: Generator
 ) -> list[Folded]:
     """On two threads, which gains more than letting BLAS share such small products."""
-    with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(2) as pool:
         jobs = [
             pool.submit(x, examples, folds, own)
             for x, own in zip(learners, rng.spawn(len(learners)), strict=True)
