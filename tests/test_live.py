@@ -360,3 +360,13 @@ def test_an_action_that_is_poor_on_average_is_found_where_it_is_best(seed):
         paid = np.where(chosen["action"] == 1, 2.0 * (x > 1.5), 1)
         bandit.reward(list(chosen["id"]), list(rng.normal(paid, 0.5)))
     assert list(bandit.predict(pd.DataFrame({"x": [0, 2.2]}))["action"]) == [0, 1]
+
+
+@pytest.mark.parametrize("broken", [[0, 1], [1]])
+def test_it_recovers_from_an_outage(broken):
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["x"])
+    for batch in range(40):
+        chosen = bandit.choose(pd.DataFrame({"x": rng.normal(size=50)}))
+        is_out = chosen["action"].isin(broken) & (10 <= batch < 13)
+        bandit.reward(chosen["id"], rng.normal(5 + chosen["action"], 2) * ~is_out)
+    assert bandit.log()["action"][-400:].mean() > 0.7

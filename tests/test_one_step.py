@@ -401,3 +401,14 @@ def test_a_users_many_rows_do_not_pass_for_many_users():
     rows["reward"] = rng.normal(0, 4, 200)[users] + rng.normal(size=3_000)
     found = fit(rows, obs=["x"], unit="user").predict(pd.DataFrame({"x": [0.0]}))
     assert 1 < found["epistemic_std"][0] / (4 / 100**0.5) < 2  # the error of 100 users' mean
+
+
+@pytest.mark.parametrize(("rows_a_user", "exploring"), [(1, 0.06), (8, 0.3)])
+def test_exploration_beside_a_rule_is_not_taken_for_none(rows_a_user, exploring):
+    for seed in range(4):
+        rng, users = np.random.default_rng(seed), np.arange(4_000) // rows_a_user
+        x, coin, other = rng.random((3, 4_000))[:, users]
+        actions = np.where(coin < exploring, other < 0.5, x > 0.75) * 1
+        rows = pd.DataFrame({"user": users, "x": x, "action": actions})
+        rows["reward"] = rng.normal(x)
+        assert varscape.evaluate("action:0", data=rows, obs=["x"], unit="user").value is not None

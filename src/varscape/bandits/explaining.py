@@ -39,11 +39,13 @@ class Condition(NamedTuple):
                 "missing" if np.isnan(self.cut) else feature.categories[int(self.cut)] or "missing"
             )
             return f"{feature.name} is {'' if self.holds else 'not '}{label}"
-        shown = f"{self.cut + 0:.10g}"
-        if feature.spelling.kind == "time":
-            shown = f"{datetime.fromtimestamp(self.cut, UTC):%Y-%m-%d %H:%M}"
-        text = f"{feature.name} {'>' if self.holds else '≤'} {shown}"
+        text = f"{feature.name} {'>' if self.holds else '≤'} {self.shown(feature)}"
         return f"({text} or missing)" if may_be_missing else text
+
+    def shown(self, feature: Feature) -> str:
+        if feature.spelling.kind == "time":
+            return f"{datetime.fromtimestamp(self.cut, UTC):%Y-%m-%d %H:%M}"
+        return f"{self.cut + 0:.10g}"
 
 
 type Rule = tuple[Condition, ...]
@@ -69,10 +71,7 @@ def segments(policy: Policy, ours: Judged, rival: Judged, rng: Generator) -> lis
         gain = doubly_robust.gain(ours, rival, inside)
         found.append(
             {
-                "rule": " and ".join(
-                    x.text(features[x.column], gaps[x.column]) for x in _tightest(rule)
-                )
-                or "everyone",
+                "rule": _text(rule, features, gaps),
                 "action": data.action_space.labels[counts.argmax()],
                 "share": float(inside.mean()),
                 "gain": gain.value,
@@ -101,6 +100,18 @@ def importances(policy: Policy, observations: Floats, rng: Generator) -> dict[st
 
 def _meets(rule: Rule, observations: Floats) -> Bools:
     return np.all([np.ones(len(observations), bool), *(x(observations) for x in rule)], axis=0)
+
+
+def _text(rule: Rule, features: tuple[Feature, ...], gaps: Bools) -> str:
+    """Two limits of one number read as a range."""
+    conditions, parts = _tightest(rule), []
+    limits = {(x.column, x.holds): x for x in conditions if not x.is_label}
+    for x in conditions:
+        feature, other = features[x.column], not x.is_label and limits.get((x.column, not x.holds))
+        if not (other and x.holds):
+            lower = f"{other.shown(feature)} < " if other else ""
+            parts.append(lower + x.text(feature, gaps[x.column]))
+    return " and ".join(parts) or "everyone"
 
 
 def _tightest(rule: Rule) -> list[Condition]:

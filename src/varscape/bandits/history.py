@@ -8,6 +8,7 @@ import numpy as np
 from varscape.core.arrays import Array, Bools, Floats, Ints
 
 WINDOW = 40_000  # outcomes; so time and memory stay flat, and slow changes are followed
+STALE_SHARE = 0.25  # of the outcomes since a change: the first, which are forgotten too
 # Of the latest outcomes, in which a drop is looked for.
 SPANS = (40 * 1.5 ** np.arange(14)).astype(int)
 EARLIER_SPANS, DROP_ERRORS = 4, 4.5  # what each is compared with, and by how much it must differ
@@ -37,6 +38,7 @@ class History:
     def __init__(self, n_columns: int) -> None:
         self._kept = Outcomes(np.zeros((0, n_columns)), np.zeros(0, int), np.zeros(0), np.zeros(0))
         self._first = self.start = self.count = 0
+        self._changed: int | None = None
 
     def add(self, new: Outcomes) -> None:
         if self.count + len(new) - self._first > len(self._kept):
@@ -50,6 +52,13 @@ class History:
             column[at : at + len(new)] = values
         self.count += len(new)
         self.start = max(self.start, self.count - WINDOW)
+        if self._changed is not None:
+            stale = int(STALE_SHARE * (self.count - self._changed))
+            self.start = max(self.start, self._changed + stale)
+
+    def restart(self, kept: int) -> None:
+        """After a change. It may be undone unseen, so older outcomes go on being forgotten."""
+        self._changed = self.start = max(self.count - kept, self.start)
 
     def since(self, number: int) -> Outcomes:
         return self._kept.part(
@@ -60,29 +69,28 @@ class History:
         """Into a new array, since a refit may be reading the old one."""
         self._kept = replace(self._kept, contexts=change(self._kept.contexts))
 
-    def forget_before_a_drop(self, sign: int) -> bool:
-        """If the latest rewards are below earlier ones, and further short of their forecasts.
+    def since_a_drop(self, sign: int) -> int:
+        """How many of the latest rewards are below earlier ones, and further short of forecasts.
 
         With a `sign` of −1, the same for a rise.
         """
         latest = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1]))
         errors, spans = sign * latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
         if not len(spans):
-            return False
+            return 0
         ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
         # A refit may shift all forecasts a little, where nothing else has changed.
         is_drop = _have_dropped(errors, spans, ends, DROP_ERRORS) & _have_dropped(
             sign * (latest.rewards[::-1] - latest.rewards.mean()), spans, ends, REWARD_ERRORS
         )
         if not is_drop.any():
-            return False
+            return 0
         end, sums = int(ends[is_drop.argmax()]), np.cumsum(errors)
         steps = np.arange(1, end)
         shortfalls = (steps * sums[end - 1] / end - sums[: end - 1]) / np.sqrt(
             steps * (end - steps)
         )
-        self.start = self.count - int(steps[shortfalls.argmax()])
-        return True
+        return int(steps[shortfalls.argmax()])
 
 
 def _have_dropped(values: Floats, spans: Ints, ends: Ints, errors: float) -> Bools:

@@ -14,6 +14,7 @@ from varscape.estimators.population import BELIEF, Population
 HORIZON_FACTOR, HEAD_START = 8, 100  # the choices to come, over those so far and this many more
 FITTING_STEPS = 4
 UNTRIED_OPTIMISM = 10.0  # in the rewards' standard deviations
+CLEAR_ERRORS = 2.5
 LEAST_VARIANCE = 1e-10
 
 
@@ -40,6 +41,20 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
         return Sight(ones * cells["estimate"], ones, ones[:, 0])
 
     return View(see, layer, np.ones(1), centre, scale)
+
+
+def was_led(outcomes: Outcomes, late: int) -> bool:
+    """Whether the usual action of the `late` outcomes was clearly the best before them.
+
+    Better times are then no reason to doubt it.
+    """
+    leader = np.bincount(outcomes.actions[-late:]).argmax()
+    _, actions, rewards, _ = outcomes.part(slice(-late))
+    is_leader = actions == leader
+    if is_leader.all() or not is_leader.any():
+        return False
+    lead = rewards[is_leader].mean() - rewards[~is_leader].mean()
+    return bool(lead > CLEAR_ERRORS * (rewards.var() / is_leader.var() / len(rewards)) ** 0.5)
 
 
 def uses_after(count: int) -> float:

@@ -28,6 +28,7 @@ RAREST_SHARE = 0.02  # of an action's overall share: no chance is estimated to b
 SET_PRIOR = 5  # rows, for each action: by so many, a set's shares are drawn to the overall ones
 LEAST_ERRORS = 2  # by which a model must beat the overall shares
 GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
+STRAY_SHARE = 0.005  # of the rows of such a stretch; more tries than that are exploration
 COVERED = 0.5  # of such a stretch, for which its tries stand if they were exploration
 LABEL_TRIES = 7  # the same for one label of a column
 MARGIN = 0.1  # of the tries: those next to such a stretch, whose edge is blurred
@@ -96,14 +97,17 @@ class Behaviour:
         count = len(self.folds)
         return np.arange(0, count, count * self.examples.n_actions // MOST_ENTRIES + 1)
 
-    def tried(self, propensities: Floats | None) -> Tried:
+    def tried(self, propensities: Floats | None, is_drawn: Bools | None = None) -> Tried:
+        """If some rows only repeat an action, those where it `is_drawn` are the evidence."""
         examples, rows = self.examples, self.sample()
+        if is_drawn is not None:
+            examples, rows = examples.subset(is_drawn), rows[is_drawn[rows]]
         floors = np.full(examples.n_actions, -np.inf, np.float32)
         if self.members:
             odds = self._by_fold(partial(self._log_odds, self.members[0]), rows)
             is_open = self.allowed.at(rows) if self.allowed else np.ones(odds.shape, bool)
             for action, own in enumerate(is_open.T):
-                is_taken = examples.actions[rows[own]] == action
+                is_taken = self.examples.actions[rows[own]] == action
                 floor = _floor(odds[own, action], is_taken)
                 if propensities is not None and np.isfinite(floor):
                     weights = is_taken / propensities[rows[own]]
@@ -160,7 +164,8 @@ def _floor(odds: Floats, is_taken: Bools) -> float:
         if first + GAP_TRIES < len(tries):
             due = tries[first + GAP_TRIES] - tries[first]
             # Tries all along the stretch are exploration. Those at its end are its blurred edge.
-            is_bare = tries.searchsorted(tries[first] / 2) - 1 <= first / 5
+            half = tries[first] / 2
+            is_bare = tries.searchsorted(half) - 1 <= min(first / 5, 2 + STRAY_SHARE * half)
             if is_bare and tries[first] > due * (1 + first / 2):
                 edge = min(first + int(MARGIN * len(tries)), len(tries) - 1)
                 usual = np.median(odds[is_taken]) - USUAL_RANGE

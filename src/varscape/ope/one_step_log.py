@@ -32,6 +32,7 @@ CONFOUNDED_LEVEL = 0.01
 STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
 FEWEST_LATEST, DRIFT_ERRORS = 10, 4.0
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
+MOST_SWITCHES = 0.01  # of a unit's later rows, if it is said to keep its action
 CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
 
@@ -73,7 +74,7 @@ class OneStepLog:
             check_calendar(data, behaviour)
         habits = behaviour.chances if behaviour.members else None
         rewards = CrossFit.of(examples, folds, habits, rng)
-        log = cls(data, encoding, rewards, behaviour, behaviour.tried(chances))
+        log = cls(data, encoding, rewards, behaviour, behaviour.tried(chances, _drawn(data)))
         if levels := data.allowed and SetLevels.of(
             data.allowed, data.actions, data.rewards - log.fitted
         ):
@@ -161,7 +162,12 @@ class OneStepLog:
     def noise(self) -> Floats:
         """The variance of each row's reward."""
         examples, fitted = self.rewards.examples, self.modelled
-        return plain_noise(examples, fitted)(examples.rows, examples.actions, fitted)
+        noise = plain_noise(examples, fitted)
+        found = noise(examples.rows, examples.actions, fitted)
+        if not self.data.about.get("is_live"):
+            return found
+        # A bandit leaves an action whose large rewards have not come, which also looks quiet.
+        return np.maximum(found, np.mean((examples.rewards - fitted) ** 2))
 
     @property
     def width(self) -> int:
@@ -230,6 +236,15 @@ def chosen(values: Floats, choices: Choices) -> Floats:
 def thinned(chances: Floats, rng: Generator) -> Bools:
     """Rows that, by their propensities, look as if actions had been given at random."""
     return np.asarray(rng.random(len(chances)) * chances < np.quantile(chances, RAREST_SHARE))
+
+
+def _drawn(data: Dataset) -> Bools | None:
+    """Each unit's first row, if units keep their action."""
+    firsts = np.unique(units := data.unit_numbers, return_index=True)[1]
+    repeats = len(data) - len(firsts)
+    if (data.actions != data.actions[firsts][units]).sum() >= MOST_SWITCHES * repeats:
+        return None
+    return np.bincount(firsts, minlength=len(data)) > 0
 
 
 def _has_moved_on(data: Dataset) -> bool:

@@ -17,6 +17,7 @@ MOST_UNFOLDED_ROWS = 40
 MOST_LIFTS_SAID = 3
 MISSING = "(missing)"
 MEAN = "mean", "ci_low", "ci_high"
+MOST_GROWTH = 200  # times the rows so far, past which it is no advice to go on
 ADJUSTED = "adjusted_mean", "adjusted_low", "adjusted_high"
 LIFT = "lift", "lift_low", "lift_high"
 RELATIVE = "relative_lift", "relative_low", "relative_high"
@@ -79,6 +80,11 @@ class LandscapeText:
             return f"You can stop: the chance of a wrong call is at most 5%, {looks}."
         if (needed := self._rows_needed(0)) is None:
             return "The log does not show yet how many more rows a decision needs."
+        if needed > MOST_GROWTH * self.table["n"].sum():
+            return (
+                "More rows like these will hardly decide it: the gap is tiny, or an action "
+                "had too little chance."
+            )
         then = f"To decide, go on for about {needed:,} more rows"
         if self.planned:
             then = f"A new test would need about {_rounded(needed + self.table['n'].sum()):,} rows"

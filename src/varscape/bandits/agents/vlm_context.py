@@ -82,9 +82,13 @@ class VLMContext(Learner):
         super().change(problem)
 
     def has_changed(self) -> bool:
-        """Without features, nothing but a change makes rewards rise above their forecasts."""
-        is_bare = self.problem.has_sets and len(self.problem.is_label) == 1
-        return any(map(self.history.forget_before_a_drop, (1, -1) if is_bare else (1,)))
+        history = self.history
+        late = history.since_a_drop(1)
+        if not late and (late := history.since_a_drop(-1)) and self._is_plain:
+            late *= not no_context.was_led(history.since(0), late)
+        if late:
+            history.restart(late)
+        return bool(late)
 
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
         found = super().chances(contexts, allowed, pending)
