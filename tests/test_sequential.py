@@ -134,7 +134,8 @@ def test_a_window_that_cuts_episodes_short():
     log = episodes_of(actions, np.ones(actions.shape), 0 * actions, ends)
     found = varscape.evaluate("action:1", data=log, gamma=0.9)
     assert found.low < 1 / (1 - 0.9 * 0.9) < found.high
-    assert varscape.evaluate("action:1", data=log, obs="step").value is None
+    clocked = varscape.evaluate("action:1", data=log, obs="step")
+    assert clocked.low < 1 / (1 - 0.99 * 0.9) < clocked.high < clocked.low + 4
     with pytest.raises(varscape.InputError, match="--terminated left"):
         varscape.evaluate("action:1", data=log.rename(columns={"terminated": "left"}))
     with pytest.raises(varscape.InputError, match="differ in length"):
@@ -287,3 +288,38 @@ def test_a_segment_that_sways_actions_and_rewards_cannot_be_left_out():
     with pytest.raises(varscape.InputError, match="shares differ by 'segment'"):
         varscape.evaluate("action:1", data=rows)
     assert varscape.evaluate("action:1", data=rows, obs=["obs_x", "segment"]).gain_high < 0
+
+
+def treated(seed, count, exploring, steps):
+    """Patients whose marker falls with the dose, until they are cured (for 1) or die."""
+    rng, rows = np.random.default_rng(seed), []
+    marker, age = rng.normal(0, 0.7, count), rng.integers(30, 90, count)
+    is_in = np.ones(count, bool)
+    for step in range(steps):
+        usual = np.where(rng.random(count) < 0.3, rng.integers(3, size=count), marker > 0)
+        dose, seen = usual if exploring else np.full(count, 2), np.exp(marker)
+        marker = marker + rng.normal(0.1 - 0.25 * dose, 0.5)
+        dies = rng.logistic(size=count) < marker - 4.3 + 0.03 * (age - 60)
+        ends = dies | (marker < -1.3)
+        row = {"episode": range(count), "step": step, "obs_marker": seen, "obs_age": age}
+        row |= {"action": dose, "reward": 1.0 * (ends & ~dies), "terminated": ends}
+        rows.append(pd.DataFrame(row)[is_in])
+        is_in &= ~ends
+    return pd.concat(rows)
+
+
+def test_values_do_not_diverge_where_the_policy_leads_to_few_rows():
+    played = treated(9, 20_000, False, 60)
+    truth = (played["reward"] * 0.99 ** played["step"]).sum() / 20_000
+    for seed in range(4):
+        found = varscape.evaluate("action:2", data=treated(seed, 1_200, True, 20), gamma=0.99)
+        assert found.value == pytest.approx(truth, abs=0.07)
+
+
+def test_a_tenure_that_runs_past_the_logs_end():
+    rng, (episodes, steps) = np.random.default_rng(0), np.divmod(np.arange(18_000), 12)
+    rows = pd.DataFrame({"episode": episodes, "step": steps, "obs_tenure": steps})
+    rows = rows.assign(obs_x=rng.normal(size=18_000), action=rng.integers(2, size=18_000))
+    rows = rows.assign(reward=rng.normal(1 + rows["action"]), terminated=False)
+    found = varscape.evaluate("action:1", data=rows, gamma=0.95)
+    assert found.low < 2 / (1 - 0.95) < found.high < found.low + 15

@@ -45,7 +45,10 @@ class Improver:
             # Lucky rows would inflate the values, so the behaviour keeps the doubtful share.
             signal, doubt = (chosen(x, choices) ** 2 for x in (advantages, SURE_ERRORS * ignorance))
             ratios = 1 + signal / (signal + doubt) * (log.ratios(choices) - 1)
-            weights = log.solved(log.equations(ratios * self._seen), own)
+            solutions = (
+                x.solved(x.equations(ratios * self._seen), own) for x in log.ever_coarser()
+            )
+            weights = next(filter(log.is_possible, solutions), own)
         return np.asarray(scores - (np.ptp(scores) + 1) * ~self._is_tried)
 
     def _advantages(self, errors: Floats) -> tuple[Floats, Floats]:

@@ -22,7 +22,10 @@ LEAST_VARIANCE = 1e-4  # of a direction, over the mean; those with less are roun
 
 
 class Basis(NamedTuple):
-    """Each is rows × features. `smooth` features are uncorrelated, and the first is constant."""
+    """Each is rows × features. `smooth` features are uncorrelated, and the first is constant.
+
+    The others run from the finest to the coarsest.
+    """
 
     here: Matrix
     following: Matrix  # 0 where the episode has ended

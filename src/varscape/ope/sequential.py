@@ -129,4 +129,6 @@ def _within(found: Estimate, low: float, high: float) -> Estimate:
 def _straying(policy: Valued, name: str, data: Dataset) -> str:
     strays = "comes to a state, or to an action in one, that the log has not tried"
     strays += " or that is not allowed" * bool(data.allowed)
+    if policy.risk >= 1:  # as it also is where the solution has diverged
+        return f"{name} {strays}, or to states that it has too seldom to settle their values."
     return f"with a chance of {policy.risk:.0%}, {name} {strays}."

@@ -1,5 +1,6 @@
 """A sequential log with discrete actions: its folds, its states' features and its behaviour."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.core.jit import compiled
 from varscape.data.dataset import Dataset
-from varscape.ope import states
+from varscape.ope import fqe, states
 from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
@@ -29,6 +30,8 @@ FEWEST_UNITS, STRETCHES = 20, 50  # with fewer episodes, stretches of the log st
 LEAST_CHANCE = 0.5  # of what uniform choice would give
 RANGE_SLACK = 0.005  # of a column's range
 CELL_RIDGE, SMOOTH_RIDGE = 0.01, 1.0  # in rows
+COARSENING, FEWEST_FREE, HELD_RIDGE = 3, 6, 1e7
+MOST_EXCESS = 0.1  # of the range of possible values: how far outside it the states' may lie
 
 
 class Equations(NamedTuple):
@@ -49,6 +52,7 @@ class SequentialLog:
     is_beyond: Bools  # the rows at which an episode was cut short in a state that the log lacks
     has_frailty: bool = False
     _blind: "SequentialLog | None" = None
+    _held: int = 0  # of the finest features, whose weights stay as the prior has them
 
     @classmethod
     def of(cls, data: Dataset, gamma: float, seed: int) -> "SequentialLog":
@@ -60,17 +64,17 @@ class SequentialLog:
             )
         data = states.without_lone_endings(data)
         folds = folds_of(independent_units(data), rng)
-        seen, basis = _with_basis(data, gamma, rng)
+        seen, basis = _with_basis(settled := states.with_stopped_clocks(data), gamma, rng)
         log = blind = cls._of(data, gamma, folds, seen, basis, rng)
         has_frailty = _has_frailty(data, basis, gamma, seed)
-        if (full := (timed := states.with_step(states.with_allowed(data)))) is not data:
+        if (full := (timed := states.with_step(states.with_allowed(settled)))) is not settled:
             seen, basis = _with_basis(timed, gamma, rng)
         for lag in range(1, states.MOST_LAG + 1):
             if states.action_tells(timed, basis, lag):
                 seen, basis = _with_basis(full := states.with_last_actions(timed, lag), gamma, rng)
         if (wider := states.with_past(full, basis)) is not full:
             seen, basis = _with_basis(full := wider, gamma, rng)
-        if full is not data:
+        if full is not settled:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
         if suspected(data):
             weights = log.behaviour_weights(np.ones(len(data), bool))
@@ -148,9 +152,25 @@ class SequentialLog:
         return self._equations(equations.ratios * rows, equations.traces)
 
     def _equations(self, ratios: Floats, traces: Matrix) -> Equations:
-        ridge = SMOOTH_RIDGE if self.basis.cells is None else CELL_RIDGE
-        matrix = products(traces, ratios, self._steps) + ridge * np.eye(traces.shape[1])
-        return Equations(ratios, traces, matrix)
+        ridge = np.full(traces.shape[1], SMOOTH_RIDGE if self.basis.cells is None else CELL_RIDGE)
+        ridge[1 : 1 + self._held] = HELD_RIDGE
+        return Equations(ratios, traces, products(traces, ratios, self._steps) + np.diag(ridge))
+
+    def ever_coarser(self) -> Iterator["SequentialLog"]:
+        """Itself first. Where a policy leads to states with few rows, fine features may diverge."""
+        yield self
+        free = count = self.basis.smooth.shape[1] - 1
+        while self.basis.cells is None and (free := free // COARSENING) >= FEWEST_FREE:
+            yield replace(self, _held=count - free)
+
+    def is_possible(self, weights: Floats) -> bool:
+        """Whether the states' values are about within what the rewards allow."""
+        (low, high), values = (
+            fqe.value_bounds(self.data, self.gamma),
+            times(self.basis.here, weights),
+        )
+        excess = np.sqrt(np.mean((values - values.clip(low, high)) ** 2))
+        return bool(excess <= MOST_EXCESS * (high - low or abs(high) or 1))
 
     def solved(self, equations: Equations, prior: Floats) -> Floats:
         """The weights of the states' values. Where the rows say nothing, they keep the `prior`."""

@@ -20,6 +20,8 @@ LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from wh
 MOST_LAG, LAG_SHARE = 3, 0.02  # steps; and the share of variance from which an action counts
 STEP_SHARE = 0.05  # of the variance of a rule's actions
 FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
+RUNNING_SHARE = 0.9  # of the rows, after which a clock stops
+CUT_SHARE = 0.3  # of the episodes that end in the other rows, which are then cut short
 BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
 
 
@@ -148,13 +150,31 @@ def moves_surely(data: Dataset, basis: Basis) -> bool:
 
 def without_clocks(data: Dataset) -> Dataset:
     """With 0 for each observation that only counts the steps, as a tenure does."""
-    changes = (data.next_observations - data.observations)[~data.terminated]
-    is_clock = (changes > 0).all(axis=0) | (changes < 0).all(axis=0)
-    is_clock &= changes.std(axis=0) < CLOCK_JITTER * abs(changes.mean(axis=0))
-    if not is_clock.any():
+    if not (is_clock := _ticks(data) != 0).any():
         return data
     here, there = (np.where(is_clock, 0, x) for x in (data.observations, data.next_observations))
     return replace(data, observations=here, next_observations=there)
+
+
+def with_stopped_clocks(data: Dataset) -> Dataset:
+    """A tenure runs past the log's end, where any values would fit. So its late states are one."""
+    limits = np.full(data.observations.shape[1], np.inf)
+    for i in np.flatnonzero(_ticks(data) > 0):
+        limit = np.quantile(data.observations[:, i], RUNNING_SHARE)
+        is_late = data.observations[:, i] >= limit
+        if data.truncated[is_late].sum() > CUT_SHARE * data.last[is_late].sum():
+            limits[i] = limit
+    if np.isinf(limits).all():
+        return data
+    here, there = (np.minimum(x, limits) for x in (data.observations, data.next_observations))
+    return replace(data, observations=here, next_observations=there)
+
+
+def _ticks(data: Dataset) -> Floats:
+    """For each observation: 1 if it counts the steps up, −1 if down, or else 0."""
+    changes = (data.next_observations - data.observations)[~data.terminated]
+    is_steady = changes.std(axis=0) < CLOCK_JITTER * abs(changes.mean(axis=0))
+    return np.asarray(is_steady * (1.0 * (changes > 0).all(axis=0) - (changes < 0).all(axis=0)))
 
 
 def has_frailty(data: Dataset, basis: Basis) -> bool:

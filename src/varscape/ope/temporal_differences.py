@@ -68,7 +68,11 @@ class Valued:
         ratios = log.ratios(choices)
         untried *= ratios == 0 if choices.ndim == 1 else 1
         if (cells := log.basis.cells) is None:
-            return cls._of(log, ratios, untried, behaviour.weights)
+            for view in log.ever_coarser():
+                found = cls._of(view, ratios, untried, behaviour.weights)
+                if log.is_possible(found.weights):
+                    return found
+            return replace(found, risk=1.0)
         found = cls._of(
             log, _tempered(ratios, cells, np.ones(len(cells))), untried, behaviour.weights
         )
