@@ -370,3 +370,11 @@ def test_it_recovers_from_an_outage(broken):
         is_out = chosen["action"].isin(broken) & (10 <= batch < 13)
         bandit.reward(chosen["id"], rng.normal(5 + chosen["action"], 2) * ~is_out)
     assert bandit.log()["action"][-400:].mean() > 0.7
+
+
+def test_actions_that_were_tried_in_better_times_get_no_credit_from_fit():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(3, features=["x"])
+    for batch in range(50):
+        chosen = bandit.choose(cases := pd.DataFrame({"x": rng.normal(size=50)}))
+        bandit.reward(chosen["id"], rng.normal(batch / 5 - chosen["action"], 2))
+    assert (varscape.fit(bandit.log(), quiet=True).predict(cases)["action"] == 0).mean() > 0.9

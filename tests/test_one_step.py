@@ -412,3 +412,28 @@ def test_exploration_beside_a_rule_is_not_taken_for_none(rows_a_user, exploring)
         rows = pd.DataFrame({"user": users, "x": x, "action": actions})
         rows["reward"] = rng.normal(x)
         assert varscape.evaluate("action:0", data=rows, obs=["x"], unit="user").value is not None
+
+
+def test_a_rule_on_the_gap_between_two_prices_needs_it_as_a_column():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"rival": rng.lognormal(4, 0.8, 3_000), "gap": rng.normal(1, 0.1, 3_000)})
+    rows["price"], is_cheap = rows["rival"] * rows["gap"], rows["gap"] < 0.95
+    rows["action"] = (is_cheap ^ (rng.random(3_000) < 0.1)) * 1
+    rows["reward"] = rng.normal(4 * is_cheap, 2)
+    asked = {"data": rows, "against": "action:0"}
+    with pytest.raises(varscape.InputError, match="the ratio of 'price' and 'rival'"):
+        varscape.evaluate("action:1", obs=["price", "rival"], **asked)
+    found = varscape.evaluate("action:1", obs=["price", "rival", "gap"], **asked)
+    assert found.gain_low < 0 < found.gain_high
+
+
+def test_the_few_with_a_debt_do_not_get_what_none_of_them_got(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = made(0, nothing(2)).rows[OBS]
+    rows["z"] = (rng.random(len(rows)) < 0.02) * rng.lognormal(5, 1, len(rows))
+    actions = rng.integers(2, size=len(rows)) * (rows["z"] == 0)
+    policy = fit(rows.assign(action=actions, reward=rng.normal(actions)))
+    found = policy.predict(rows)["action"]
+    assert not found[rows["z"] > 0].any()
+    assert found.mean() > 0.9
+    assert (exported(policy, rows, tmp_path) == found).all()

@@ -30,7 +30,7 @@ LEAST_ERRORS = 2  # by which a model must beat the overall shares
 GAP_TRIES, EXCEPTIONS = 10, 0.02  # a stretch with no try is real if this many were due in it
 STRAY_SHARE = 0.005  # of the rows of such a stretch; more tries than that are exploration
 COVERED = 0.5  # of such a stretch, for which its tries stand if they were exploration
-LABEL_TRIES = 7  # the same for one label of a column
+LABEL_TRIES = 7  # the same for one label of a column, or for the numbers other than a usual one
 MARGIN = 0.1  # of the tries: those next to such a stretch, whose edge is blurred
 USUAL_RANGE = 0.3  # of the log-odds, below their median among the tries: no edge lies in it
 ROUNDING = 0.05  # of the log-odds, so that the cases of one leaf stay together
@@ -114,7 +114,7 @@ class Behaviour:
                     floor = -np.inf if _is_explored(odds[own, action], weights, floor) else floor
                 floors[action] = floor
         odds_by = self.members[0].whole if np.isfinite(floors).any() else None
-        return Tried(odds_by, floors, _untried_labels(examples))
+        return Tried(odds_by, floors, *_barred(examples))
 
     def _by_fold(self, function: Callable[[int, Ints], Floats], rows: Ints) -> Floats:
         return out_of_fold(
@@ -179,14 +179,23 @@ def _is_explored(odds: Floats, weights: Floats, floor: float) -> bool:
     return not len(below) or bool(weights[odds <= np.median(below)].mean() > COVERED)
 
 
-def _untried_labels(examples: Examples) -> Floats | None:
-    """Inputs × actions: 1 where a label's many rows never had the action."""
-    if not any(examples.sizes) or examples.n_inputs * examples.n_actions > MOST_ENTRIES:
-        return None
-    blocks, count = [], examples.n_actions
+def _barred(examples: Examples) -> tuple[Floats | None, Floats]:
+    """Inputs × actions: 1 where the many rows with an unusual input never had the action.
+
+    And each input's usual value, which for a number is one that most rows have.
+    """
+    count, usual = examples.n_actions, np.zeros(examples.n_inputs, np.float32)
+    if not examples.sizes or examples.n_inputs * count > MOST_ENTRIES:
+        return None, usual
+    blocks: list[Bools] = []
     for column, size in zip(examples.rows.T, examples.sizes, strict=True):
-        cells = column.astype(int) * count + examples.actions if size else np.zeros(0, int)
+        if size:
+            cells = column.astype(int) * count + examples.actions
+        else:
+            usual[sum(map(len, blocks))] = middle = np.median(column)
+            is_other = column != middle
+            cells = examples.actions[is_other & (is_other.mean() < 0.5)]
         tries = np.bincount(cells, minlength=max(size, 1) * count).reshape(-1, count)
         blocks.append((tries == 0) & (np.outer(tries.sum(axis=1), examples.mix) >= LABEL_TRIES))
     found = np.concatenate(blocks)
-    return found.astype(np.float32) if found.any() else None
+    return found.astype(np.float32) if found.any() else None, usual

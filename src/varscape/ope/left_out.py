@@ -19,6 +19,7 @@ from varscape.tables.table import Table
 
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
+TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
@@ -34,11 +35,11 @@ def check_left_out(
     data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
 ) -> None:
     """The `estimated` chances are rows × actions, and `errors` are a model's of the rewards."""
-    if not (columns := suspected(data)):
+    if not (found := [*_strata(data, suspected(data), rows), *_comparisons(data, rows)]):
         return
     units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
     tries = list(_tries(data, estimated, rows))
-    for name, strata in _strata(data, columns, rows):
+    for name, strata in found:
         if any(_confounds(strata, units, x, errors[rows], len(tries)) for x in tries):
             raise InputError(
                 f"{data.title}: the actions' shares differ by {name}, which could pass for an "
@@ -75,9 +76,38 @@ def _strata(data: Dataset, columns: dict[str, bool], rows: Ints) -> Iterator[tup
                 yield f"'{name}'", codes
             continue
         times = table.times_or_nothing(cells, name).fill_null(0)
-        yield f"'{name}'", _codes((times.rank("min") - 1) * STRETCHES // len(times))
+        yield f"'{name}'", _stretches(times)
         for cycle, periods in periods_of(times.to_numpy()).items():
             yield f"the {cycle} of '{name}'", _codes(pl.Series(periods))
+
+
+def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
+    """Of numbers that move together, as a price and a rival's do. Models miss so thin a gap."""
+    numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_COLUMNS_SEARCHED]
+    is_estimated = data.propensities is None and not data.about.get("is_live")
+    if len(numbers) < 2 or not (is_estimated and data.is_one_step):
+        return
+    table = np.nan_to_num(data.observations[np.ix_(rows, numbers)])
+    sample = slice(None, None, len(rows) // COMPARED_ROWS + 1)
+    ranks = _ranks(table[sample])
+    for i, j in np.argwhere(np.triu(ranks.T @ ranks, 1) > TOGETHER)[:MOST_PAIRS]:
+        first, second = table[:, i], table[:, j]
+        names = " and ".join(f"'{data.features[numbers[x]].name}'" for x in (i, j))
+        ways = {"ratio": first / np.where(second, second, 1), "difference": first - second}
+        for way, values in ways.items():
+            if abs(ranks.T @ _ranks(values[sample, None])).max() < TOGETHER:  # or it is a column
+                yield f"the {way} of {names}", _stretches(pl.Series(values))
+
+
+def _ranks(table: Floats) -> Floats:
+    """Centred, and of length 1 in each column."""
+    ranks = pl.DataFrame(table, orient="row").select(pl.all().rank()).to_numpy()
+    ranks = ranks - ranks.mean(axis=0)
+    return np.asarray(ranks / (np.linalg.norm(ranks, axis=0) + 1e-12))
+
+
+def _stretches(values: pl.Series) -> Ints:
+    return _codes((values.rank("min") - 1) * STRETCHES // len(values))
 
 
 def suspected(data: Dataset) -> dict[str, bool]:

@@ -30,6 +30,7 @@ from varscape.runs.streams import Stream, generator
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
 CONFOUNDED_LEVEL = 0.01
 STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
+KNOTS = 16
 FEWEST_LATEST, DRIFT_ERRORS = 10, 4.0
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 MOST_SWITCHES = 0.01  # of a unit's later rows, if it is said to keep its action
@@ -56,7 +57,7 @@ class OneStepLog:
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
         """Its `data` are sorted by content, so that no result depends on the rows' order."""
-        if _has_moved_on(data):
+        if has_moved_on := _has_moved_on(data):
             pooled = cls.of(replace(data, propensities=None), traits, seed)
             if not pooled._drifts():
                 return pooled
@@ -82,6 +83,8 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, data.rewards - log.fitted)
+        if has_moved_on:  # and rewards drift, so actions are compared within their own times
+            return replace(log, rewards=log.rewards.controlling(_times(data)))
         if chances is None or not log._is_confounded(chances):
             return log
         return replace(log, rewards=replace(log.rewards, is_fair=thinned(chances, rng)))
@@ -259,6 +262,12 @@ def _has_moved_on(data: Dataset) -> bool:
         allowed.sets.sum(axis=1)[allowed.codes].sum() if allowed else len(data) * len(data.costs)
     )
     return bool(weights.sum() < 0.8 * expected or weights.max() > len(data) / 20)
+
+
+def _times(data: Dataset) -> Floats:
+    """Rows × hat functions of their places in the log."""
+    places = data.source_rows.argsort().argsort() * (KNOTS - 1) / len(data)
+    return np.asarray((1 - abs(places[:, None] - np.arange(KNOTS))).clip(0), np.float32)
 
 
 def _has_moved(errors: Floats) -> bool:

@@ -9,6 +9,7 @@ from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.one_step_policy import OneStepPolicy
 from varscape.policy.onnx_graph import Graph
 from varscape.policy.protocol import Policy
+from varscape.policy.tried import ROUNDING
 from varscape.rewards.members import Member, wild_from
 
 ALLOWED = "allowed"
@@ -20,10 +21,13 @@ def of(op: Graph, policy: Policy, states: str) -> str:
     assert isinstance(policy, OneStepPolicy)
     scores = _neural(op, policy.greedy, states) if policy.greedy else _means(op, policy, states)
     # As `best_of`: an untried action loses to a tried one, and one that is not allowed to any.
-    odds, floors, barred = policy.tried
+    odds, floors, barred, usual = policy.tried
     rank = op("Mul", scores, np.zeros((), np.float32 if policy.greedy else float))
     masks = [op("GreaterOrEqual", _outputs(op, odds, states), floors)] if odds else []
-    masks += [] if barred is None else [op("Less", op("MatMul", states, barred), np.float32(0.5))]
+    if barred is not None:
+        gaps = op("Abs", op("Sub", states, usual.astype(np.float32)))
+        flags = op("Cast", op("Greater", gaps, np.float32(ROUNDING)), to=TensorProto.FLOAT)
+        masks.append(op("Less", op("MatMul", flags, barred), np.float32(0.5)))
     rank = op("Cast", rank, to=TensorProto.DOUBLE)
     if masks:
         rank = op("Where", masks[0] if len(masks) == 1 else op("And", *masks), rank, -1.0)

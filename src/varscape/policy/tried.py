@@ -7,30 +7,38 @@ import numpy as np
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.rewards.members import Member
 
+ROUNDING = 1e-4  # by which an input may differ from its usual value
+
 
 class Tried(NamedTuple):
-    """An action is untried where its log-odds are below its floor, or under a barred label."""
+    """An action is untried where its log-odds are below its floor, or where it is barred.
+
+    An input bars it by leaving its `usual` value: a label is set, or a debt is not 0.
+    """
 
     odds: Member | None
     floors: Floats
     barred: Floats | None  # inputs × actions
+    usual: Floats
 
     def __call__(self, states: Floats) -> Bools | None:
         """Rows × actions, or None if all are tried everywhere."""
         found = self.odds.outputs(states) >= self.floors if self.odds else None
         if self.barred is None:
             return found
-        is_free = states @ self.barred < 0.5
+        is_free = (abs(states - self.usual) > ROUNDING) @ self.barred < 0.5
         return is_free if found is None else found & is_free
 
     def stored(self) -> dict[str, object]:
         arrays = {"odds": self.odds.arrays if self.odds else {}, "floors": self.floors}
-        return arrays | ({} if self.barred is None else {"barred": self.barred})
+        return arrays | (
+            {} if self.barred is None else {"barred": self.barred, "usual": self.usual}
+        )
 
     @classmethod
     def restored(cls, arrays: dict[str, Any]) -> "Tried":
         odds = Member(arrays["odds"], True, 1.0) if "odds" in arrays else None
-        return cls(odds, arrays["floors"], arrays.get("barred"))
+        return cls(odds, arrays["floors"], arrays.get("barred"), arrays.get("usual", np.zeros(1)))
 
 
 def best_of(scores: Floats, allowed: Bools | None, tried: Bools | None) -> Ints:

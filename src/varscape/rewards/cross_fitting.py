@@ -52,6 +52,10 @@ class CrossFit:
         parts, controls = np.hsplit(found, [2 * len(members)])
         return cls(examples, folds, members, parts, controls if chances else None)
 
+    def controlling(self, more: Floats) -> "CrossFit":
+        controls = more if self.controls is None else np.hstack([self.controls, more])
+        return replace(self, controls=controls)
+
     @cached_property
     def means(self) -> Means:
         """For new cases."""
