@@ -109,6 +109,10 @@ class OneStepLog:
         """Whether the model's errors move with the rows' order, over long stretches or short."""
         order = np.argsort(self.data.source_rows)
         errors, actions = (self.data.rewards - self.fitted)[order], self.data.actions[order]
+        # A bandit learns whom each action suits, which the model's errors follow without any drift.
+        fit = self.chances[order] - _by_action(self.chances[order], actions)[actions]
+        slopes = _by_action(fit * errors, actions) / (_by_action(fit**2, actions) + 1e-9)
+        errors = errors - slopes[actions] * fit
         for count in STRETCHES:
             parts = np.array_split(errors - errors.mean(), min(count, len(errors)))
             sums = np.array([part.sum() for part in parts])
