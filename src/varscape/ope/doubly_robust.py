@@ -147,16 +147,20 @@ def _differ(policy: Judged, rival: Judged) -> Bools:
 def _interval(
     log: OneStepLog, scores: Floats, weights: Floats, instability: Floats, rows: Bools | slice
 ) -> Estimate:
-    count, variances = len(scores[rows]), (weights**2 * log.noise)[rows]
+    expected, unstable = _variances(log, weights, instability, rows)
+    return weighted_mean(*_by_unit(log, scores, np.ones(len(scores)), rows), expected, unstable)
+
+
+def _variances(
+    log: OneStepLog, weights: Floats, instability: Floats, rows: Bools | slice
+) -> tuple[float, float]:
+    """Of the mean score: the least that the model expects, and what unstable folds add."""
+    variances = (weights**2 * log.noise)[rows]
     pulls = weights * (log.data.rewards - log.fitted) * np.sqrt(instability)
     by_unit = np.bincount(log.data.unit_numbers[rows], pulls[rows])
-    unstable = (
-        UNSTABLE_WEIGHT
-        * max(float(variances @ instability[rows]), float(by_unit @ by_unit))
-        / count**2
-    )
-    means, sizes = _by_unit(log, scores, np.ones(len(scores)), rows)
-    return weighted_mean(means, sizes, EXPECTED_NOISE * variances.sum() / count**2, unstable)
+    unstable = max(float(variances @ instability[rows]), float(by_unit @ by_unit))
+    scale = len(variances) ** 2
+    return EXPECTED_NOISE * float(variances.sum()) / scale, UNSTABLE_WEIGHT * unstable / scale
 
 
 def _by_unit(
