@@ -10,6 +10,7 @@ from scipy import stats
 
 import varscape
 from varscape.bandits.contract import Problem
+from varscape.bandits.drift import drift_of
 from varscape.bandits.family import load_agent
 from varscape.bandits.history import Outcomes
 from varscape.bandits.running_model import RunningModel
@@ -91,3 +92,12 @@ def test_a_model_is_kept_when_its_choices_have_long_been_right():
     for count in (50, 100, 200, 400, 800, 1_500):
         base = model.refit(Problem(np.zeros(1, bool), 2, None), outcomes.part(slice(count)), 0)
     assert abs(base.means[:, 1] - right).max() < 0.2
+
+
+def test_drift_is_found_within_actions_and_not_between_them():
+    rng, times = np.random.default_rng(0), np.linspace(0, 1, 2_000)
+    actions = 1 * (rng.random(len(times)) < times)
+    steady = rng.normal(3 * actions), 1.0 * (rng.random(len(times)) < 0.01 + 0.03 * actions)
+    assert [drift_of(rewards, actions, 2) for rewards in steady] == [None, None]
+    found = drift_of(steady[0] + (cycle := np.sin(4 * np.pi * times)), actions, 2)
+    assert np.std(found.levels - cycle) < 0.2

@@ -378,3 +378,17 @@ def test_actions_that_were_tried_in_better_times_get_no_credit_from_fit():
         chosen = bandit.choose(cases := pd.DataFrame({"x": rng.normal(size=50)}))
         bandit.reward(chosen["id"], rng.normal(batch / 5 - chosen["action"], 2))
     assert (varscape.fit(bandit.log(), quiet=True).predict(cases)["action"] == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("features", [[], ["x"]])
+@pytest.mark.parametrize(
+    ("trends", "best"), [([8, 8, 8], 2), ([-8, -8, -8], 2), ([0, 0, -3], 1)], ids=str
+)
+def test_a_trend_that_all_actions_share_is_told_from_ones_own(trends, best, features):
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(3, features=features)
+    for share in np.linspace(0, 1, 40):
+        chosen = bandit.choose(cases := pd.DataFrame({"x": rng.normal(size=50)})[features])
+        means = np.array([0, 0.4, 1]) + share * np.array(trends)
+        bandit.reward(chosen["id"], rng.normal(means[chosen["action"]]))
+    assert (bandit.log()["action"][-400:] == best).mean() > 0.7
+    assert (bandit.predict(cases)["action"] == best).mean() > 0.9

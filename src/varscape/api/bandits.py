@@ -128,10 +128,13 @@ def as_log[Source](source: Source) -> Any:
     from varscape.bandits.live_tables import log_of
     from varscape.bandits.store import Store
     from varscape.bandits.terms import Terms
+    from varscape.tables.sources import TITLE
 
     store = Store(Path(str(source)).expanduser() / FILE_NAME)
     terms = Terms(**store.about())
     if terms.wait:
         with store.writing():
             store.expire(time.time() - terms.wait, terms.default_reward)
-    return log_of(store, terms)
+    log = log_of(store, terms)
+    log.attrs[TITLE] = str(source)
+    return log

@@ -22,6 +22,7 @@ class Layer(NamedTuple):
     covariances: Floats  # actions × features × features
     noise: Floats  # each action's variance
     optimism: Floats  # the deviations by which each action's mean is raised, before the rule
+    drift: Floats  # the level that all actions share, and its gain; if any, it is the last feature
 
     @classmethod
     def of(
@@ -37,7 +38,7 @@ class Layer(NamedTuple):
             precisions[action] += own.T @ own
             pulls[action] = (residuals[rows] * weights) @ own
         covariances = np.linalg.inv(precisions)
-        parts = np.matvec(covariances, pulls), covariances, noise, 0 * noise
+        parts = np.matvec(covariances, pulls), covariances, noise, 0 * noise, np.zeros(2)
         return cls._make(np.ascontiguousarray(part, sight.features.dtype) for part in parts)
 
 
@@ -50,10 +51,17 @@ class Sight(NamedTuple):
 
 
 @jitable
+def _features_now(layer: Layer, sight: Sight, row: int) -> Floats:
+    if layer.drift[1]:
+        sight.features[row, -1] = layer.drift[0]
+    return sight.features[row]  # type: ignore[no-any-return]
+
+
+@jitable
 def believe(layer: Layer, sight: Sight, row: int, action: int) -> tuple[float, float]:
     """The mean, and its variance."""
-    features, covariance = sight.features[row], layer.covariances[action]
-    mean, variance = sight.means[row, action], features[0] * 0
+    features, covariance = _features_now(layer, sight, row), layer.covariances[action]
+    mean, variance = sight.means[row, action] + layer.drift[0], features[0] * 0
     for i in range(len(features)):
         if features[i]:  # most of the one-hot inputs are 0
             total = features[0] * 0
@@ -68,12 +76,13 @@ def believe(layer: Layer, sight: Sight, row: int, action: int) -> tuple[float, f
 def absorb(layer: Layer, sight: Sight, row: int, action: int, reward: float) -> float:
     """Sherman and Morrison's update. Returns how far the reward was from its mean."""
     features, covariance, weights = (
-        sight.features[row],
+        _features_now(layer, sight, row),
         layer.covariances[action],
         layer.weights[action],
     )
     noise = layer.noise[action] * sight.noise[row]
     gain, total, error = np.zeros_like(features), noise, reward - sight.means[row, action]
+    error -= layer.drift[0]
     for i in range(len(features)):
         if features[i]:
             error -= weights[i] * features[i]
@@ -82,6 +91,7 @@ def absorb(layer: Layer, sight: Sight, row: int, action: int, reward: float) -> 
     for i in range(len(features)):
         total += gain[i] * features[i]
     total = max(total, noise)
+    layer.drift[0] += layer.drift[1] * min(max(1 + weights[-1], 0), 1) * noise / total * error
     for i in range(len(features)):
         step = gain[i] / total
         weights[i] += step * error

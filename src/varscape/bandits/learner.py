@@ -45,7 +45,7 @@ class View:
 
     def widened(self, n_actions: int) -> "View":
         """New actions start from the others' average, and from the prior."""
-        (weights, covariances, noise, optimism), see = self.layer, self.see
+        (weights, covariances, noise, optimism, drift), see = self.layer, self.see
         if not (new := n_actions - len(noise)):
             return self
         fresh = np.tile(np.diag(self.prior), (new, 1, 1)).astype(covariances.dtype)
@@ -54,6 +54,7 @@ class View:
             np.concatenate([covariances, fresh]),
             np.pad(noise, (0, new), "maximum"),
             np.pad(optimism, (0, new), "maximum"),
+            drift,
         )
 
         def wider(contexts: Floats) -> Sight:

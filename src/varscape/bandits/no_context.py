@@ -34,7 +34,9 @@ def view_of(outcomes: Outcomes, n_actions: int, has_one_noise: bool) -> View:
     variances = variances.clip(LEAST_VARIANCE)
     optimism = np.where(is_known, bonuses / np.sqrt(variances), UNTRIED_OPTIMISM)
     noise = np.where(is_known, cells["noise"].clip(LEAST_VARIANCE), 1)
-    layer = Layer(np.zeros((n_actions, 1)), variances.reshape(-1, 1, 1), noise, optimism)
+    layer = Layer(
+        np.zeros((n_actions, 1)), variances.reshape(-1, 1, 1), noise, optimism, np.zeros(2)
+    )
 
     def see(contexts: Floats) -> Sight:
         ones = np.ones((len(contexts), 1))

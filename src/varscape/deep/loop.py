@@ -1,7 +1,7 @@
 """The one compiled loop of the online agents: acting, stepping, replay and learning."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import jax
@@ -48,18 +48,16 @@ class CompiledPlayers:
         trace = np.zeros((BLOCK, trace_layout(first.interface).width), np.float32)
         fresh = [Playing(a.state, env_state, np.zeros((), np.int32), trace) for a in agents]
         self._playing = runtime.stack(fresh)
+        self._draws = lru_cache(2)(partial(_draw, agents))
         self.play(0, 0)
 
     def play(self, max_steps: int, max_episodes: int) -> list[Floats]:
         """Plays up to the end of a block, and returns each agent's steps."""
         block, start = divmod(self._t, BLOCK)
-        draws = [
-            (online.draw(a.algorithm, a.config, a.seed, block), draw_for_env(a.seed, block, BLOCK))
-            for a in self._agents
-        ]
         limits = np.array([self._t, min(max_steps, BLOCK - start), min(max_episodes, BLOCK)])
-        own, shared = (self._configs, runtime.stack(draws)), (self._tables, limits)
+        own, shared = (self._configs, self._draws(block)), (self._tables, limits)
         self._playing, taken = self._play(self._playing, own, shared)
+        self._draws(block + 1)  # while the device plays
         steps = int(np.max(np.asarray(taken)))
         self._t += steps
         traces = np.array(self._playing.trace).reshape(len(self._agents), BLOCK, -1)[:, :steps]
@@ -73,6 +71,15 @@ class CompiledPlayers:
         states = runtime.unstack(self._playing.agent, len(self._agents))
         for agent, state in zip(self._agents, states, strict=True):
             agent.adopt(state, self._t)
+
+
+def _draw(agents: Sequence[NeuralAgent], block: int) -> tuple[online.Draws, EnvDraws]:
+    return runtime.stack(
+        [
+            (online.draw(a.algorithm, a.config, a.seed, block), draw_for_env(a.seed, block, BLOCK))
+            for a in agents
+        ]
+    )
 
 
 @cache

@@ -165,10 +165,8 @@ class SequentialLog:
 
     def is_possible(self, weights: Floats) -> bool:
         """Whether the states' values are about within what the rewards allow."""
-        (low, high), values = (
-            fqe.value_bounds(self.data, self.gamma),
-            times(self.basis.here, weights),
-        )
+        low, high = fqe.value_bounds(self.data, self.gamma)
+        values = times(self.basis.here, weights)
         excess = np.sqrt(np.mean((values - values.clip(low, high)) ** 2))
         return bool(excess <= MOST_EXCESS * (high - low or abs(high) or 1))
 

@@ -20,6 +20,7 @@ LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from wh
 MOST_LAG, LAG_SHARE = 3, 0.02  # steps; and the share of variance from which an action counts
 STEP_SHARE = 0.05  # of the variance of a rule's actions
 FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
+GOAL_SHARE = 0.25  # of the endings' variance, that the state explains
 RUNNING_SHARE = 0.9  # of the rows, after which a clock stops
 CUT_SHARE = 0.3  # of the episodes that end in the other rows, which are then cut short
 BLURRED_SHARE, MOST_READINGS = 0.02, 4  # the same for a next observation; and of how many
@@ -184,8 +185,10 @@ def has_frailty(data: Dataset, basis: Basis) -> bool:
     """
     is_free = data.steps < data.steps.max()  # a fixed horizon ends them all
     endings = np.where(is_free, data.terminated, data.terminated[is_free].mean())
-    pulls = _unexplained(np.column_stack([endings, np.log1p(data.steps)]), data, basis)
-    pulls = pulls.prod(axis=1)[is_free]
+    left = _unexplained(np.column_stack([endings, np.log1p(data.steps)]), data, basis)
+    if left[:, 0].var() < (1 - GOAL_SHARE) * endings.var() and moves_surely(data, basis):
+        return False  # they end at a goal or a wall, which the features only blur
+    pulls = left.prod(axis=1)[is_free]
     return bool(pulls.sum() < -FRAILTY_ERRORS * np.linalg.norm(pulls))
 
 

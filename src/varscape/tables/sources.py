@@ -34,6 +34,7 @@ class ArrowTable(Protocol):
 
 type TableSource = str | os.PathLike[str] | pd.DataFrame | pl.LazyFrame | ArrowTable
 STANDARD_INPUT = "-"
+TITLE = "varscape_title"  # among a DataFrame's attrs, if it stands for a file
 ARRAYS = (".npz", ".npy", ".hdf5", ".h5")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET, _ARROW = (".parquet", ".pq"), (".arrow", ".feather", ".ipc")
@@ -50,7 +51,7 @@ def is_frame(source: object) -> bool:
 def title_of(source: TableSource) -> str:
     if isinstance(source, str | os.PathLike):
         return "standard input" if os.fspath(source) == STANDARD_INPUT else os.fspath(source)
-    return "the DataFrame"
+    return str(getattr(source, "attrs", {}).get(TITLE, "the DataFrame"))
 
 
 def parts_of(source: TableSource, expected: Sequence[str], reading: Reading) -> list[Part]:

@@ -15,9 +15,10 @@ from numpy.random import Generator
 
 from varscape.bandits import no_context, sets
 from varscape.bandits.contract import ContextualAgent, Problem
+from varscape.bandits.drift import drift_of, was_its_own
 from varscape.bandits.history import WINDOW, Outcomes
 from varscape.bandits.layer import Layer, Sight, beliefs
-from varscape.bandits.learner import Learner, View
+from varscape.bandits.learner import CHECKED_EVERY, Learner, View
 from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
 from varscape.bandits.running_model import Base, RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
@@ -34,6 +35,7 @@ EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between r
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
+OWN_DRIFT = 2.0  # the variance of how far each action follows a drift, about 1
 SAMPLED_CASES = 100
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
@@ -86,6 +88,8 @@ class VLMContext(Learner):
         late = history.since_a_drop(1)
         if not late and (late := history.since_a_drop(-1)) and self._is_plain:
             late *= not no_context.was_led(history.since(0), late)
+        if not late and was_its_own(self.view.layer, history.since(0).actions, CHECKED_EVERY):
+            late = CHECKED_EVERY
         if late:
             history.restart(late)
         return bool(late)
@@ -115,7 +119,9 @@ class VLMContext(Learner):
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile
         count = problem.n_actions
-        self._is_plain &= not len(self._tries.bits)
+        self._is_plain = self._is_plain and not (
+            len(self._tries.bits) or drift_of(outcomes.rewards, outcomes.actions, count)
+        )
         if self._is_plain:
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
@@ -133,6 +139,10 @@ class VLMContext(Learner):
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base = self._base(problem, outcomes, start)
+        residuals = (
+            outcomes.rewards - base.means[np.arange(len(outcomes)), outcomes.actions]
+        ) / scale
+        drift = drift_of(residuals, outcomes.actions, count)
 
         def sight(means: Floats, features: Floats) -> Sight:
             level = np.ones(len(means), np.float32)
@@ -141,18 +151,23 @@ class VLMContext(Learner):
             ):  # where a case is likelier to pay, its noise and its actions' gaps are larger
                 level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
                 features = features * level[:, None]
+            if drift:
+                features = np.pad(features, ((0, 0), (0, 1)))
             return Sight(((means - centre) / scale).astype(np.float32), features, level)
 
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
         noise = self._noise(outcomes, scale, count)
         prior = np.append(noise.max(initial=1.0), np.full(base.features.shape[1] - 1, spread))
-        seen = (
-            sight(base.means, base.features),
-            outcomes.actions,
-            (outcomes.rewards - centre) / scale,
-        )
-        layer = Layer.of(*seen, _widened(prior, base.means / scale), noise)
+        seen, priors = sight(base.means, base.features), _widened(prior, base.means / scale)
+        rewards = (outcomes.rewards - centre) / scale
+        if drift:
+            seen.features[:, -1], rewards = drift.levels, rewards - drift.levels
+            prior, priors = np.append(prior, OWN_DRIFT), np.c_[priors, [OWN_DRIFT] * count]
+        layer = Layer.of(seen, outcomes.actions, rewards, priors, noise)
+        if drift:
+            layer.drift[:] = drift.levels[-1], drift.gain
+            layer.covariances[:, 0, 0] += drift.doubts
         if self.settings.bonus and unseen.any():
             layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
             sample = sight(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])

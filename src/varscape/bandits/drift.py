@@ -1,0 +1,70 @@
+"""A level that all actions' rewards share and that wanders, as with a season or a trend.
+
+reward = the action's mean + level(t) + noise, where the level is a random walk (Muth 1960).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from varscape.bandits.layer import Layer
+from varscape.core.arrays import Floats, Ints
+
+FEWEST_ROWS, MOST_STRETCHES = 10, 80  # the level is constant over a stretch of outcomes
+LEAST_EVIDENCE = 7.0  # the logarithm of a likelihood ratio, against a level that stays
+STEPS = 10 ** np.linspace(-3.5, 2.5, 19)  # variances, over that of a stretch's mean
+FARTHEST = 4.0  # standard deviations, at which a reward is clipped
+APART, APART_ERRORS = 0.5, 2.0  # a gap between how far two actions follow the level
+PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by so many
+
+
+class Drift(NamedTuple):
+    levels: Floats  # at each outcome, about 0
+    gain: float  # the share of an error by which the level follows it
+    doubts: Floats  # for each action: the variance of its gap to the leader that the levels leave
+
+
+def drift_of(residuals: Floats, actions: Ints, n_actions: int) -> Drift | None:
+    """Only how each action's own rewards move counts, since the actions come at different times."""
+    count = min(len(actions) // FEWEST_ROWS, MOST_STRETCHES)
+    if count < 4:
+        return None
+    stretches, tries = np.arange(len(actions)) * count // len(actions), np.bincount(actions)
+    errors = _centred(residuals, actions)
+    pooled = errors.var() + 1e-300
+    noise = (np.bincount(actions, errors**2) + PRIOR_ROWS * pooled) / (tries + PRIOR_ROWS)
+    weights, reach = pooled / noise[actions], FARTHEST * noise[actions] ** 0.5
+    errors = _centred(errors.clip(-reach, reach), actions)
+    if not errors.any():
+        return None
+    table = np.bincount(actions * count + stretches, weights, n_actions * count).reshape(-1, count)
+    times = table / table.sum(axis=1, keepdims=True).clip(1e-300)  # when each action was tried
+    walk = np.tri(count)[:, 1:]  # from steps to levels
+    sizes, axes = np.linalg.eigh(walk.T @ (np.diag(table.sum(axis=0)) - table.T @ times) @ walk)
+    walk, steps = walk @ axes, STEPS * count / len(actions)
+    pulls = np.bincount(stretches, weights * errors) @ walk
+    variances = 1 / (1 / steps[:, None] + sizes.clip(0))
+    left = 1 - variances @ pulls**2 / (weights @ errors**2)
+    evidence = (np.log(variances / steps[:, None]).sum(axis=1) - len(actions) * np.log(left)) / 2
+    if evidence[best := evidence.argmax()] < LEAST_EVIDENCE:
+        return None
+    levels = (walk @ (variances[best] * pulls))[stretches]
+    gaps = (times - times[np.bincount(actions[stretches == count - 1]).argmax()]) @ walk
+    doubts = times.any(axis=1) * (gaps**2 @ variances[best]) * pooled * left[best]
+    gain = min((steps[best] * count / len(actions)) ** 0.5, 0.5)
+    return Drift(levels - levels.mean(), gain, doubts)
+
+
+def was_its_own(layer: Layer, actions: Ints, late: int) -> bool:
+    """Whether the usual action has moved without the one that leads in the `late` outcomes."""
+    if not layer.drift[1]:
+        return False
+    both = [np.bincount(x).argmax() for x in (actions, actions[-late:])]
+    doubt = layer.covariances[both, -1, -1].sum() ** 0.5
+    return bool(np.ptp(layer.weights[both, -1]) > APART + APART_ERRORS * doubt)
+
+
+def _centred(values: Floats, actions: Ints) -> Floats:
+    return np.asarray(
+        values - (np.bincount(actions, values) / np.bincount(actions).clip(1))[actions]
+    )
