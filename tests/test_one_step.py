@@ -437,3 +437,58 @@ def test_the_few_with_a_debt_do_not_get_what_none_of_them_got(tmp_path):
     assert not found[rows["z"] > 0].any()
     assert found.mean() > 0.9
     assert (exported(policy, rows, tmp_path) == found).all()
+
+
+def offered(seed, chances, rows=4_000):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame({"x": rng.normal(size=rows), "noise": rng.normal(size=rows)})
+    return log.assign(action=1 * (rng.random(rows) < chances))
+
+
+def test_its_own_log_values_it_by_another_reward_or_cost():
+    log = offered(0, 0.5).assign(propensity=0.5)
+    log["reward"] = log["action"] * log["x"] + log.pop("noise")
+    log["margin"] = log["reward"] - 2 * log["action"]
+    policy = varscape.fit(log, obs="x", quiet=True)
+    truth = (policy.predict(log)["action"] * (log["x"] - 2)).mean()
+    for flags in ({"reward": "margin"}, {"cost": {1: 2}}):
+        found = varscape.evaluate(policy, data=log, against="action:0", **flags)
+        assert found.gain_low < truth < found.gain_high < 0
+    restated = varscape.evaluate(policy, data=log.assign(reward=log["margin"]))
+    assert "teaches another policy" in restated.reason
+
+
+def test_a_rival_is_relearned_from_its_own_observations():
+    log = offered(1, 0.5).assign(propensity=0.5, y=np.arange(4_000) % 7)
+    log["reward"] = log["action"] * log["x"] + log.pop("noise")
+    policy, rival = (varscape.fit(log, obs=x, quiet=True) for x in (["x", "y"], ["y"]))
+    assert varscape.evaluate(policy, data=log, against=rival).gain == pytest.approx(0.4, abs=0.1)
+
+
+@pytest.mark.parametrize("spelling", [int, "store {}".format])
+def test_an_action_gets_no_credit_for_the_many_stores_that_favour_it(spelling):
+    stores = np.arange(4_000) % 150
+    worth = np.random.default_rng(9).normal(size=150)[stores]
+    log = offered(2, 1 / (1 + np.exp(-0.7 * worth))).assign(store=list(map(spelling, stores)))
+    log["reward"] = 0.6 * worth + log.pop("noise")
+    found = varscape.evaluate("action:1", data=log, against="action:0", obs=["x", "store"])
+    assert found.gain_low < 0 < found.gain_high < 0.2
+
+
+def test_a_confounder_of_any_name_is_asked_about_and_so_is_a_score_for_one_action():
+    score = np.random.default_rng(9).uniform(0.3, 0.7, 4_000)
+    log = offered(3, score).assign(loyalty=score)
+    log["reward"] = 5 * score + log.pop("noise")
+    with pytest.raises(varscape.InputError, match="differ by 'loyalty'"):
+        varscape.evaluate("action:1", data=log, obs="x")
+    assert varscape.evaluate("action:1", data=log, obs="x", propensity="").value
+    with pytest.raises(varscape.InputError, match="1 − p"):
+        varscape.evaluate("action:1", data=log, obs="x", propensity="loyalty")
+
+
+def test_one_huge_order_does_not_make_a_rare_action_the_best():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"action": rng.choice(3, 5_000, p=[0.45, 0.54, 0.01])})
+    log["reward"] = (rng.random(5_000) < 0.15) * rng.lognormal(3, 1, 5_000)
+    log.loc[log["action"].idxmax(), "reward"] = 900
+    assert varscape.fit(log, obs=[], quiet=True).act({}) != 2

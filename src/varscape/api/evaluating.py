@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from varscape.api.bandits import as_log, is_bandit, joined
 from varscape.core import consulted
 from varscape.core.arrays import Ints
@@ -16,16 +18,18 @@ from varscape.core.plugins import is_plugin
 from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_for_rules, load_like
 from varscape.data.log_table import Known
-from varscape.ope.evaluation import USUAL_GAMMA, Evaluation, Relearn
+from varscape.ope.evaluation import USUAL_GAMMA, AsTaught, Evaluation, Relearn
 from varscape.ope.rules import PREFIXES, Learning, Predictor, Rule
 from varscape.policy.loading import load_policy
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import with_own_actions
 from varscape.policy.protocol import Policy
+from varscape.tables.labels import Positions
 
 if TYPE_CHECKING:
     from varscape.bandits.live import Bandit
 
+TAUGHT_COLUMNS = "reward", "cost", "obs", "next_obs", "categorical"
 MOST_SEEDS, MOST_EPISODES = 2**32, 100_000
 type AnyPolicy = Policy | Bandit | Path | Rule
 
@@ -83,7 +87,7 @@ def evaluate(
     elif not 0 <= checked_number(gamma, "gamma") <= 1:
         raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
     with consulted.watching() as asked:
-        found = _by_log(ours, rival, log, gamma, seed, overlap)
+        found = _by_log(ours, rival, log, gamma, seed, overlap, _lessons(fitted, source, columns))
     asked -= {x.bandit for x in (ours, rival) if isinstance(x, Learning)}
     if any(_has_learned(x, source, log, columns, overlap) for x in asked):
         raise InputError(
@@ -100,18 +104,50 @@ def _by_log(
     gamma: float,
     seed: int,
     overlap: bool | None,
+    as_taught: AsTaught,
 ) -> Evaluation:
     if log.has_one_choice:
         from varscape.ope import one_step
 
-        return one_step.evaluate(policy, rival, log, seed, overlap, relearner(None))
+        return one_step.evaluate(policy, rival, log, seed, overlap, relearner(None), as_taught)
     if log.action_space.labels:
-        found = by_episodes(policy, rival, log, gamma, seed, overlap)
+        found = by_episodes(policy, rival, log, gamma, seed, overlap, as_taught=as_taught)
     else:
         from varscape.ope import off_policy
 
-        found = off_policy.evaluate(policy, rival, log, gamma, seed, overlap, relearner(None))
+        def relearn(own: Policy, part: Dataset) -> NeuralPolicy:
+            return relearner(None)(own, as_taught(own, part))
+
+        found = off_policy.evaluate(policy, rival, log, gamma, seed, overlap, relearn)
     return replace(found, notes=[*found.notes, *log.notes])
+
+
+def _lessons(fitted: Policy | None, source: LogSource, columns: Mapping[str, object]) -> AsTaught:
+    """Twins of a policy must learn what it learned, though it is judged by another reward."""
+    others = {key: x for key, x in columns.items() if key not in TAUGHT_COLUMNS}
+    is_restated = any(columns.get(key) is not None for key in TAUGHT_COLUMNS)
+
+    def as_taught(policy: Policy, rows: Dataset) -> Dataset:
+        if not rows.table or (policy is fitted and not is_restated):
+            return rows
+        try:
+            own = _read_for(policy, source, others)
+        except InputError:  # its own columns are gone
+            return rows
+        if (places := own.places_of(rows)).min() < 0:
+            return rows
+        own, known = own.subset(places), Positions(own.action_space.labels)
+        taught = replace(
+            rows,
+            features=own.features,
+            observations=own.observations,
+            next_observations=own.next_observations,
+            rewards=own.rewards,
+            action_costs=tuple(np.r_[own.costs, 0][list(map(known, rows.action_space.labels))]),
+        )
+        return rows if taught.fingerprint == rows.fingerprint else taught
+
+    return as_taught
 
 
 def _has_learned(
@@ -140,6 +176,7 @@ def by_episodes(
     seed: int,
     overlap: bool | None,
     file: str | None = None,
+    as_taught: AsTaught = lambda policy, rows: rows,
 ) -> Evaluation:
     from varscape.ope import sequential
     from varscape.ope.sequential_log import SequentialLog
@@ -147,6 +184,8 @@ def by_episodes(
     def out_of_fold(own: Policy, log: SequentialLog) -> tuple[Ints, float] | None:
         from varscape.offline import choosing
 
+        if (taught := as_taught(own, data)) is not data:
+            log = SequentialLog.of(taught, own.gamma, seed)
         return choosing.out_of_fold(own.record, log, _learner_of(own, file))
 
     log = SequentialLog.of(data, gamma, seed)

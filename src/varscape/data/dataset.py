@@ -189,6 +189,12 @@ class Dataset:
         is_cut = rows & ~np.append(rows[1:], False) & ~self.terminated
         return replace(self, truncated=self.truncated | is_cut).subset(rows)
 
+    def places_of(self, other: "Dataset") -> Ints:
+        """Returns where this has each row of `other`, which is from the same table, or else −1."""
+        places = np.full(max(self.source_rows.max(), other.source_rows.max()) + 1, -1)
+        places[self.source_rows] = np.arange(len(self))
+        return places[other.source_rows]
+
     def returns(self, gamma: float = 1.0) -> Floats:
         """Each episode's sum of discounted rewards."""
         return np.add.reduceat(self.rewards * gamma**self.steps, self.starts)

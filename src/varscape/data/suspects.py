@@ -29,6 +29,12 @@ _ATTRIBUTE = re.compile(
 )
 _STANDING = re.compile(rf"(.*_)?(segment|tier|channel|source){_SUFFIX}")
 _RECOMMENDATION = re.compile(r"(.*_)?(rule|policy|recommend\w*|suggest\w*|propos\w*)(_.*)?")
+_OUTCOME = re.compile(
+    r"(.*_)?(reward|outcome|result|target|label|y|click|open|visit|view|conver|purchas|bought|order"
+    r"|sale|spen[dt]|revenue|margin|profit|cost|amount|price|discount|respon|accept|redeem|redempt"
+    r"|retain|churned|cancel|duration|minutes|seconds|engage|next|post|after)(s|d|e|ed|ted|sion)?(_.*)?"
+)
+_CHANCE = re.compile(r"(.*_)?(pscore|p_score|propensit\w*)|((action|logging)_)?prob(ability)?")
 MOST_STRATA = 300
 # A column with fewer values describes the action, as a price does, and is not who got it.
 UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
@@ -54,6 +60,14 @@ def names_a_standing(name: str) -> bool:
 
 def names_a_recommendation(name: str) -> bool:
     return bool(_RECOMMENDATION.fullmatch(_words(name)))
+
+
+def names_an_outcome(name: str) -> bool:
+    return bool(_OUTCOME.fullmatch(_words(name)))
+
+
+def names_a_propensity(name: str) -> bool:
+    return bool(_CHANCE.fullmatch(_words(name)))
 
 
 def names_a_later_time(name: str) -> bool:

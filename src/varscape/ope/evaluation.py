@@ -8,9 +8,10 @@ from varscape.data.dataset import Dataset
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.protocol import Policy
 
-Relearn = Callable[
-    [Policy, Dataset], NeuralPolicy
-]  # by its neural learner; the result can only act
+# By its neural learner; the result can only act.
+Relearn = Callable[[Policy, Dataset], NeuralPolicy]
+# These rows of a log, with the observations, rewards and costs that the policy learned from.
+AsTaught = Callable[[Policy, Dataset], Dataset]
 NEARLY_ALL = 0.99
 USUAL_GAMMA = 0.99
 BEHAVIOUR = "the logged behaviour"

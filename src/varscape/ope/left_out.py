@@ -20,6 +20,8 @@ from varscape.tables.table import Table
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
+MOST_VALUES, MOST_SETTLED, LEAST_EXPLAINED = 30, 0.1, 0.03  # the last two are shares
+OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
@@ -35,6 +37,14 @@ def check_left_out(
     data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
 ) -> None:
     """The `estimated` chances are rows × actions, and `errors` are a model's of the rewards."""
+    _check_suspects(data, rows, estimated, errors)
+    if data.is_one_step and data.about.get("columns", {}).get("propensity") is None:
+        _check_any_column(data, rows, estimated, errors)
+
+
+def _check_suspects(
+    data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
+) -> None:
     if not (found := [*_strata(data, suspected(data), rows), *_comparisons(data, rows)]):
         return
     units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
@@ -46,6 +56,47 @@ def check_left_out(
                 "effect of theirs. Give it among the observations (--obs, or a bandit's features) "
                 "or, if it follows from the action, take it out of the log."
             )
+
+
+def _check_any_column(
+    data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
+) -> None:
+    """Whatever its name, if it says much about who got an action. Outcomes seldom do."""
+    for name, cells in _unused(data).items():
+        if suspects.names_a_propensity(name):
+            raise InputError(
+                f"{data.title}: '{name}' may hold the propensities. Give --propensity {name}, "
+                f"{OR_ESTIMATE}."
+            )
+        if suspects.names_an_outcome(name) or suspects.holds_times(cells):
+            continue
+        if not len(own := rows[data.source_rows[rows] < len(cells)]):
+            return
+        cells = cells.gather(data.source_rows[own])
+        strata = _codes(cells.fill_null(""))
+        if strata.max() > MOST_VALUES:
+            numbers = cast(Table, data.table).times_or_nothing(cells, name)
+            strata = _stretches(numbers.fill_null(0)) if numbers.count() else strata
+        if _decides(strata, data.actions[own], estimated(own), errors[own]):
+            raise InputError(
+                f"{data.title}: the actions' shares and the rewards differ by '{name}', which "
+                f"could pass for an effect of theirs. Give it among the observations (--obs), "
+                f"{OR_ESTIMATE} if '{name}' follows from the action."
+            )
+
+
+def _decides(strata: Ints, actions: Ints, chances: Floats, errors: Floats) -> bool:
+    """A column that settles the action only describes it, as an e-mail's subject does."""
+    usual, sizes = np.bincount(actions).argmax(), np.bincount(strata)
+    is_taken, is_counted = actions == usual, sizes >= FEWEST_EXPECTED
+    surplus, shares = is_taken - chances[:, usual], np.bincount(strata, is_taken) / sizes
+    if (sizes * shares * (1 - shares) == 0) @ sizes > MOST_SETTLED * len(strata):
+        return False
+    explained = np.bincount(strata, surplus - surplus.mean()) ** 2 @ (1 / sizes) / surplus.var()
+    if explained - len(sizes) < LEAST_EXPLAINED * len(strata):
+        return False
+    rows = np.arange(len(strata))
+    return all(unevenness(strata, rows, x, is_counted) < IMBALANCE_LEVEL for x in (surplus, errors))
 
 
 def _tries(data: Dataset, estimated: Callable[[Ints], Floats], rows: Ints) -> Iterator[Tries]:
@@ -112,21 +163,28 @@ def _stretches(values: pl.Series) -> Ints:
 
 def suspected(data: Dataset) -> dict[str, bool]:
     """The unused columns that may have come before the action, and whether each is a time."""
+    found = {}
+    for name, cells in _unused(data).items():
+        is_judged = name in map(
+            cast(Table, data.table).own_name, data.about.get("rule_columns", ())
+        )
+        if suspects.holds_times(cells) and not suspects.names_a_later_time(name):
+            found[name] = True
+        elif is_judged or (_may_have_swayed(name, data) and suspects.may_be_strata(cells)):
+            found[name] = False
+    return found
+
+
+def _unused(data: Dataset) -> dict[str, pl.Series]:
+    """The first cells of the columns that have no role."""
     if not (table := data.table) or data.about.get("is_live"):
         return {}
     roles = data.about["columns"]
-    judged = set(map(table.own_name, data.about.get("rule_columns", ())))
     named = (x for names in roles.values() for x in (names if isinstance(names, list) else [names]))
     taken = {table.own_name(x) for x in named if isinstance(x, str) and x and table.has(x)}
     free = [x for x in table.columns if x and x not in taken and table.columns.count(x) == 1]
-    found = {}
-    for name, cells in table.head(free[:MOST_COLUMNS_SEARCHED])[0].items() if free else ():
-        cells = plain_text(cells).alias(name)
-        if suspects.holds_times(cells) and not suspects.names_a_later_time(name):
-            found[name] = True
-        elif name in judged or (_may_have_swayed(name, data) and suspects.may_be_strata(cells)):
-            found[name] = False
-    return found
+    cells = table.head(free[:MOST_COLUMNS_SEARCHED])[0] if free else {}
+    return {name: plain_text(x).alias(name) for name, x in cells.items()}
 
 
 def _may_have_swayed(name: str, data: Dataset) -> bool:
@@ -143,16 +201,16 @@ def _confounds(strata: Ints, units: Ints, tries: Tries, errors: Floats, n_tests:
     """Whether an action has more than its share of the strata that may pay more, or less."""
     sizes, surplus = np.bincount(strata), tries.surplus
     is_counted = sizes * tries.share > FEWEST_EXPECTED
-    if _unevenness(strata, units, surplus, is_counted) * n_tests > IMBALANCE_LEVEL:
+    if unevenness(strata, units, surplus, is_counted) * n_tests > IMBALANCE_LEVEL:
         return False
     along = (np.bincount(strata, surplus) / sizes)[strata]
     pulls = np.bincount(units, along * errors)
     biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300))
-    is_biased = min(biased, _unevenness(strata, units, errors, is_counted)) < BIAS_LEVEL
+    is_biased = min(biased, unevenness(strata, units, errors, is_counted)) < BIAS_LEVEL
     return bool(is_biased or along.var() > MOST_EXPLAINED * surplus.var())
 
 
-def _unevenness(strata: Ints, units: Ints, values: Floats, is_counted: Bools) -> float:
+def unevenness(strata: Ints, units: Ints, values: Floats, is_counted: Bools) -> float:
     """The chance that the strata's sums of these values are so far from 0, unit by unit."""
     cells, which = np.unique(units * len(is_counted) + strata, return_inverse=True)
     own = np.bincount(cells % len(is_counted), np.bincount(which, values) ** 2)

@@ -1,6 +1,6 @@
 """Evaluating any policy against any rival on a one-step log with discrete actions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
 from varscape.ope import doubly_robust, overlap, rules
 from varscape.ope.doubly_robust import Judged
-from varscape.ope.evaluation import Evaluation, Relearn
+from varscape.ope.evaluation import AsTaught, Evaluation, Relearn
 from varscape.ope.one_step_log import OneStepLog, Picks, chosen
 from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import logged_choices, translated
@@ -24,6 +24,11 @@ Contender = Policy | rules.Rule
 MOST_GROWTH = 1.25  # folds of a log that has grown more would teach a better policy than it is
 # Rows × actions on which a policy's own choices are compared with the folds'.
 LEAD_ENTRIES = 5_000_000
+TRAILING_ERRORS = 2.5
+CHANGED = (
+    "the log has rows that it learned from, but teaches another policy, as when rewards have "
+    "drifted or were restated. Give rows that it did not learn from."
+)
 MOST_BOUNDED = 0.1  # of the cases, in which a live bandit's action may be untried
 
 
@@ -34,6 +39,7 @@ def evaluate(
     seed: int,
     overlaps: bool | None,
     relearn: Relearn,
+    as_taught: AsTaught,
 ) -> Evaluation:
     ours = [x for x in (policy, rival) if isinstance(x, Policy)]
     learned = [x for x in ours if overlap.overlaps(x, data, overlaps)]
@@ -43,7 +49,7 @@ def evaluate(
                 data.subset(np.arange(len(data))[rows]) if len(data) > grown.record.rows else data
             )
             if not overlap.overlaps(grown, fresh, None):
-                result = evaluate(policy, rival, fresh, seed, None, relearn)
+                result = evaluate(policy, rival, fresh, seed, None, relearn, as_taught)
                 result.notes.append(
                     f"It is judged on the {len(fresh):,} rows that it did not learn from."
                 )
@@ -53,7 +59,34 @@ def evaluate(
     traits = next((_traits(x, data) for x in ours if isinstance(x, OneStepPolicy)), None)
     named = [x for x in (policy, rival) if isinstance(x, str) and x.startswith("column:")]
     data = replace(data, about={**data.about, "rule_columns": [x.partition(":")[2] for x in named]})
-    return Bench(OneStepLog.of(data, traits, seed), learned, relearn).evaluation(policy, rival)
+    log = OneStepLog.of(data, traits, seed)
+    lessons = {
+        x: OneStepLog.of(own, traits, seed)
+        for x in learned
+        if (own := as_taught(x, log.data)) is not log.data
+    }
+    if policy in learned and policy not in lessons and _is_impersonal(policy):
+        log = log.impersonal()
+    bench = Bench(log, learned, relearn, lessons)
+    pair = bench.pair(policy, rival)
+    changed = [x for x in learned if x not in lessons and x.record.log != data.fingerprint]
+    if any(x in changed and _trails(y) for x, y in zip((policy, rival), pair, strict=True)):
+        return Evaluation(doubly_robust.METHOD, reason=CHANGED)
+    return bench.compared(policy, *pair)
+
+
+def _is_impersonal(policy: Contender) -> bool:
+    if not isinstance(policy, OneStepPolicy) or policy.greedy:
+        return False
+    return not policy.model.means.stack.own.any()
+
+
+def _trails(judged: Judged) -> bool:
+    """A policy flatters itself on its own rows, so folds that beat it have learned another."""
+    if judged.final is None:
+        return False
+    gaps = judged.scores - Judged(judged.log, "", judged.log.picks(judged.final)).scores
+    return bool(gaps.sum() > TRAILING_ERRORS * np.linalg.norm(gaps))
 
 
 @dataclass(frozen=True)
@@ -63,9 +96,7 @@ class Bench:
     log: OneStepLog
     learned: list[Policy]
     relearn: Relearn
-
-    def evaluation(self, policy: Contender, rival: Contender | None = None) -> Evaluation:
-        return self.compared(policy, *self.pair(policy, rival))
+    lessons: dict[Policy, OneStepLog] = field(default_factory=dict)  # where those were not `log`
 
     def pair(self, policy: Contender, rival: Contender | None) -> tuple[Judged, Judged]:
         theirs = self._single if rival is None else self._judged(rival, "the rival policy")
@@ -104,12 +135,13 @@ class Bench:
             )
         if contender not in self.learned:
             return Judged(log, name, log.picks(logged_choices(contender, log.data)))
+        lesson = self.lessons.get(contender, log)
         if contender.record.agent != REWARD_MODEL:
-            picks = log.picks(self._relearned(contender))
-        elif isinstance(contender, OneStepPolicy) and not contender.model.means.stack.own.any():
-            picks = log.single
+            picks = lesson.picks(self._relearned(contender, lesson))
         else:
-            picks = log.learned
+            picks = lesson.single if _is_impersonal(contender) else lesson.learned
+        if lesson is not log:
+            picks = log.picks(picks.choices[lesson.data.places_of(log.data)])
         return self._with_lead(contender, name, picks)
 
     def _live(self, bandit: rules.Learning) -> Judged:
@@ -146,18 +178,18 @@ class Bench:
             lead[differ] = (next(values) - next(values)).clip(0) * len(data) / len(rows)
         return Judged(self.log, name, picks, final, lead, len(data) / len(rows))
 
-    def _relearned(self, policy: Policy) -> Ints:
-        data, folds = self.log.data, self.log.rewards.folds
+    def _relearned(self, policy: Policy, log: OneStepLog) -> Ints:
+        data, folds = log.data, log.rewards.folds
         actions = np.zeros(len(data), int)
 
         def act(twin: NeuralPolicy, rows: Ints) -> Ints:
             scores = twin.greedy.scores(twin.encoding.states(data.observations[rows]))
-            return self.log.among_open(np.asarray(scores), rows)
+            return log.among_open(np.asarray(scores), rows)
 
         for fold in np.unique(folds):
             twin = self.relearn(policy, data.subset((folds != fold) | ~folds.any()))
             rows = np.flatnonzero(folds == fold)
-            actions[rows] = in_chunks(partial(act, twin), rows, width=self.log.width)
+            actions[rows] = in_chunks(partial(act, twin), rows, width=log.width)
         return actions
 
 

@@ -16,6 +16,7 @@ from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
 from varscape.ope.left_out import check_left_out
+from varscape.ope.many_labels import confounding_labels, raked, shares_by
 from varscape.ope.overlap import row_hashes
 from varscape.policy.encoding import Encoding
 from varscape.policy.set_levels import SetLevels
@@ -34,6 +35,7 @@ KNOTS = 16
 FEWEST_LATEST, DRIFT_ERRORS = 10, 4.0
 RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 MOST_SWITCHES = 0.01  # of a unit's later rows, if it is said to keep its action
+DIRECTION_ERRORS, LEAST_SPREAD = 4.0, 0.02
 CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
 
@@ -53,6 +55,7 @@ class OneStepLog:
     behaviour: Behaviour
     tried: Tried
     set_levels: SetLevels | None = None  # which `rewards` are net of
+    strata: tuple[Ints, ...] = ()  # labels within which actions are compared, the chief one first
 
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
@@ -83,11 +86,20 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, data.rewards - log.fitted)
+        if chances is None and not data.about.get("is_live"):
+            log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times
             return replace(log, rewards=log.rewards.controlling(_times(data)))
         if chances is None or not log._is_confounded(chances):
             return log
         return replace(log, rewards=replace(log.rewards, is_fair=thinned(chances, rng)))
+
+    def _within_labels(self) -> "OneStepLog":
+        data, rewards = self.data, self.rewards
+        if not (strata := confounding_labels(data, data.rewards - self.fitted)):
+            return self
+        shares = np.hstack([shares_by(labels, data.actions) for labels in strata])
+        return replace(self, rewards=rewards.controlling(shares), strata=tuple(strata))
 
     @property
     def is_thinned(self) -> bool:
@@ -128,8 +140,12 @@ class OneStepLog:
     @cached_property
     def chances(self) -> Floats:
         """Of the logged actions."""
-        given = self.data.propensities
-        return self.behaviour.logged_chances() if given is None else given
+        if self.data.propensities is not None:
+            return self.data.propensities
+        found = self.behaviour.logged_chances()
+        for labels in reversed(self.strata):
+            found = raked(found, labels, self.data)
+        return found
 
     @property
     def fitted(self) -> Floats:
@@ -214,7 +230,8 @@ class OneStepLog:
         examples = self.rewards.examples
         count = min(RANKED_ROWS, RANKED_ENTRIES // self.width + 1)
         rows = examples.rows[np.random.default_rng(0).permutation(len(examples.rows))[:count]]
-        return np.asarray(means(examples.states(rows)).mean(axis=0) - self.data.costs)
+        hurdles = self.data.costs + means.stack.caution
+        return np.asarray(means(examples.states(rows)).mean(axis=0) - hurdles)
 
     @cached_property
     def _out_of_fold(self) -> Floats:
@@ -222,9 +239,8 @@ class OneStepLog:
 
         def columns(fold: int, means: Floats, rows: Ints) -> Floats:
             means, masks = self._net(means, rows), self._open(rows)
-            best, single = (
-                best_of(x, *masks) for x in (means, np.broadcast_to(rankings[fold], means.shape))
-            )
+            best = best_of(means - self.rewards.fold_means[fold].stack.caution, *masks)
+            single = best_of(np.broadcast_to(rankings[fold], means.shape), *masks)
             fitted = chosen(means, self.data.actions[rows])
             return np.column_stack(
                 [fitted, best, chosen(means, best), single, chosen(means, single)]
@@ -295,6 +311,8 @@ def share_of(choices: Choices, actions: Ints) -> Floats:
 def _check_propensities(data: Dataset, chances: Floats, behaviour: Behaviour) -> None:
     """Right weights add up to at most the rows, for each action or any rule that picks one."""
     weights, sample = 1 / chances, behaviour.sample()
+    if len(data.costs) == 2:
+        _check_direction(data, np.where(data.actions, chances, 1 - chances))
     suspects = np.argsort(-np.bincount(data.actions, weights))[:CHECKED_ACTIONS]
     for action in suspects:
         whose = f"Those of '{data.action_space.labels[action]}'"
@@ -303,6 +321,20 @@ def _check_propensities(data: Dataset, chances: Floats, behaviour: Behaviour) ->
         is_usual = behaviour.favourites(sample) == data.actions[sample]
         whose = "The actions depend on the observations, and those of the usual ones"
         _check_total(data, sample, weights[sample] * is_usual, whose)
+
+
+def _check_direction(data: Dataset, chances: Floats) -> None:
+    """Of the second of two actions, which must be more frequent where it is likelier."""
+    centred = chances - chances.mean()
+    pulls = np.bincount(data.unit_numbers, centred * (data.actions - chances))
+    shortfall = np.maximum(centred @ centred / 2, DIRECTION_ERRORS * np.linalg.norm(pulls))
+    if chances.std() > LEAST_SPREAD and -pulls.sum() > shortfall:
+        raise InputError(
+            f"{data.title}: the propensities cannot be right, since the actions' shares do not "
+            "follow them. Each must be the probability of the action in its own row, so a score "
+            "for one action needs 1 − p in the other's rows. Mend them, or give --propensity '' to "
+            "have them estimated."
+        )
 
 
 def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str) -> None:

@@ -149,15 +149,16 @@ def with_own_actions(data: Dataset, encoding: Encoding) -> Dataset:
 
 
 def translated(observations: Floats, data: Dataset, encoding: Encoding) -> Floats:
-    """Rows of `data`, whose columns and categories may be in another order."""
+    """Rows of `data`, whose columns and categories may be in another order, or more."""
     theirs, ours = ([comparable(f.name) for f in side.features] for side in (data, encoding))
-    if len(theirs) != len(ours):
-        found = f"{data.title} has {len(theirs)} observation columns"
-        raise InputError(f"{found}, but the policy has {len(ours)}.")
+    if len(theirs) != len(ours) and not set(ours) <= set(theirs):
+        found = f"{data.title} is read with {len(theirs)} observation columns"
+        advice = " To compare policies with other observations, give --obs all of them."
+        raise InputError(f"{found}, but the policy has {len(ours)}.{advice * bool(data.table)}")
     if tuple(ours) == numbered("obs", len(ours)) and "observations_by_key" in data.about:
         ours = list(map(comparable, data.about["observations_by_key"]))  # as format 2 read a Dict
     places = {name: i for i, name in enumerate(theirs)}
-    order = [places[name] for name in ours] if set(theirs) == set(ours) else range(len(ours))
+    order = [places[name] for name in ours] if set(ours) <= set(theirs) else range(len(ours))
     rows = observations[:, list(order)].astype(float)
     for i, (own, at) in enumerate(zip(encoding.features, order, strict=True)):
         given = data.features[at].categories

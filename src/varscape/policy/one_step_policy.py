@@ -1,6 +1,7 @@
 """A policy for single decisions: each case gets the action that the reward model rates best."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,15 @@ class OneStepPolicy(Policy):
     greedy: Greedy | None = None
     set_levels: SetLevels | None = None
 
+    @cached_property
+    def hurdles(self) -> Floats:
+        """What is taken off each action's mean before the best is chosen."""
+        return self.costs + self.model.means.stack.caution
+
     def inner_actions(self, observations: Floats, allowed: Bools | None = None) -> Floats:
         states = self.encoding.states(observations)
         scores = (
-            self.greedy.scores(states) if self.greedy else self.model.means(states) - self.costs
+            self.greedy.scores(states) if self.greedy else self.model.means(states) - self.hurdles
         )
         return best_of(np.asarray(scores), allowed, self.tried(states))[:, None].astype(np.float32)
 
@@ -67,7 +73,7 @@ class OneStepPolicy(Policy):
             self.tried(states),
             self.support.distance(states),
         )
-        scores = np.asarray(self.greedy.scores(states)) if self.greedy else means - self.costs
+        scores = np.asarray(self.greedy.scores(states)) if self.greedy else means - self.hurdles
         chosen = best_of(scores, allowed, tried)
         value, ignorance = self._valued(states, chosen, means[rows, chosen], distance, allowed)
         supported = (distance <= self.support.threshold) & self.encoding.is_familiar(observations)

@@ -42,7 +42,7 @@ def _means(op: Graph, policy: OneStepPolicy, states: str) -> str:
     """Less what is common to a case's actions, which changes no choice."""
     stack = policy.model.means.stack
     zeros = op("Mul", op("Gather", states, [0], axis=1), np.float32(0))
-    total = op("Add", op("Cast", zeros, to=TensorProto.DOUBLE), stack.levels - policy.costs)
+    total = op("Add", op("Cast", zeros, to=TensorProto.DOUBLE), stack.levels - policy.hurdles)
     for member, weight in zip(policy.model.means.members, stack.own, strict=True):
         if weight:
             outputs = _outputs(op, member, states)

@@ -14,6 +14,7 @@ from varscape.core.jit import compiled
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
 TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
 CONTROLLED_ACTIONS, CONTROLS_PRIOR = 8, 0.002
+LIKE_DOUBT = 1.5  # times the least standard error, up to which an action needs no caution
 SWEEPS = 2_000
 
 
@@ -24,6 +25,7 @@ class Stack(NamedTuple):
     common: Floats  # for each member
     own: Floats
     mix: Floats  # the actions' shares
+    caution: Floats | float = 0.0  # by which an action with few tries must lead, to be chosen
 
     def means(self, predictions: list[Floats]) -> Floats:
         if not predictions:
@@ -91,7 +93,12 @@ def fit_stack(
     left = rewards - parts @ weights
     if controls is not None:
         left -= (controls - controls.mean(axis=0)) @ (slopes @ np.append(-weights, 1))
-    return Stack(levels_of(left, actions, len(mix)), weights[:members], weights[members:], mix)
+    tries, noise = _telling_tries(left, actions, len(mix))
+    doubts = np.sqrt(noise / tries.clip(1)) * (not by_traits)
+    caution = (doubts - LIKE_DOUBT * doubts.min()).clip(0)
+    return Stack(
+        levels_of(left, actions, len(mix)), weights[:members], weights[members:], mix, caution
+    )
 
 
 def _excess(rewards: Floats, errors: Floats) -> Floats:
@@ -133,13 +140,18 @@ def levels_of(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
     """Each action's mean, shrunk towards all actions' as far as their spread is chance."""
     if not len(actions):
         return np.zeros(n_actions)
-    counts, centre = np.bincount(actions, minlength=n_actions), residuals.mean()
-    tried = int(np.count_nonzero(counts))
-    gaps = np.bincount(actions, residuals - centre, n_actions) / counts.clip(1)
-    noise = (_centred(residuals, actions) ** 2).sum() / max(len(actions) - tried, 1)
+    (tries, noise), centre = _telling_tries(residuals, actions, n_actions), residuals.mean()
+    counts, tried = np.bincount(actions, minlength=n_actions).clip(1), np.count_nonzero(tries)
+    gaps = np.bincount(actions, residuals - centre, n_actions) / counts
     # DerSimonian and Laird's estimate, with a floor that keeps the actions in their order.
-    excess = counts @ gaps**2 - (tried - 1) * noise
-    spread = max(
-        excess / max(len(actions) - counts @ counts / len(actions), 1), noise / len(actions)
-    )
-    return np.asarray(centre + gaps * counts * spread / (counts * spread + noise + 1e-300))
+    excess = tries @ (gaps - tries @ gaps / tries.sum()) ** 2 - (tried - 1) * noise
+    spread = max(excess / max(tries.sum() - tries @ tries / tries.sum(), 1), noise / len(actions))
+    return np.asarray(centre + gaps * tries * spread / (tries * spread + noise))
+
+
+def _telling_tries(residuals: Floats, actions: Ints, n_actions: int) -> tuple[Floats, float]:
+    """Each action's tries at the pooled noise, and that. One huge reward makes them few."""
+    counts, squares = np.bincount(actions, minlength=n_actions), _centred(residuals, actions) ** 2
+    noise = float(squares.sum()) / max(len(actions) - len(counts.nonzero()[0]), 1) + 1e-300
+    own = np.bincount(actions, squares, n_actions) / counts.clip(1)
+    return counts / np.maximum(own / noise, 1), noise
