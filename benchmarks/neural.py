@@ -73,5 +73,8 @@ def gpu() -> Iterator[Row]:
     settings = resolve(family.declared_settings("dqn"), DQN | {"buffer_size": 50_000}, "dqn")
     members, budget = [Member(settings, seed) for seed in range(32)], Budget("steps", 50_000)
     metrics = family.train("dqn", members, Task.named("CartPole-v1", {}), budget)[0].metrics
-    theirs = measure("rejax_gpu", 50_000, 32, 50_000, script="rejax_peer")["rate"]
-    yield against_peer("dqn on a GPU / rejax", metrics["steps"] / metrics["seconds"], theirs, 1)
+    peer = (measure("rejax_gpu", size, 32, 50_000, script="rejax_peer") for size in (2_000, 50_000))
+    theirs = max(found["rate"] for found in peer)
+    yield against_peer(
+        "dqn on a GPU / rejax at its best", metrics["steps"] / metrics["seconds"], theirs, 2
+    )

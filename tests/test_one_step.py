@@ -484,6 +484,8 @@ def test_a_confounder_of_any_name_is_asked_about_and_so_is_a_score_for_one_actio
     assert varscape.evaluate("action:1", data=log, obs="x", propensity="").value
     with pytest.raises(varscape.InputError, match="1 − p"):
         varscape.evaluate("action:1", data=log, obs="x", propensity="loyalty")
+    with pytest.raises(varscape.InputError, match="1 − p"):
+        varscape.landscape(log[["action", "reward", "loyalty"]], propensity="loyalty")
 
 
 def test_one_huge_order_does_not_make_a_rare_action_the_best():

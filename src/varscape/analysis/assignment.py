@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from varscape.core.arrays import Floats, Ints
+from varscape.core.errors import InputError
 
 MISMATCH_LEVEL = 0.001  # the usual one for sample ratios, since an alarm halts an experiment
 MOVED_LEVEL = 0.005  # of each test; a smaller move biases less than chance does
@@ -11,6 +12,7 @@ TESTED_PERIODS = 10
 LEAST_EXPECTED = 5  # rows in a period; rarer actions are pooled, for the chi-square to hold
 LEAST_TURNS, RARE_CHANGES = 3, 0.2  # for each action; and of the changes that chance would make
 WEIGHT_ERRORS = 4  # by which weights may miss their total by chance
+LEAST_SPREAD = 0.02  # of two actions' chances, for their shares to have to follow them
 WEIGHT_TOLERANCE = 0.05  # of the rows, for propensities that were rounded or simulated
 
 
@@ -96,3 +98,19 @@ def weight_gaps(weights: Floats, rows: Floats, effective_n: Floats) -> Floats:
     doubt = WEIGHT_ERRORS * np.maximum(weights, rows) / np.sqrt(effective_n)
     is_clear = abs(weights - rows) > np.maximum(doubt, WEIGHT_TOLERANCE * rows)
     return np.where(is_clear, weights / rows - 1, 0)
+
+
+def check_direction(title: str, propensities: Floats, actions: Ints, units: Ints) -> None:
+    """Of two actions, each must be more frequent where it is likelier, by at least half as much."""
+    if actions.max(initial=0) != 1:
+        return
+    chances = np.where(actions, propensities, 1 - propensities)
+    centred = chances - chances.mean()
+    pulls = np.bincount(units, centred * (actions - chances))
+    shortfall = np.maximum(centred @ centred / 2, WEIGHT_ERRORS * np.linalg.norm(pulls))
+    if chances.std() > LEAST_SPREAD and -pulls.sum() > shortfall:
+        raise InputError(
+            f"{title}: the propensities cannot be right, since the actions' shares do not follow "
+            "them. Each must be the probability of the action in its own row, so a score for one "
+            "action needs 1 − p in the other's rows. Mend them, or give --propensity ''."
+        )

@@ -112,7 +112,8 @@ def read_outcomes(log: LogSource, terms: Terms, given: Mapping[str, object]) -> 
 def _are_fair(data: Dataset) -> Bools:
     """All, unless the propensities know something about rewards that the features do not."""
     from varscape.ope.left_out import suspected
-    from varscape.ope.one_step_log import OneStepLog, thinned
+    from varscape.ope.one_step_log import OneStepLog
+    from varscape.ope.propensities import thinned
 
     chances = np.ones(len(data)) if data.propensities is None else data.propensities
     if not (np.ptp(chances) or suspected(data)) or not OneStepLog.of(data, None, 0).is_thinned:

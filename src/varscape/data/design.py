@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from varscape.analysis.assignment import shares_differ, split_moved, switches
+from varscape.analysis.assignment import check_direction, shares_differ, split_moved, switches
 from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.data import suspects
@@ -63,6 +63,7 @@ class Survey:
     attributes: Sequence[str] = ()
     every: int = 1
     finds_unit: bool = False
+    checks_chances: bool = False
     samples: list[dict[str, pl.DataFrame]] = field(default_factory=list)
 
     @classmethod
@@ -89,7 +90,7 @@ class Survey:
         actions, free = head[own(action)], [x for x in head if x.name not in taken]
         clocks = [x.name for x in free if suspects.holds_times(x)]
         others = pl.DataFrame([x for x in free if x.name not in clocks])
-        survey = cls(table, design, every=1 if is_whole else SAMPLED)
+        survey = cls(table, design, every=1 if is_whole else SAMPLED, checks_chances=True)
         if time is None:
             survey.times = clocks
         elif time and unit is None:
@@ -127,7 +128,7 @@ class Survey:
         for i, name in enumerate(self.ids):
             hashes = batch[f"id{i}"].drop_nulls().hash().to_numpy()
             found[name] = pl.DataFrame({"unit": hashes[hashes < 2**64 // self.every]})
-        if self._sampled:
+        if self._sampled or (self.checks_chances and "p" in batch):
             keys = np.arange(len(batch)) if units is None else units.to_numpy()
             at = np.flatnonzero(keys & (self.every - 1) == 0)
             cells = {alias: batch[alias].gather(at) for alias in self._sampled}
@@ -144,7 +145,7 @@ class Survey:
         if counts := {x: ids.n_unique() for x, ids in sampled.items() if suspects.repeats(ids)}:
             design = self.design.with_unit(suspects.chosen_unit(self.table.title, counts))
             return replace(self, design=design, ids=(), samples=[])
-        if not self._sampled:
+        if not self.samples or "" not in self.samples[0]:
             return Survey(self.table, self.design)
         rows = pl.concat((sample[""] for sample in self.samples), how="vertical_relaxed")
         if (every := len(rows) // ENOUGH_SAMPLED) > 1:
@@ -152,6 +153,7 @@ class Survey:
             rows = rows.filter(keys % every == 0)
         rows = rows.drop_nulls("action").with_columns(pl.col("action").rank("dense") - 1)
         if "p" in rows:  # thinned by right propensities, the actions' shares differ by nothing
+            self._check_chances(rows.drop_nulls("p"))
             least = rows["p"].quantile(0.01) or 0
             chances = np.random.default_rng(UNUSUAL_SEED).random(len(rows))
             rows = rows.filter(rows["p"] * chances < least)
@@ -159,6 +161,11 @@ class Survey:
         clocks = {name: read(rows[f"time{i}"], name) for i, name in enumerate(self.times)}
         design = self._with_switches(rows, clocks) or self._with_time(rows, clocks)
         return Survey(self.table, self._with_strata(design, rows, clocks))
+
+    def _check_chances(self, rows: pl.DataFrame) -> None:
+        units = rows["unit"].rank("dense") if "unit" in rows else np.arange(len(rows))
+        actions, units = (np.asarray(x, int) for x in (rows["action"], units))
+        check_direction(self.table.title, rows["p"].to_numpy(), actions, units)
 
     def _with_switches(self, rows: pl.DataFrame, clocks: dict[str, pl.Series]) -> Design | None:
         for name, clock in clocks.items() if self.finds_unit else ():

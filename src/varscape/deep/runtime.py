@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 
 import jax
 import numpy as np
@@ -15,14 +15,20 @@ from varscape.core.files import cache_folder
 _TRACED = "traced_settings"
 # By default JAX claims three quarters of a GPU's memory, which leaves none for a second process.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# A loop of tiny kernels runs as one CUDA graph, and independent ones side by side.
+_ON_A_GPU: dict[str, object] = {
+    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL,CONDITIONAL,WHILE",
+    "xla_gpu_graph_min_graph_size": 1,
+    "xla_gpu_command_buffer_scheduling_mode": "CONCURRENT",
+}
 
 
 @cache
-def _options() -> dict[str, int]:
+def _options() -> dict[str, object]:
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    return {"xla_cpu_prefer_vector_width": 512}
+    return _ON_A_GPU if jax.default_backend() == "gpu" else {"xla_cpu_prefer_vector_width": 512}
 
 
 @contextmanager
@@ -43,9 +49,15 @@ def jit(function: Callable[..., object], donated: tuple[int, ...] = ()) -> jax.s
 
 
 def repeat_if[Tree](wanted: Tensor | bool, change: Callable[[Tree], Tree], state: Tree) -> Tree:
-    """A loop of one turn or none. Unlike `lax.cond`, it leaves the state's arrays in place."""
+    """A loop of one turn or none. Unlike `lax.cond`, it leaves the state's arrays in place.
+
+    On a GPU, a branch costs more than work that is thrown away.
+    """
     if wanted is True:
         return change(state)
+    if jax.default_backend() == "gpu":
+        chosen: Tree = jax.tree.map(partial(jax.numpy.where, wanted), change(state), state)
+        return chosen
     found: Tree = jax.lax.fori_loop(
         0, jax.numpy.astype(wanted, int), lambda _, now: change(now), state
     )

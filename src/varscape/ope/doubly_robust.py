@@ -44,7 +44,7 @@ class Judged:
 
     @cached_property
     def scores(self) -> Floats:
-        return self.picks.direct + self.weights * (self.log.data.rewards - self.log.fitted)
+        return self.picks.direct + self.weights * self.log.errors
 
     @cached_property
     def instability(self) -> Floats:
@@ -101,9 +101,7 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     result.notes.extend(notes if data.propensities is None else [])
     differ = _differ(policy, rival)
     if reason := differ.any() and (policy.doubt(differ) or rival.doubt(differ)):
-        result = replace(
-            result, gain_reason=None if policy.doubt() else f"The gain is not known: {reason}"
-        )
+        result = result if policy.doubt() else result.without_gain(reason)
     else:
         result = result.gaining(gain(policy, rival))
     if reason := policy.doubt():
@@ -156,7 +154,7 @@ def _variances(
 ) -> tuple[float, float]:
     """Of the mean score: the least that the model expects, and what unstable folds add."""
     variances = (weights**2 * log.noise)[rows]
-    pulls = weights * (log.data.rewards - log.fitted) * np.sqrt(instability)
+    pulls = weights * log.errors * np.sqrt(instability)
     by_unit = np.bincount(log.data.unit_numbers[rows], pulls[rows])
     unstable = max(float(variances @ instability[rows]), float(by_unit @ by_unit))
     scale = len(variances) ** 2

@@ -75,6 +75,9 @@ class Evaluation:
     def gaining(self, gain: Estimate) -> "Evaluation":
         return replace(self, gain=gain.value, gain_low=gain.low, gain_high=gain.high)
 
+    def without_gain(self, reason: str) -> "Evaluation":
+        return replace(self, gain_reason=f"The gain is not known: {reason}")
+
     @property
     def rival(self) -> str:
         """`against`, in words."""

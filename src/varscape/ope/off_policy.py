@@ -62,8 +62,7 @@ def evaluate(
         name = "the other policy" if isinstance(rival, Policy) else rules.name_of(rival)
         result, theirs = replace(result, against=name), other.estimate
         if not theirs:
-            why = f"The gain is not known. For the rival, {other.reason}"
-            result = replace(result, gain_reason=why)
+            result = result.without_gain(f"for the rival, {other.reason}")
     return result.gaining(_apart(result.estimate, theirs)) if result.estimate and theirs else result
 
 

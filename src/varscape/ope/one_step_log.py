@@ -5,14 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
-from scipy import special
 
-from varscape.analysis.assignment import weight_gaps
 from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
-from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
+from varscape.ope import live_log, propensities
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
 from varscape.ope.left_out import check_left_out
@@ -29,14 +26,7 @@ from varscape.rewards.trees import MOST_ACTIONS
 from varscape.runs.streams import Stream, generator
 
 Choices = Array  # each row's action, or −1 for one that the log lacks; or rows × actions of chances
-CONFOUNDED_LEVEL = 0.01
-STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
-KNOTS = 16
-FEWEST_LATEST, DRIFT_ERRORS = 10, 4.0
-RAREST_SHARE = 0.01  # of the rows, whose weights are capped when the rows are thinned
 MOST_SWITCHES = 0.01  # of a unit's later rows, if it is said to keep its action
-DIRECTION_ERRORS, LEAST_SPREAD = 4.0, 0.02
-CHECKED_ACTIONS = 10  # those with the most weight
 RANKED_ROWS, RANKED_ENTRIES = 5_000, 2_000_000  # over which to find the best single action
 
 
@@ -60,9 +50,9 @@ class OneStepLog:
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
         """Its `data` are sorted by content, so that no result depends on the rows' order."""
-        if has_moved_on := _has_moved_on(data):
+        if has_moved_on := live_log.has_moved_on(data):
             pooled = cls.of(replace(data, propensities=None), traits, seed)
-            if not pooled._drifts():
+            if not live_log.drifts(pooled.data, pooled.errors, pooled.chances):
                 return pooled
         data = data.subset(np.argsort(row_hashes(data.observations, data.rewards, data)))
         encoding, rng = Encoding.of(data, 0.0), generator(seed, Stream.FOLDS)
@@ -73,30 +63,32 @@ class OneStepLog:
         closely = chances is None or (encoding.n_actions > MOST_ACTIONS and bool(np.ptp(chances)))
         behaviour = Behaviour.of(examples, folds, data.allowed, closely, rng)
         if chances is not None:
-            _check_propensities(data, chances, behaviour)
+            propensities.check(data, chances, behaviour)
         elif not data.about.get("is_live"):
             check_calendar(data, behaviour)
         habits = behaviour.chances if behaviour.members else None
         rewards = CrossFit.of(examples, folds, habits, rng)
         log = cls(data, encoding, rewards, behaviour, behaviour.tried(chances, _drawn(data)))
-        if levels := data.allowed and SetLevels.of(
-            data.allowed, data.actions, data.rewards - log.fitted
-        ):
+        if levels := data.allowed and SetLevels.of(data.allowed, data.actions, log.errors):
             log = replace(log, set_levels=levels)
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
-        check_left_out(data, behaviour.sample(), behaviour.chances, data.rewards - log.fitted)
+        check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times
-            return replace(log, rewards=log.rewards.controlling(_times(data)))
-        if chances is None or not log._is_confounded(chances):
+            return replace(log, rewards=log.rewards.controlling(live_log.times(data)))
+        if chances is None or not propensities.know_more(
+            chances, data.actions, log.errors, log.noise
+        ):
             return log
-        return replace(log, rewards=replace(log.rewards, is_fair=thinned(chances, rng)))
+        return replace(
+            log, rewards=replace(log.rewards, is_fair=propensities.thinned(chances, rng))
+        )
 
     def _within_labels(self) -> "OneStepLog":
         data, rewards = self.data, self.rewards
-        if not (strata := confounding_labels(data, data.rewards - self.fitted)):
+        if not (strata := confounding_labels(data, self.errors)):
             return self
         shares = np.hstack([shares_by(labels, data.actions) for labels in strata])
         return replace(self, rewards=rewards.controlling(shares), strata=tuple(strata))
@@ -104,35 +96,6 @@ class OneStepLog:
     @property
     def is_thinned(self) -> bool:
         return self.rewards.is_fair is not None
-
-    def _is_confounded(self, chances: Floats) -> bool:
-        """Whether the propensities know something about rewards that the observations do not."""
-        actions, errors = self.data.actions, self.data.rewards - self.fitted
-        rarity = (weights := 1 / chances) - _by_action(weights, actions)[actions]
-        pulls = np.bincount(actions, rarity * errors)
-        variances = np.bincount(actions, rarity**2 * np.maximum(self.noise, errors**2))
-        varies = variances > 1e-12 * np.bincount(actions, weights**2 * self.noise)
-        if not varies.any():
-            return False
-        statistic = (pulls[varies] ** 2 / variances[varies]).sum()
-        return bool(special.chdtrc(varies.sum(), statistic) < CONFOUNDED_LEVEL)
-
-    def _drifts(self) -> bool:
-        """Whether the model's errors move with the rows' order, over long stretches or short."""
-        order = np.argsort(self.data.source_rows)
-        errors, actions = (self.data.rewards - self.fitted)[order], self.data.actions[order]
-        # A bandit learns whom each action suits, which the model's errors follow without any drift.
-        fit = self.chances[order] - _by_action(self.chances[order], actions)[actions]
-        slopes = _by_action(fit * errors, actions) / (_by_action(fit**2, actions) + 1e-9)
-        errors = errors - slopes[actions] * fit
-        for count in STRETCHES:
-            parts = np.array_split(errors - errors.mean(), min(count, len(errors)))
-            sums = np.array([part.sum() for part in parts])
-            scores = sums**2 / (errors.var() * len(errors) / len(parts) + 1e-300)
-            if special.chdtrc(max(len(parts) - 1, 1), scores.sum()) < DRIFT_LEVEL:
-                return True
-        # A bandit leaves an action that has dropped, so only its last few tries show that.
-        return any(_has_moved(errors[actions == x]) for x in np.unique(actions))
 
     def impersonal(self) -> "OneStepLog":
         return replace(self, rewards=replace(self.rewards, is_personal=False))
@@ -151,6 +114,10 @@ class OneStepLog:
     def fitted(self) -> Floats:
         """Each row's mean reward for its own action, after its cost."""
         return self._out_of_fold[:, 0]
+
+    @property
+    def errors(self) -> Floats:
+        return self.data.rewards - self.fitted
 
     @property
     def modelled(self) -> Floats:
@@ -256,11 +223,6 @@ def chosen(values: Floats, choices: Choices) -> Floats:
     return np.where(choices < 0, 0, values[np.arange(len(choices)), choices])
 
 
-def thinned(chances: Floats, rng: Generator) -> Bools:
-    """Rows that, by their propensities, look as if actions had been given at random."""
-    return np.asarray(rng.random(len(chances)) * chances < np.quantile(chances, RAREST_SHARE))
-
-
 def _drawn(data: Dataset) -> Bools | None:
     """Each unit's first row, if units keep their action."""
     firsts = np.unique(units := data.unit_numbers, return_index=True)[1]
@@ -270,79 +232,6 @@ def _drawn(data: Dataset) -> Bools | None:
     return np.bincount(firsts, minlength=len(data)) > 0
 
 
-def _has_moved_on(data: Dataset) -> bool:
-    """Whether a live bandit's propensities are too small to weigh its rows by.
-
-    Unless rewards drift, each action's chance over the whole run serves as well.
-    """
-    if not data.about.get("is_live") or data.propensities is None:
-        return False
-    weights, allowed = 1 / data.propensities, data.allowed
-    expected = (
-        allowed.sets.sum(axis=1)[allowed.codes].sum() if allowed else len(data) * len(data.costs)
-    )
-    return bool(weights.sum() < 0.8 * expected or weights.max() > len(data) / 20)
-
-
-def _times(data: Dataset) -> Floats:
-    """Rows × hat functions of their places in the log."""
-    places = data.source_rows.argsort().argsort() * (KNOTS - 1) / len(data)
-    return np.asarray((1 - abs(places[:, None] - np.arange(KNOTS))).clip(0), np.float32)
-
-
-def _has_moved(errors: Floats) -> bool:
-    """Whether the latest of them, however many, differ clearly from those before."""
-    late = np.arange(FEWEST_LATEST, len(errors) - FEWEST_LATEST)
-    centred = errors[::-1] - errors.mean()
-    sums, squares = centred.cumsum()[late - 1], (centred**2).cumsum()[late - 1]
-    variances = np.maximum(squares, late * errors.var()) * (1 - late / len(errors))
-    return bool((sums**2 > DRIFT_ERRORS**2 * variances).any())
-
-
-def _by_action(values: Floats, actions: Ints) -> Floats:
-    return np.asarray(np.bincount(actions, values) / np.bincount(actions).clip(1))
-
-
 def share_of(choices: Choices, actions: Ints) -> Floats:
     """The chance that the choices give each of these actions."""
     return chosen(choices, actions) if choices.ndim > 1 else (choices == actions).astype(float)
-
-
-def _check_propensities(data: Dataset, chances: Floats, behaviour: Behaviour) -> None:
-    """Right weights add up to at most the rows, for each action or any rule that picks one."""
-    weights, sample = 1 / chances, behaviour.sample()
-    if len(data.costs) == 2:
-        _check_direction(data, np.where(data.actions, chances, 1 - chances))
-    suspects = np.argsort(-np.bincount(data.actions, weights))[:CHECKED_ACTIONS]
-    for action in suspects:
-        whose = f"Those of '{data.action_space.labels[action]}'"
-        _check_total(data, slice(None), weights * (data.actions == action), whose)
-    if behaviour.members:
-        is_usual = behaviour.favourites(sample) == data.actions[sample]
-        whose = "The actions depend on the observations, and those of the usual ones"
-        _check_total(data, sample, weights[sample] * is_usual, whose)
-
-
-def _check_direction(data: Dataset, chances: Floats) -> None:
-    """Of the second of two actions, which must be more frequent where it is likelier."""
-    centred = chances - chances.mean()
-    pulls = np.bincount(data.unit_numbers, centred * (data.actions - chances))
-    shortfall = np.maximum(centred @ centred / 2, DIRECTION_ERRORS * np.linalg.norm(pulls))
-    if chances.std() > LEAST_SPREAD and -pulls.sum() > shortfall:
-        raise InputError(
-            f"{data.title}: the propensities cannot be right, since the actions' shares do not "
-            "follow them. Each must be the probability of the action in its own row, so a score "
-            "for one action needs 1 − p in the other's rows. Mend them, or give --propensity '' to "
-            "have them estimated."
-        )
-
-
-def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str) -> None:
-    by_unit, total = np.bincount(data.unit_numbers[rows], weights), weights.sum(keepdims=True)
-    count = np.array([float(len(weights))])
-    if total[0] > count[0] and weight_gaps(total, count, total**2 / (by_unit @ by_unit))[0] > 0:
-        raise InputError(
-            f"{data.title}: the propensities cannot be right. {whose} stand for {total[0]:,.0f} "
-            f"rows, where there are {len(weights):,}. Each must be the probability of the action "
-            "in its own row. Mend them, or give --propensity '' to have them estimated."
-        )

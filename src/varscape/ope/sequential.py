@@ -109,8 +109,7 @@ def evaluation(
         return replace(result, reason="too few of its episodes acted as the policy would.")
     result = result.estimated(_within(found, low, high))
     if not (rival := rival or behaviour).is_known:
-        why = _straying(rival, "the rival", data)
-        return replace(result, gain_reason=f"The gain is not known: {why}")
+        return result.without_gain(_straying(rival, "the rival", data))
     return result.gaining(_within(policy.over(rival).estimate, low - high, high - low))
 
 

@@ -53,7 +53,7 @@ class Member(NamedTuple):
 
 def within(states: Floats, reach: Floats | float = REACH) -> Floats:
     found = np.asarray(np.minimum(np.maximum(states, -reach), reach))
-    if isinstance(reach, np.ndarray):
+    if isinstance(reach, np.ndarray) and abs(states).max(initial=0) >= FARTHEST:
         found *= abs(states) < wild_from(reach)
     return found
 
