@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Cost, Row, command
+from harness import Cost, Row, command, python
 from local_cluster import local_cluster
 
 import varscape
@@ -25,6 +25,7 @@ def start_up(folder: Path) -> Iterator[Row]:
         min(command("--help", folder=folder) for _ in range(5)).seconds,
         at_most=0.3,
     )
+    seconds = []
     for title, out, target in [("first", "cold", 30), ("compiled", "warm", 15)]:
         cost = command(
             "run",
@@ -41,6 +42,11 @@ def start_up(folder: Path) -> Iterator[Row]:
             at_most=target,
             detail=f"{cost.gigabytes:.2f} GB",
         )
+        seconds.append(cost.seconds)
+    yield Row("The first over the compiled", seconds[0] / seconds[1], at_most=1.5)
+    choice = "import varscape; varscape.make_bandit(3, features=['x']).choose({'x': 1})"
+    cold = python("-c", choice, folder=folder, NUMBA_CACHE_DIR=folder / "empty")
+    yield Row("A first live choice with an empty cache, seconds", cold.seconds, at_most=2)
     small = min(study(folder, n_episodes=500, n_seeds=5) for _ in range(2))
     yield Row("A small study to its report, seconds", small.seconds, at_most=3)
     for words in ("list", "show tabular", "stats warm/tabular", "plot warm/tabular"):

@@ -392,3 +392,12 @@ def test_a_trend_that_all_actions_share_is_told_from_ones_own(trends, best, feat
         bandit.reward(chosen["id"], rng.normal(means[chosen["action"]]))
     assert (bandit.log()["action"][-400:] == best).mean() > 0.7
     assert (bandit.predict(cases)["action"] == best).mean() > 0.9
+
+
+def test_a_bandit_that_has_left_an_action_is_not_said_to_give_it():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["x"])
+    for share in np.linspace(0, 1, 30):
+        chosen = bandit.choose(cases := pd.DataFrame({"x": rng.normal(size=100)}))
+        bandit.reward(chosen["id"], rng.normal(chosen["action"] * (2 - 3 * share)))
+    assert (bandit.predict(cases)["action"] == 0).all()
+    assert "same as giving everyone '1'" not in varscape.evaluate(bandit, data=bandit.log()).finding

@@ -494,3 +494,19 @@ def test_one_huge_order_does_not_make_a_rare_action_the_best():
     log["reward"] = (rng.random(5_000) < 0.15) * rng.lognormal(3, 1, 5_000)
     log.loc[log["action"].idxmax(), "reward"] = 900
     assert varscape.fit(log, obs=[], quiet=True).act({}) != 2
+
+
+@pytest.mark.parametrize("seed", [1, 7])
+def test_an_action_that_a_small_group_never_got_is_not_given_to_it(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame(rng.random((4_000, 3)), columns=["x", "y", "z"])
+    is_barred = (log < 0.35).all(axis=1)
+    log["action"], log["propensity"] = rng.integers(3 - is_barred), 1 / (3 - is_barred)
+    log["reward"] = rng.normal(log["action"])
+    policy = varscape.fit(log, tmp_path, obs=["x", "y", "z"], quiet=True)
+    chosen = varscape.load_policy(tmp_path).predict(log)["action"]
+    assert (chosen[is_barred] == 2).mean() < 0.03
+    assert (chosen[~is_barred] == 2).mean() > 0.9
+    model = onnxruntime.InferenceSession(varscape.export(policy, tmp_path / "policy.onnx"))
+    found = model.run(None, {"observations": log[["x", "y", "z"]].to_numpy(np.float32)})[0]
+    assert (found.ravel() == chosen).all()

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.bandits.layer import Layer
+from varscape.bandits.layer import Layer, Sight
 from varscape.core.arrays import Floats, Ints
 
 FEWEST_ROWS, MOST_STRETCHES = 10, 80  # the level is constant over a stretch of outcomes
 LEAST_EVIDENCE = 7.0  # the logarithm of a likelihood ratio, against a level that stays
 STEPS = 10 ** np.linspace(-3.5, 2.5, 19)  # variances, over that of a stretch's mean
 FARTHEST = 4.0  # standard deviations, at which a reward is clipped
+LEAST_SWING = 0.04  # of the rewards' spread; a model that is still learning leaves as much
+OWN_DRIFT = 2.0  # the variance of how far each action follows the level, about 1
 APART, APART_ERRORS = 0.5, 2.0  # a gap between how far two actions follow the level
 PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by so many
 
@@ -22,6 +24,29 @@ class Drift(NamedTuple):
     levels: Floats  # at each outcome, about 0
     gain: float  # the share of an error by which the level follows it
     doubts: Floats  # for each action: the variance of its gap to the leader that the levels leave
+
+
+def layer_for(sight: Sight, actions: Ints, rewards: Floats, priors: Floats, noise: Floats) -> Layer:
+    """With a level, if the rewards drift in a way that no feature explains."""
+    layer = Layer.of(sight, actions, rewards, priors, noise)
+    means = sight.means[np.arange(len(actions)), actions]
+    residuals = rewards - means - np.vecdot(sight.features, layer.weights[actions])
+    drift = drift_of(residuals, actions, len(noise))
+    if not drift or drift.levels.std() < LEAST_SWING:
+        return layer
+    priors = np.pad(priors, ((0, 0), (0, 1)), constant_values=OWN_DRIFT)
+    layer = Layer.of(
+        with_level(sight, drift.levels), actions, rewards - drift.levels, priors, noise
+    )
+    layer.drift[:] = drift.levels[-1], drift.gain
+    layer.covariances[:, 0, 0] += drift.doubts
+    return layer
+
+
+def with_level(sight: Sight, levels: Floats | float) -> Sight:
+    features = np.pad(sight.features, ((0, 0), (0, 1)))
+    features[:, -1] = levels
+    return sight._replace(features=features)
 
 
 def drift_of(residuals: Floats, actions: Ints, n_actions: int) -> Drift | None:

@@ -16,7 +16,8 @@ from varscape.core.chances import drawn
 from varscape.core.chunks import in_chunks
 from varscape.data.outliers import REACH
 from varscape.data.terms import Allowed
-from varscape.policy.tried import Tried
+from varscape.ope.corners import corners_of
+from varscape.policy.tried import Corners, Tried
 from varscape.rewards import folds as fitting
 from varscape.rewards.cross_fitting import FEWEST_ROWS
 from varscape.rewards.examples import Examples
@@ -33,6 +34,8 @@ COVERED = 0.5  # of such a stretch, for which its tries stand if they were explo
 LABEL_TRIES = 7  # the same for one label of a column, or for the numbers other than a usual one
 MARGIN = 0.1  # of the tries: those next to such a stretch, whose edge is blurred
 USUAL_RANGE = 0.3  # of the log-odds, below their median among the tries: no edge lies in it
+SEARCHED_ROWS, SEARCHED_ACTIONS = 25_000, 10  # for corners
+LOW_SHARE = 0.2  # of the rows, whose estimated chance is taken to be too low
 ROUNDING = 0.05  # of the log-odds, so that the cases of one leaf stay together
 
 
@@ -114,7 +117,28 @@ class Behaviour:
                     floor = -np.inf if _is_explored(odds[own, action], weights, floor) else floor
                 floors[action] = floor
         odds_by = self.members[0].whole if np.isfinite(floors).any() else None
-        return Tried(odds_by, floors, *_barred(examples))
+        found = Tried(odds_by, floors, *_barred(examples))
+        return found._replace(corners=self._corners(found, rows, propensities))
+
+    def _corners(self, tried: Tried, rows: Ints, propensities: Floats | None) -> Corners | None:
+        examples = self.examples
+        rows = rows[:: len(rows) // min(SEARCHED_ROWS, MOST_ENTRIES // examples.width + 1) + 1]
+        if len(rows) < FEWEST_ROWS or not examples.varies:
+            return None
+        states, actions = examples.states(examples.rows[rows]), examples.actions[rows]
+        is_open, is_tried = (
+            np.ones((len(rows), examples.n_actions), bool) if mask is None else mask
+            for mask in (self.allowed.at(rows) if self.allowed else None, tried(states))
+        )
+        estimated, least = self.chances(rows if propensities is None else rows[:1]), {}
+        for action in np.argsort(-examples.mix)[:SEARCHED_ACTIONS]:
+            if (is_try := actions == action)[is_usual := (is_open & is_tried)[:, action]].any():
+                least[int(action)] = float(
+                    propensities[rows[is_try]].min()
+                    if propensities is not None
+                    else np.quantile(estimated[is_usual, action], LOW_SHARE)
+                )
+        return corners_of(states, actions, is_open, least)
 
     def _by_fold(self, function: Callable[[int, Ints], Floats], rows: Ints) -> Floats:
         return out_of_fold(

@@ -18,6 +18,7 @@ METHOD = "doubly robust estimation"
 FEWEST_EFFECTIVE_ROWS = 10
 MOST_UNTRIED = 0.005  # of the cases; what an untried action earns there has no bounds
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
+MOST_UNMEASURED = 0.45
 EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
 UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
 
@@ -38,6 +39,10 @@ class Judged:
     lag: Floats | float = 0.0  # the same the other way, if another learner made `final`
     most_untried: float = MOST_UNTRIED
 
+    @property
+    def own(self) -> Choices:
+        return self.picks.choices if self.final is None else self.final
+
     @cached_property
     def weights(self) -> Floats:
         return share_of(self.picks.choices, self.log.data.actions) / self.log.chances
@@ -54,7 +59,7 @@ class Judged:
 
     @cached_property
     def untried(self) -> Floats:
-        return self.log.untried_share(self.picks.choices if self.final is None else self.final)
+        return self.log.untried_share(self.own)
 
     @property
     def effective_rows(self) -> float:
@@ -71,7 +76,9 @@ class Judged:
         lacking = np.bincount(self.log.data.unit_numbers[rows], 1 - weights)
         is_clear = lacking.sum() > SHORTFALL_ERRORS * np.linalg.norm(lacking)
         if is_clear and (share := lacking.sum() / total) > MOST_SHORTFALL:
-            return f"the rows with the action of {self.name} stand for {1 - share:.0%} of the log."
+            return (
+                f"in about {share:.0%} of the cases, the action of {self.name} had little chance."
+            )
         return ""
 
     @cached_property
@@ -102,6 +109,8 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     differ = _differ(policy, rival)
     if reason := differ.any() and (policy.doubt(differ) or rival.doubt(differ)):
         result = result if policy.doubt() else result.without_gain(reason)
+    elif _unmeasured(policy, rival) > MOST_UNMEASURED:
+        result = result.without_gain(f"parts of the log teach other actions than {policy.name}'s.")
     else:
         result = result.gaining(gain(policy, rival))
     if reason := policy.doubt():
@@ -120,8 +129,10 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
 
 def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Estimate:
     differ = _differ(policy, rival)
-    if not differ[rows].any():
-        return Estimate(0.0, 0.0, 0.0)
+    if not differ[rows].any():  # though they may differ where the folds' policies do not
+        doubts = (np.broadcast_to(x.lead + x.lag, differ.shape)[rows] for x in (policy, rival))
+        reach = float(sum(x.sum() for x in doubts) / max(len(differ[rows]), 1))
+        return Estimate(0.0, 0.0 - reach, reach)
     scores, weights = policy.scores - rival.scores, policy.weights - rival.weights
     found = _interval(
         policy.log, scores, weights, np.maximum(policy.instability, rival.instability), rows
@@ -135,11 +146,19 @@ def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Es
 
 
 def _differ(policy: Judged, rival: Judged) -> Bools:
-    ours, theirs = policy.picks.choices, rival.picks.choices
+    return _apart(policy.picks.choices, rival.picks.choices)
+
+
+def _apart(ours: Choices, theirs: Choices) -> Bools:
     if ours.ndim == theirs.ndim:
         return np.asarray((ours != theirs).reshape(len(ours), -1).any(axis=1))
     chances, actions = (ours, theirs) if ours.ndim > 1 else (theirs, ours)
     return chosen(chances, actions) < 1
+
+
+def _unmeasured(policy: Judged, rival: Judged) -> float:
+    """The share of rows in which they differ, and what stands in for them does not."""
+    return float(np.mean(_apart(policy.own, rival.own) & ~_differ(policy, rival)))
 
 
 def _interval(

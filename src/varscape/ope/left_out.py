@@ -20,7 +20,7 @@ from varscape.tables.table import Table
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
-MOST_VALUES, MOST_SETTLED, LEAST_EXPLAINED = 30, 0.1, 0.03  # the last two are shares
+MOST_SETTLED, LEAST_EXPLAINED = 0.1, 0.03  # of the rows; and of who got the usual action
 OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
@@ -73,11 +73,10 @@ def _check_any_column(
         if not len(own := rows[data.source_rows[rows] < len(cells)]):
             return
         cells = cells.gather(data.source_rows[own])
-        strata = _codes(cells.fill_null(""))
-        if strata.max() > MOST_VALUES:
-            numbers = cast(Table, data.table).times_or_nothing(cells, name)
-            strata = _stretches(numbers.fill_null(0)) if numbers.count() else strata
-        if _decides(strata, data.actions[own], estimated(own), errors[own]):
+        numbers = cast(Table, data.table).times_or_nothing(cells, name).fill_null(0)
+        readings = _codes(cells.fill_null("")), _stretches(numbers)  # numbers may be codes
+        seen = data.actions[own], estimated(own), errors[own]
+        if any(_decides(strata, *seen) for strata in readings):
             raise InputError(
                 f"{data.title}: the actions' shares and the rewards differ by '{name}', which "
                 f"could pass for an effect of theirs. Give it among the observations (--obs), "

@@ -130,9 +130,8 @@ class Bench:
         if isinstance(contender, rules.Learning) and log.data.about.get("is_live"):
             return self._live(contender)
         if not isinstance(contender, Policy):
-            return Judged(
-                log, rules.name_of(contender), log.picks(rules.choices_of(contender, log.data))
-            )
+            picks = log.picks(rules.choices_of(contender, log.data))
+            return Judged(log, rules.name_of(contender), picks)
         if contender not in self.learned:
             return Judged(log, name, log.picks(logged_choices(contender, log.data)))
         lesson = self.lessons.get(contender, log)

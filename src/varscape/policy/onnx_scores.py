@@ -1,5 +1,7 @@
 """How a policy scores its actions, as ONNX nodes. The best score wins."""
 
+from functools import partial, reduce
+
 import numpy as np
 from onnx import TensorProto
 
@@ -21,16 +23,21 @@ def of(op: Graph, policy: Policy, states: str) -> str:
     assert isinstance(policy, OneStepPolicy)
     scores = _neural(op, policy.greedy, states) if policy.greedy else _means(op, policy, states)
     # As `best_of`: an untried action loses to a tried one, and one that is not allowed to any.
-    odds, floors, barred, usual = policy.tried
+    odds, floors, barred, usual, corners = policy.tried
     rank = op("Mul", scores, np.zeros((), np.float32 if policy.greedy else float))
     masks = [op("GreaterOrEqual", _outputs(op, odds, states), floors)] if odds else []
     if barred is not None:
         gaps = op("Abs", op("Sub", states, usual.astype(np.float32)))
         flags = op("Cast", op("Greater", gaps, np.float32(ROUNDING)), to=TensorProto.FLOAT)
         masks.append(op("Less", op("MatMul", flags, barred), np.float32(0.5)))
+    if corners:
+        values = op("Mul", op("Gather", states, corners.inputs, axis=1), corners.signs)
+        holds = op("Cast", op("Greater", values, corners.limits), to=TensorProto.FLOAT)
+        inside = op("ReduceMin", holds, [2], keepdims=0)
+        masks.append(op("Less", op("MatMul", inside, corners.actions), np.float32(0.5)))
     rank = op("Cast", rank, to=TensorProto.DOUBLE)
     if masks:
-        rank = op("Where", masks[0] if len(masks) == 1 else op("And", *masks), rank, -1.0)
+        rank = op("Where", reduce(partial(op, "And"), masks), rank, -1.0)
     if policy.record.columns.get("allowed") and not policy.record.is_live:
         labels = list(map(str, policy.encoding.actions.labels))
         rank = op("Where", op.input(ALLOWED, TensorProto.BOOL, labels), rank, -2.0)

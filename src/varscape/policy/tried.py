@@ -1,5 +1,6 @@
 """Which actions a one-step log has tried in cases like these, and choosing among those."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,21 @@ from varscape.rewards.members import Member
 ROUNDING = 1e-4  # by which an input may differ from its usual value
 
 
+class Corners(NamedTuple):
+    """Groups in which an action was never tried. The first three are groups × conditions."""
+
+    inputs: Ints
+    signs: Floats
+    limits: Floats  # which each input, times its sign, is above
+    actions: Floats  # groups × actions: 1 for that action
+
+    def leave_open(self, states: Floats) -> Bools:
+        is_inside = (states[:, self.inputs] * self.signs > self.limits).all(axis=2)
+        return np.asarray(is_inside @ self.actions < 0.5)
+
+
 class Tried(NamedTuple):
-    """An action is untried where its log-odds are below its floor, or where it is barred.
+    """An action is untried below a floor of its log-odds, where it is barred, and in corners.
 
     An input bars it by leaving its `usual` value: a label is set, or a debt is not 0.
     """
@@ -20,17 +34,20 @@ class Tried(NamedTuple):
     floors: Floats
     barred: Floats | None  # inputs × actions
     usual: Floats
+    corners: Corners | None = None
 
     def __call__(self, states: Floats) -> Bools | None:
         """Rows × actions, or None if all are tried everywhere."""
-        found = self.odds.outputs(states) >= self.floors if self.odds else None
-        if self.barred is None:
-            return found
-        is_free = (abs(states - self.usual) > ROUNDING) @ self.barred < 0.5
-        return is_free if found is None else found & is_free
+        masks = [self.odds.outputs(states) >= self.floors] if self.odds else []
+        if self.barred is not None:
+            masks.append((abs(states - self.usual) > ROUNDING) @ self.barred < 0.5)
+        if self.corners:
+            masks.append(self.corners.leave_open(states))
+        return reduce(np.logical_and, masks) if masks else None
 
     def stored(self) -> dict[str, object]:
         arrays = {"odds": self.odds.arrays if self.odds else {}, "floors": self.floors}
+        arrays |= {"corners": self.corners._asdict() if self.corners else {}}
         return arrays | (
             {} if self.barred is None else {"barred": self.barred, "usual": self.usual}
         )
@@ -38,7 +55,9 @@ class Tried(NamedTuple):
     @classmethod
     def restored(cls, arrays: dict[str, Any]) -> "Tried":
         odds = Member(arrays["odds"], True, 1.0) if "odds" in arrays else None
-        return cls(odds, arrays["floors"], arrays.get("barred"), arrays.get("usual", np.zeros(1)))
+        barred = arrays.get("barred"), arrays.get("usual", np.zeros(1))
+        corners = Corners(**arrays["corners"]) if "corners" in arrays else None
+        return cls(odds, arrays["floors"], *barred, corners)
 
 
 def best_of(scores: Floats, allowed: Bools | None, tried: Bools | None) -> Ints:

@@ -15,9 +15,9 @@ from numpy.random import Generator
 
 from varscape.bandits import no_context, sets
 from varscape.bandits.contract import ContextualAgent, Problem
-from varscape.bandits.drift import drift_of, was_its_own
+from varscape.bandits.drift import OWN_DRIFT, drift_of, layer_for, was_its_own, with_level
 from varscape.bandits.history import WINDOW, Outcomes
-from varscape.bandits.layer import Layer, Sight, beliefs
+from varscape.bandits.layer import Sight, beliefs
 from varscape.bandits.learner import CHECKED_EVERY, Learner, View
 from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
 from varscape.bandits.running_model import Base, RunningModel
@@ -35,7 +35,6 @@ EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between r
 LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
-OWN_DRIFT = 2.0  # the variance of how far each action follows a drift, about 1
 SAMPLED_CASES = 100
 FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
@@ -139,10 +138,6 @@ class VLMContext(Learner):
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base = self._base(problem, outcomes, start)
-        residuals = (
-            outcomes.rewards - base.means[np.arange(len(outcomes)), outcomes.actions]
-        ) / scale
-        drift = drift_of(residuals, outcomes.actions, count)
 
         def sight(means: Floats, features: Floats) -> Sight:
             level = np.ones(len(means), np.float32)
@@ -151,28 +146,29 @@ class VLMContext(Learner):
             ):  # where a case is likelier to pay, its noise and its actions' gaps are larger
                 level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
                 features = features * level[:, None]
-            if drift:
-                features = np.pad(features, ((0, 0), (0, 1)))
             return Sight(((means - centre) / scale).astype(np.float32), features, level)
 
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
         noise = self._noise(outcomes, scale, count)
         prior = np.append(noise.max(initial=1.0), np.full(base.features.shape[1] - 1, spread))
-        seen, priors = sight(base.means, base.features), _widened(prior, base.means / scale)
-        rewards = (outcomes.rewards - centre) / scale
-        if drift:
-            seen.features[:, -1], rewards = drift.levels, rewards - drift.levels
-            prior, priors = np.append(prior, OWN_DRIFT), np.c_[priors, [OWN_DRIFT] * count]
-        layer = Layer.of(seen, outcomes.actions, rewards, priors, noise)
-        if drift:
-            layer.drift[:] = drift.levels[-1], drift.gain
-            layer.covariances[:, 0, 0] += drift.doubts
+        seen = (
+            sight(base.means, base.features),
+            outcomes.actions,
+            (outcomes.rewards - centre) / scale,
+        )
+        layer = layer_for(*seen, _widened(prior, base.means / scale), noise)
+        prior = np.append(prior, OWN_DRIFT) if layer.drift[1] else prior
+
+        def see(means: Floats, features: Floats) -> Sight:
+            found = sight(means, features)
+            return with_level(found, 0) if layer.drift[1] else found
+
         if self.settings.bonus and unseen.any():
             layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
-            sample = sight(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
+            sample = see(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
             layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
-        return View(lambda contexts: sight(*base.see(contexts)), layer, prior, centre, scale, sizes)
+        return View(lambda contexts: see(*base.see(contexts)), layer, prior, centre, scale, sizes)
 
     def _base(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
         if not problem.has_sets:
