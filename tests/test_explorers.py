@@ -8,6 +8,10 @@ from scipy import optimize, stats
 import varscape
 from varscape import InputError
 from varscape.estimators import population
+from varscape.runs.metrics import Steps
+from varscape.tabular.agents import vlm_plus
+from varscape.tabular.loop import CompiledPlayer
+from varscape.tabular.parts import Problem
 
 
 def actions_taken(env_name, steps, seed, scale=1.0, shift=0.0, **settings):
@@ -155,3 +159,17 @@ def test_a_short_episode_does_not_slight_its_last_reward():
         agent.update(0, 1, -50 * (crashes := turn % 10 == 0), 1, crashes)
         agent.update(1, turn % 2, 10, 0, True)
     assert agent.q[0] == pytest.approx([2, 4], abs=0.15)
+
+
+def test_the_one_random_move_of_a_certain_world_is_not_given_up():
+    """A corridor has a door that opens 3 times in 10, and 10 at its end. Leaving at once pays 1."""
+    outcomes = [varscape.Outcome(s, 0, 0, 1.0, float(s == 0), 0.0, True) for s in range(6)]
+    outcomes += [varscape.Outcome(s, 1, s + 1, 0.3 if s == 2 else 1.0, -0.1) for s in range(5)]
+    outcomes += [varscape.Outcome(2, 1, 0, 0.7, -0.1, 0.0, True)]
+    outcomes += [varscape.Outcome(5, 1, 0, 1.0, 10.0, 0.0, True)]
+    world = varscape.FiniteMDP(6, 2, outcomes, 0, 10)
+    for seed in range(30):
+        agent = vlm_plus.create(Problem(6, 2, 10, 3_000), np.random.default_rng(seed))
+        player = CompiledPlayer(vlm_plus, agent, world, np.random.default_rng(seed + 50), False)
+        player.play(Steps.zeros(5_000), 500)
+        assert agent.model.pairs["n"][-1] > 20

@@ -13,6 +13,8 @@ from varscape.tabular.learned_model import ENDS, GOES_ON, Model
 UNTRIED = 0.5  # of the discoveries that a pair's first try has made so far
 NEW_STATES = 2.0  # that tried pairs still hide, over the root of the number never met
 NEW_REWARDS = 8.0  # the same, over the cube of the number of pairs that have paid anything
+# In a small model, that the other moves are certain says little of this one.
+SMALL_MODEL, FEW_MOVES = 20.0, 10
 SURVEY = [("size", "f8"), ("paying", "f8")]
 
 
@@ -39,8 +41,10 @@ def expected(found: Cell, model: Model, value: float, n: float) -> float:
     totals, moves = model.totals[0], learned_model.moves(model)
     unmet, alpha = len(model.met) - totals["n_met"] - totals["n_final"], totals["concentration"]
     if n:
-        hidden = NEW_STATES * math.sqrt(unmet) + NEW_REWARDS / max(found["paying"], 1.0) ** 3
-        hidden *= alpha / (n + alpha)
+        is_walled = not learned_model.has_frontier(model)  # so only a tried pair can lead on
+        doubt = max(alpha, is_walled * SMALL_MODEL / max(moves, FEW_MOVES) ** 2)
+        hidden = NEW_STATES * math.sqrt(unmet) * doubt / (n + doubt)
+        hidden += NEW_REWARDS / max(found["paying"], 1.0) ** 3 * alpha / (n + alpha)
     else:
         hidden = UNTRIED * (1 + totals["n_met"] * unmet / len(model.met))
     size = found["size"] + abs(value) * (len(model.met) > 1)
