@@ -161,15 +161,17 @@ def test_a_short_episode_does_not_slight_its_last_reward():
     assert agent.q[0] == pytest.approx([2, 4], abs=0.15)
 
 
-def test_the_one_random_move_of_a_certain_world_is_not_given_up():
+def test_the_one_random_move_of_a_certain_world_is_seldom_given_up():
     """A corridor has a door that opens 3 times in 10, and 10 at its end. Leaving at once pays 1."""
     outcomes = [varscape.Outcome(s, 0, 0, 1.0, float(s == 0), 0.0, True) for s in range(6)]
     outcomes += [varscape.Outcome(s, 1, s + 1, 0.3 if s == 2 else 1.0, -0.1) for s in range(5)]
     outcomes += [varscape.Outcome(2, 1, 0, 0.7, -0.1, 0.0, True)]
     outcomes += [varscape.Outcome(5, 1, 0, 1.0, 10.0, 0.0, True)]
     world = varscape.FiniteMDP(6, 2, outcomes, 0, 10)
-    for seed in range(30):
+    failures = 0
+    for seed in range(200):
         agent = vlm_plus.create(Problem(6, 2, 10, 3_000), np.random.default_rng(seed))
         player = CompiledPlayer(vlm_plus, agent, world, np.random.default_rng(seed + 50), False)
         player.play(Steps.zeros(5_000), 500)
-        assert agent.model.pairs["n"][-1] > 20
+        failures += agent.model.pairs["n"][-1] < 20
+    assert failures <= 10  # in 2% of runs, the door stays shut for its first 11 tries
