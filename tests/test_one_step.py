@@ -510,3 +510,29 @@ def test_an_action_that_a_small_group_never_got_is_not_given_to_it(seed, tmp_pat
     model = onnxruntime.InferenceSession(varscape.export(policy, tmp_path / "policy.onnx"))
     found = model.run(None, {"observations": log[["x", "y", "z"]].to_numpy(np.float32)})[0]
     assert (found.ravel() == chosen).all()
+
+
+def test_a_function_is_matched_with_its_rows_and_sees_their_types(tmp_path):
+    log = offered(4, 0.5, 600).assign(propensity=0.5, store=np.arange(600) % 3 + 70)
+    log["reward"], log["vip"] = log["action"] * log["x"] + log.pop("noise"), log["x"] > 0
+    log.to_csv(path := tmp_path / "log.csv", index=False)
+    chosen, part = 1 * log["vip"], log.sample(frac=0.8, random_state=0)
+    for data, function in [
+        (log, lambda x: x.groupby("store").apply(lambda rows: 1 * rows["vip"])),
+        (part, lambda x: chosen.loc[x.index]),
+        (part, lambda x: pd.Series(1 * x["vip"].to_numpy())),
+        (path, lambda x: np.where(~x["vip"], 0, x["store"].astype(str).str.len() - 1)),
+    ]:
+        found = varscape.evaluate(function, data=data, against=lambda x: 1 * (x["x"] > 0))
+        assert found.gain_low == found.gain_high == 0
+    with pytest.raises(varscape.InputError, match="cannot be matched"):
+        varscape.evaluate(lambda x: chosen, data=log.sample(frac=1, random_state=0))
+
+
+def test_a_propensity_of_one_shows_that_no_other_action_had_a_chance():
+    is_out = np.arange(4_000) % 50 == 0
+    log = offered(5, 0.5 * ~is_out).assign(propensity=0.5 + 0.5 * is_out, arrears=is_out)
+    log["reward"] = log["action"] + log.pop("noise")
+    assert varscape.evaluate("action:1", data=log, against="action:0", obs="x").gain is None
+    with pytest.raises(varscape.InputError, match="Give 'arrears'"):
+        varscape.fit(log, obs="x", quiet=True)

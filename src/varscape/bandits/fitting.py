@@ -11,6 +11,7 @@ from varscape.deep.acting import Greedy
 from varscape.ope import overlap
 from varscape.ope.doubly_robust import Judged
 from varscape.ope.evaluation import Evaluation, Relearn
+from varscape.ope.left_out import check_exclusions
 from varscape.ope.one_step import Bench
 from varscape.ope.one_step_log import OneStepLog
 from varscape.policy.one_step_policy import OneStepPolicy
@@ -32,6 +33,7 @@ def fit(
     """`greedy` is what a neural learner made of the log, where one was named."""
     log = OneStepLog.of(data, traits, seed := record.seed)
     data, rng = log.data, generator(seed, Stream.REWARD_MODEL)
+    check_exclusions(data, log.behaviour.sample(), log.behaviour.chances)
     if not greedy and log.rewards.means.stack.own.any():
         ours, single = Judged(log, "", log.learned), Judged(log, "", log.single)
         # The model's forecast of the gain is steadier than the rows' verdict, so both have a say.

@@ -182,6 +182,8 @@ class OneStepLog:
             is_open = np.ones((len(rows), self.encoding.n_actions))
             for mask in self._open(rows):
                 is_open *= True if mask is None else mask
+            if self.data.propensities is not None:
+                is_open[self.data.propensities[rows] >= 1] = 0
             is_open[np.arange(len(rows)), self.data.actions[rows]] = 1
             return 1 - chosen(is_open, choices[rows])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from varscape.data.terms import place_of
 from varscape.ope.one_step_log import Choices
 from varscape.tables.cells import Spelling, number_of
 from varscape.tables.census import Column
+from varscape.tables.conversion import plain_text
 from varscape.tables.labels import Label, Positions
 from varscape.tables.names import split_names
 from varscape.tables.table import Table
@@ -66,7 +67,7 @@ def choices_of(rule: Rule, data: Dataset) -> Choices:
     labels = data.action_space.labels
     if not isinstance(rule, str):
         order = np.argsort(data.source_rows)  # a function sees the rows as they were written
-        return _returned(rule(_shown(data.subset(order))), labels, len(data))[np.argsort(order)]
+        return _returned(_asked(rule, data.subset(order)), labels, len(data))[np.argsort(order)]
     kind, _, name = rule.partition(":")
     if kind == "action":
         return np.full(len(data), place_of(name, labels, rule))
@@ -79,7 +80,7 @@ def amounts_of(rule: Rule, data: Dataset) -> Floats:
     order, shape = np.argsort(data.source_rows), data.actions.shape
     found: object
     if not isinstance(rule, str):
-        found = _in_order(rule(_shown(data.subset(order))), len(data))
+        found = _asked(rule, data.subset(order))
     elif rule.startswith("action:"):
         found = len(data) * [
             [number_of(x, Spelling()) for x in split_names(rule.partition(":")[2])]
@@ -101,13 +102,24 @@ def _table_of(data: Dataset, rule: str) -> Table:
     return data.table
 
 
-def _in_order(found: object, count: int) -> object:
-    """What a function returned, by the rows that it was shown."""
+def _asked(function: Callable[[pd.DataFrame], object], data: Dataset) -> object:
+    """What it returns, in the order of the rows that it was shown."""
+    index = (shown := _shown(data)).index
+    found = function(shown)
     if isinstance(found, pl.DataFrame):
         return pd.DataFrame(found.to_dict(as_series=False))
-    if isinstance(found, pd.Series | pd.DataFrame) and set(found.index) == set(range(count)):
-        return found.sort_index()
-    return found
+    if not isinstance(found, pd.Series | pd.DataFrame) or found.index.equals(index):
+        return found
+    own = found.index
+    while own.nlevels > index.nlevels:  # groupby has put its keys in front
+        own = cast(pd.MultiIndex, own).droplevel(0)
+    is_fresh = own.equals(pd.RangeIndex(len(index))) and found.index.nlevels == 1
+    if is_fresh != (own.is_unique and own.nlevels == index.nlevels and index.isin(own).all()):
+        return found if is_fresh else found.set_axis(own).reindex(index)
+    raise InputError(
+        "The function's result cannot be matched with the rows by its index. Keep the index that "
+        "the function is given, or return an array in the order of the rows."
+    )
 
 
 def _placed(cells: Sequence[object], labels: Sequence[Label], what: str) -> Choices:
@@ -122,7 +134,6 @@ def _placed(cells: Sequence[object], labels: Sequence[Label], what: str) -> Choi
 
 
 def _returned(found: object, labels: Sequence[Label], count: int) -> Choices:
-    found = _in_order(found, count)
     if np.shape(np.asarray(found, object))[:1] != (count,):
         raise InputError(f"The function must return an action for each of the {count:,} rows.")
     if isinstance(found, pd.DataFrame) and "action" in found and "action" not in labels:
@@ -133,7 +144,10 @@ def _returned(found: object, labels: Sequence[Label], count: int) -> Choices:
         return _placed(cells.ravel().tolist(), labels, "The function")
     given = found.apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if not ((given >= 0).all() and (abs(given.sum(axis=1) - 1) < TOLERANCE).all()):
-        raise InputError("The function's probabilities must add up to 1 in each row.")
+        raise InputError(
+            "The function's DataFrame needs a column `action`, or probabilities that "
+            "add up to 1 in each row."
+        )
     chances = np.zeros((count, len(labels) + 1))  # the last is of actions that the log lacks
     np.add.at(chances.T, _placed(list(found.columns), labels, "The function"), given.T)
     return chances[:, :-1]
@@ -149,15 +163,21 @@ def _shown(data: Dataset) -> pd.DataFrame:
     }
     kept = [i for i, name in enumerate(table.columns) if name and i not in hidden]
     if isinstance(table.source, pd.DataFrame):
-        return table.source.iloc[data.source_rows, kept].reset_index(drop=True)
+        return table.source.iloc[data.source_rows, kept]
     return pd.DataFrame(
-        {table.columns[i]: _typed(data, table.columns[i]) for i in kept}, range(len(data))
+        {table.columns[i]: _typed(data, table.columns[i]) for i in kept}, data.source_rows
     )
 
 
 def _typed(data: Dataset, name: str) -> object:
-    """Numbers and times where the reader is sure of them, and otherwise text."""
+    """Whole numbers, flags, numbers and times where the reader is sure of them, or else text."""
     assert data.table
+    text = data.table.read({"x": Column(name, "text")})["x"].gather(data.source_rows)
+    text = plain_text(text).fill_null("").str.to_lowercase()
+    if text.str.contains(r"^(0|-?[1-9]\d{0,17})$").all():
+        return text.cast(pl.Int64).to_numpy()
+    if text.is_in(["true", "false"]).all():
+        return (text == "true").to_numpy()
     try:
         cells = data.table.read({"x": Column(name, "observation", may_be_empty=True)})["x"]
         kind = data.table.verdicts["x"].spelling.kind
