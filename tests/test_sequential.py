@@ -323,3 +323,15 @@ def test_a_tenure_that_runs_past_the_logs_end():
     rows = rows.assign(reward=rng.normal(1 + rows["action"]), terminated=False)
     found = varscape.evaluate("action:1", data=rows, gamma=0.95)
     assert found.low < 2 / (1 - 0.95) < found.high < found.low + 15
+
+
+def test_an_action_gets_no_credit_for_the_pairs_of_labels_that_favour_it():
+    rng, n, steps = np.random.default_rng(0), 1_000, 6
+    product, region = rng.integers([12, 5], size=(n, 2)).repeat(steps, axis=0).T
+    is_good = (rng.random((12, 5)) < 0.3)[product, region]
+    log = pd.DataFrame({"product": product, "region": region})
+    log["episode"], log["step"] = np.divmod(np.arange(n * steps), steps)
+    log["action"], log["x"] = 1 * (rng.random(len(log)) < 0.4 + 0.4 * is_good), rng.random(len(log))
+    log["reward"], log["terminated"] = rng.normal(3 * is_good), log["step"] == steps - 1
+    found = varscape.evaluate("action:1", data=log, obs=["product", "region", "x"])
+    assert found.gain_low < 0 < found.gain_high

@@ -18,6 +18,7 @@ from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
 from varscape.ope.left_out import check_left_out, suspected
 from varscape.ope.one_step_log import Choices, share_of
+from varscape.ope.prognosis import has_many_labels, with_prognosis
 from varscape.policy.encoding import Encoding
 from varscape.policy.habits import RAREST_CHANCE
 from varscape.rewards.examples import Examples
@@ -51,6 +52,7 @@ class SequentialLog:
     is_tried: Bools  # rows × actions
     is_beyond: Bools  # the rows at which an episode was cut short in a state that the log lacks
     has_frailty: bool = False
+    rough: "SequentialLog | None" = None  # without its prognosis, if it has one
     _blind: "SequentialLog | None" = None
     _held: int = 0  # of the finest features, whose weights stay as the prior has them
 
@@ -76,10 +78,13 @@ class SequentialLog:
             seen, basis = _with_basis(full := wider, gamma, rng)
         if full is not settled:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)
+        if basis.cells is None and has_many_labels(data):
+            basis = with_prognosis(basis, full, log._return_errors(), folds, rng)
+            log = log if basis is log.basis else replace(log, basis=basis, rough=log)
         if suspected(data):
-            weights = log.behaviour_weights(np.ones(len(data), bool))
-            errors = log.errors(weights) + log.later_errors(weights)
-            check_left_out(data, np.arange(len(data)), log.chances.__getitem__, errors)
+            check_left_out(
+                data, np.arange(len(data)), log.chances.__getitem__, log._return_errors()
+            )
         return replace(log, has_frailty=has_frailty)
 
     @classmethod
@@ -198,6 +203,10 @@ class SequentialLog:
         kept = (self.gamma * ~self.data.last)[::-1].astype(np.float32)
         errors = self.errors(weights).astype(np.float32)
         return np.asarray(_traced(errors[::-1, None].copy(), kept)[::-1, 0] - errors, float)
+
+    def _return_errors(self) -> Floats:
+        weights = self.behaviour_weights(np.ones(len(self.data), bool))
+        return self.errors(weights) + self.later_errors(weights)
 
     @cached_property
     def _steps(self) -> Floats:

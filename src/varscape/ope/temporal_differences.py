@@ -18,7 +18,7 @@ from varscape.ope.sequential_log import Equations, SequentialLog
 MOST_RISK = 0.25  # the discounted chance of reaching an action that the log has not tried
 BEHAVIOURS_ROWS = 0.5  # as so many, the behaviour counts beside the policy's own rows in a state
 SHORT_MEMORY = 0.7
-JACKKNIFE_DOUBT = SURVIVOR_DOUBT = 0.3  # of their corrections
+JACKKNIFE_DOUBT = SURVIVOR_DOUBT = PROGNOSIS_DOUBT = 0.3  # of their corrections
 FITTED_SHARE = 0.25  # of the variance: what smooth features absorb of their own rows' errors
 
 
@@ -42,6 +42,12 @@ class Valued:
     @classmethod
     def of(cls, log: SequentialLog, choices: Choices, behaviour: "Valued") -> "Valued":
         found = cls._by_states(log, choices, behaviour)
+        if log.rough:  # the prognosis takes out only most of the bias that it shows
+            shift = (
+                found.value - cls._by_states(log.rough, choices, cls.of_behaviour(log.rough)).value
+            )
+            below, above = (PROGNOSIS_DOUBT * max(x, 0) for x in (-shift, shift))
+            found = replace(found, below=found.below + below, above=found.above + above)
         return found._with_survivors(log, choices, behaviour) if log.has_frailty else found
 
     def _with_survivors(
