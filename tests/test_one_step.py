@@ -536,3 +536,14 @@ def test_a_propensity_of_one_shows_that_no_other_action_had_a_chance():
     assert varscape.evaluate("action:1", data=log, against="action:0", obs="x").gain is None
     with pytest.raises(varscape.InputError, match="Give 'arrears'"):
         varscape.fit(log, obs="x", quiet=True)
+
+
+def test_an_action_gets_no_credit_for_the_towns_that_coordinates_show():
+    rng, towns = np.random.default_rng(9), np.arange(4_000) % 40
+    places, worth = rng.random((40, 2))[towns], rng.normal(size=40)[towns]
+    log = offered(6, 1 / (1 + np.exp(-0.7 * worth)))
+    log[["lat", "lon"]], log["reward"] = rng.normal(places, 0.005), worth + log.pop("noise")
+    found = varscape.evaluate("action:1", data=log, against="action:0", obs=["x", "lat", "lon"])
+    assert found.gain_low < 0 < found.gain_high
+    with pytest.raises(varscape.InputError, match="stand for several"):
+        varscape.evaluate("action:1", data=log.assign(sample_weight=1 + towns % 2), obs="x")

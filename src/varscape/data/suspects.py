@@ -35,6 +35,7 @@ _OUTCOME = re.compile(
     r"|retain|churned|cancel|duration|minutes|seconds|engage|next|post|after)(s|d|e|ed|ted|sion)?(_.*)?"
 )
 _CHANCE = re.compile(r"(.*_)?(pscore|p_score|propensit\w*)|((action|logging)_)?prob(ability)?")
+_WEIGHT = re.compile(r"(sampl(e|ing)|row|survey|case|freq(uency)?)_?(weight|wt)s?")
 MOST_STRATA = 300
 # A column with fewer values describes the action, as a price does, and is not who got it.
 UNITS_AN_ACTION, UNNAMED_UNITS_AN_ACTION = 3, 10
@@ -68,6 +69,10 @@ def names_an_outcome(name: str) -> bool:
 
 def names_a_propensity(name: str) -> bool:
     return bool(_CHANCE.fullmatch(_words(name)))
+
+
+def names_a_weight(name: str) -> bool:
+    return bool(_WEIGHT.fullmatch(_words(name)))
 
 
 def names_a_later_time(name: str) -> bool:

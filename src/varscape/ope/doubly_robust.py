@@ -19,6 +19,7 @@ FEWEST_EFFECTIVE_ROWS = 10
 MOST_UNTRIED = 0.005  # of the cases; what an untried action earns there has no bounds
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
 MOST_UNMEASURED = 0.45
+ADAPTIVE_SHARE = 0.5
 EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
 UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
 
@@ -165,7 +166,12 @@ def _interval(
     log: OneStepLog, scores: Floats, weights: Floats, instability: Floats, rows: Bools | slice
 ) -> Estimate:
     expected, unstable = _variances(log, weights, instability, rows)
-    return weighted_mean(*_by_unit(log, scores, np.ones(len(scores)), rows), expected, unstable)
+    found = weighted_mean(*_by_unit(log, scores, np.ones(len(scores)), rows), expected, unstable)
+    if log.data.propensities is not None or not log.data.about.get("is_live"):
+        return found
+    # A bandit follows its luck, which biases a mean by about its error (Nie et al. 2018).
+    below, above = (ADAPTIVE_SHARE * abs((x or 0) - found.value) for x in (found.low, found.high))
+    return _allowing(found, below, above)
 
 
 def _variances(

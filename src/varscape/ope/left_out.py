@@ -183,6 +183,11 @@ def suspected(data: Dataset) -> dict[str, bool]:
     """The unused columns that may have come before the action, and whether each is a time."""
     found = {}
     for name, cells in _unused(data).items():
+        if suspects.names_a_weight(name) and cells.n_unique() > 1:
+            raise InputError(
+                f"{data.title}: '{name}' suggests that some rows stand for several, but "
+                "each counts once here. Give the whole log, or else rename the column."
+            )
         is_judged = name in map(
             cast(Table, data.table).own_name, data.about.get("rule_columns", ())
         )

@@ -3,6 +3,9 @@
 Models shrink each label, so an action that good stores favour would keep some of their credit.
 """
 
+from collections.abc import Iterator
+from itertools import combinations
+
 import numpy as np
 
 from varscape.core.arrays import Floats, Ints
@@ -12,26 +15,61 @@ from varscape.ope.left_out import unevenness
 from varscape.rewards.stacking import CONTROLLED_ACTIONS
 
 FEWEST_LABELS, ROWS_A_LABEL, SAMPLED_ROWS = 12, 5, 50_000
+MOST_PAIRS, PAIRED_ROWS, ROWS_A_SQUARE = 30, 500_000, 25
+GRIDS = 8, 12, 18, 27, 40, 60, 90, 135
 FEWEST_TRIES = 3
 LEVEL, MISFIT_LEVEL, MOST_COLUMNS = 1e-3, 0.01, 3
 
 
-def confounding_labels(data: Dataset, errors: Floats) -> list[Ints]:
-    """Each row's label in those columns. Numbers are codes if the `errors` differ by them."""
+def confounding_labels(data: Dataset, surplus: Floats, errors: Floats) -> list[Ints]:
+    """Each row's label in those columns. Numbers count only if a model has missed them.
+
+    `surplus` and `errors` are what the models of the usual action and of the rewards leave.
+    """
     found, is_usual = [], data.actions == np.bincount(data.actions).argmax()
+    for labels, level in _labellings(data):
+        shares, *misfits = (
+            unevenness(labels, data.unit_numbers, x - x.mean(), np.bincount(labels) > 1)
+            for x in (is_usual, surplus, errors)
+        )
+        if shares < LEVEL and min(misfits) <= level:
+            found.append((shares, labels))
+    return [labels for _, labels in sorted(found, key=lambda x: x[0])[:MOST_COLUMNS]]
+
+
+def _labellings(data: Dataset) -> Iterator[tuple[Ints, float]]:
+    """With the level of their test. Numbers may be codes, and a pair of them may be a place."""
+    amounts = []
     for feature, column in zip(
         data.features[:MOST_COLUMNS_SEARCHED], data.observations.T, strict=False
     ):
         sample = column[:: len(column) // SAMPLED_ROWS + 1]
-        if FEWEST_LABELS <= len(np.unique(sample)) <= len(sample) / ROWS_A_LABEL:
-            labels = np.unique(column, return_inverse=True)[1]
-            shares, misfit = (
-                unevenness(labels, data.unit_numbers, x - x.mean(), np.bincount(labels) > 1)
-                for x in (is_usual, errors)
+        if (count := len(np.unique(sample))) < FEWEST_LABELS:
+            continue
+        if count <= len(sample) / ROWS_A_LABEL:
+            yield (
+                np.unique(column, return_inverse=True)[1],
+                1 if feature.categories else MISFIT_LEVEL,
             )
-            if shares < LEVEL and (feature.categories or misfit < MISFIT_LEVEL):
-                found.append((shares, labels))
-    return [labels for _, labels in sorted(found, key=lambda x: x[0])[:MOST_COLUMNS]]
+        amounts += [] if feature.categories else [column]
+    pairs = sorted(combinations(range(len(amounts)), 2), key=lambda x: x[1] - x[0])
+    for i, j in pairs[: min(MOST_PAIRS, PAIRED_ROWS // len(data))]:
+        yield _squares(np.nan_to_num([amounts[i], amounts[j]])), MISFIT_LEVEL
+
+
+def _squares(points: Floats) -> Ints:
+    """Of the finest grid that leaves enough rows in those that have any."""
+    low, high = np.quantile(points, [0.01, 0.99], axis=1, keepdims=True)
+    shares, found = (
+        ((points - low) / (high - low + 1e-300)).clip(0, 1),
+        np.zeros(len(points.T), int),
+    )
+    for count in GRIDS:
+        codes = np.array([count + 1, 1]) @ (shares * count).astype(int)
+        if (is_used := np.bincount(codes) > 0).sum() * ROWS_A_SQUARE > len(codes):
+            break
+        found = (is_used.cumsum() - 1)[codes]
+    return found
 
 
 def shares_by(labels: Ints, actions: Ints) -> Floats:

@@ -88,7 +88,13 @@ class OneStepLog:
 
     def _within_labels(self) -> "OneStepLog":
         data, rewards = self.data, self.rewards
-        if not (strata := confounding_labels(data, self.errors)):
+        usual = np.bincount(data.actions).argmax()
+        surplus = (data.actions == usual) - in_chunks(
+            lambda rows: self.behaviour.chances(rows)[:, usual],
+            np.arange(len(data)),
+            width=self.width,
+        )
+        if not (strata := confounding_labels(data, surplus, self.errors)):
             return self
         shares = np.hstack([shares_by(labels, data.actions) for labels in strata])
         return replace(self, rewards=rewards.controlling(shares), strata=tuple(strata))

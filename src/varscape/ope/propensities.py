@@ -36,7 +36,8 @@ def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str)
         raise InputError(
             f"{data.title}: the propensities cannot be right. {whose} stand for {total[0]:,.0f} "
             f"rows, where there are {len(weights):,}. Each must be the probability of the action "
-            "in its own row. Mend them, or give --propensity '' to have them estimated."
+            "in its own row. Mend them, or give --propensity '' to have them estimated. "
+            "If whole groups of rows got one action, name their column with --unit."
         )
 
 

@@ -127,6 +127,8 @@ def _file(path: Path, title: str, expected: Sequence[str], reading: Reading) -> 
         raise InputError(f"--sheet is for workbooks, and {title} is not one.")
     if suffix in ARRAYS:
         raise InputError(f"{title} holds arrays, and this needs a table, such as a CSV file.")
+    if suffix == ".sqlite":
+        raise InputError(f"{title} is a database. Give a table, such as a live bandit's log().")
     if suffix == ".zip":
         raise InputError(f"{title} is an archive. Unpack it, and name the table or its folder.")
     if suffix in _PARQUET or suffix in _ARROW:
