@@ -9,9 +9,9 @@ from varscape.core.arrays import Floats
 from varscape.data.dataset import Dataset
 from varscape.deep.acting import Greedy
 from varscape.ope import overlap
+from varscape.ope.any_column import check_exclusions
 from varscape.ope.doubly_robust import Judged
 from varscape.ope.evaluation import Evaluation, Relearn
-from varscape.ope.left_out import check_exclusions
 from varscape.ope.one_step import Bench
 from varscape.ope.one_step_log import OneStepLog
 from varscape.policy.one_step_policy import OneStepPolicy

@@ -18,8 +18,8 @@ METHOD = "doubly robust estimation"
 FEWEST_EFFECTIVE_ROWS = 10
 MOST_UNTRIED = 0.005  # of the cases; what an untried action earns there has no bounds
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
-MOST_UNMEASURED = 0.45
-ADAPTIVE_SHARE = 0.5
+MOST_UNMEASURED = 0.45  # of the rows
+ADAPTIVE_SHARE = 0.5  # of an interval's width, added for a live bandit's pooled log
 EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
 UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
 

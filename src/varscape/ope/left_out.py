@@ -20,9 +20,6 @@ from varscape.tables.table import Table
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
-MOST_SETTLED, LEAST_EXPLAINED = 0.1, 0.03  # of the rows; and of who got the usual action
-FEWEST_KEPT_OUT, FORESEEN = 15, 0.8  # rows; and the chance that the observations give their action
-OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
@@ -38,14 +35,6 @@ def check_left_out(
     data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
 ) -> None:
     """The `estimated` chances are rows × actions, and `errors` are a model's of the rewards."""
-    _check_suspects(data, rows, estimated, errors)
-    if data.is_one_step and data.about.get("columns", {}).get("propensity") is None:
-        _check_any_column(data, rows, estimated, errors)
-
-
-def _check_suspects(
-    data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
-) -> None:
     if not (found := [*_strata(data, suspected(data), rows), *_comparisons(data, rows)]):
         return
     units = np.unique(data.unit_numbers[rows], return_inverse=True)[1]
@@ -57,64 +46,6 @@ def _check_suspects(
                 "effect of theirs. Give it among the observations (--obs, or a bandit's features) "
                 "or, if it follows from the action, take it out of the log."
             )
-
-
-def _check_any_column(
-    data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats], errors: Floats
-) -> None:
-    """Whatever its name, if it says much about who got an action. Outcomes seldom do."""
-    for name, cells in _unused(data).items():
-        if suspects.names_a_propensity(name):
-            raise InputError(
-                f"{data.title}: '{name}' may hold the propensities. Give --propensity {name}, "
-                f"{OR_ESTIMATE}."
-            )
-        if suspects.names_an_outcome(name) or suspects.holds_times(cells):
-            continue
-        if not len(own := rows[data.source_rows[rows] < len(cells)]):
-            return
-        cells = cells.gather(data.source_rows[own])
-        numbers = cast(Table, data.table).times_or_nothing(cells, name).fill_null(0)
-        readings = _codes(cells.fill_null("")), _stretches(numbers)  # numbers may be codes
-        seen = data.actions[own], estimated(own), errors[own]
-        if any(_decides(strata, *seen) for strata in readings):
-            raise InputError(
-                f"{data.title}: the actions' shares and the rewards differ by '{name}', which "
-                f"could pass for an effect of theirs. Give it among the observations (--obs), "
-                f"{OR_ESTIMATE} if '{name}' follows from the action."
-            )
-
-
-def check_exclusions(data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats]) -> None:
-    """A policy must be able to tell the cases that could get only one action."""
-    if data.propensities is None or not (is_forced := data.propensities >= 1).any():
-        return
-    for name, cells in _unused(data).items():
-        own = rows[data.source_rows[rows] < len(cells)]
-        strata = _codes(cells.gather(data.source_rows[own]).fill_null(""))
-        sizes = np.bincount(strata)
-        is_kept_out = (np.bincount(strata, is_forced[own]) == sizes) & (sizes >= FEWEST_KEPT_OUT)
-        if len(own := own[is_kept_out[strata]]) and not suspects.holds_times(cells):
-            chances = estimated(own)[np.arange(len(own)), data.actions[own]]
-            if chances.mean() < FORESEEN:
-                raise InputError(
-                    f"{data.title}: some values of '{name}' always have the propensity 1, so no "
-                    f"other action was tried there. Give '{name}' among the observations (--obs)."
-                )
-
-
-def _decides(strata: Ints, actions: Ints, chances: Floats, errors: Floats) -> bool:
-    """A column that settles the action only describes it, as an e-mail's subject does."""
-    usual, sizes = np.bincount(actions).argmax(), np.bincount(strata)
-    is_taken, is_counted = actions == usual, sizes >= FEWEST_EXPECTED
-    surplus, shares = is_taken - chances[:, usual], np.bincount(strata, is_taken) / sizes
-    if (sizes * shares * (1 - shares) == 0) @ sizes > MOST_SETTLED * len(strata):
-        return False
-    explained = np.bincount(strata, surplus - surplus.mean()) ** 2 @ (1 / sizes) / surplus.var()
-    if explained - len(sizes) < LEAST_EXPLAINED * len(strata):
-        return False
-    rows = np.arange(len(strata))
-    return all(unevenness(strata, rows, x, is_counted) < IMBALANCE_LEVEL for x in (surplus, errors))
 
 
 def _tries(data: Dataset, estimated: Callable[[Ints], Floats], rows: Ints) -> Iterator[Tries]:
@@ -138,16 +69,16 @@ def _strata(data: Dataset, columns: dict[str, bool], rows: Ints) -> Iterator[tup
     for name, is_time in columns.items():
         cells = table.read({"x": Column(name, "text")})["x"].gather(data.source_rows[rows])
         if not is_time:
-            codes = _codes(plain_text(cells).fill_null(""))
+            codes = codes_of(plain_text(cells).fill_null(""))
             pairs = np.unique(codes * len(data.costs) + data.actions[rows])
             # A rule that was always followed is only a copy of the action.
             if len(pairs) > codes.max() + 1 or suspects.names_an_attribute(name):
                 yield f"'{name}'", codes
             continue
         times = table.times_or_nothing(cells, name).fill_null(0)
-        yield f"'{name}'", _stretches(times)
+        yield f"'{name}'", stretches_of(times)
         for cycle, periods in periods_of(times.to_numpy()).items():
-            yield f"the {cycle} of '{name}'", _codes(pl.Series(periods))
+            yield f"the {cycle} of '{name}'", codes_of(pl.Series(periods))
 
 
 def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
@@ -165,7 +96,7 @@ def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
         ways = {"ratio": first / np.where(second, second, 1), "difference": first - second}
         for way, values in ways.items():
             if abs(ranks.T @ _ranks(values[sample, None])).max() < TOGETHER:  # or it is a column
-                yield f"the {way} of {names}", _stretches(pl.Series(values))
+                yield f"the {way} of {names}", stretches_of(pl.Series(values))
 
 
 def _ranks(table: Floats) -> Floats:
@@ -175,14 +106,14 @@ def _ranks(table: Floats) -> Floats:
     return np.asarray(ranks / (np.linalg.norm(ranks, axis=0) + 1e-12))
 
 
-def _stretches(values: pl.Series) -> Ints:
-    return _codes((values.rank("min") - 1) * STRETCHES // len(values))
+def stretches_of(values: pl.Series) -> Ints:
+    return codes_of((values.rank("min") - 1) * STRETCHES // len(values))
 
 
 def suspected(data: Dataset) -> dict[str, bool]:
     """The unused columns that may have come before the action, and whether each is a time."""
     found = {}
-    for name, cells in _unused(data).items():
+    for name, cells in unused_columns(data).items():
         if suspects.names_a_weight(name) and cells.n_unique() > 1:
             raise InputError(
                 f"{data.title}: '{name}' suggests that some rows stand for several, but "
@@ -198,7 +129,7 @@ def suspected(data: Dataset) -> dict[str, bool]:
     return found
 
 
-def _unused(data: Dataset) -> dict[str, pl.Series]:
+def unused_columns(data: Dataset) -> dict[str, pl.Series]:
     """The first cells of the columns that have no role."""
     if not (table := data.table) or data.about.get("is_live"):
         return {}
@@ -216,7 +147,7 @@ def _may_have_swayed(name: str, data: Dataset) -> bool:
     return suspects.names_an_attribute(name) or suspects.names_a_recommendation(name)
 
 
-def _codes(cells: pl.Series) -> Ints:
+def codes_of(cells: pl.Series) -> Ints:
     return np.asarray(cells.rank("dense") - 1, int)
 
 

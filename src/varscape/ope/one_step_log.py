@@ -10,6 +10,7 @@ from varscape.core.arrays import Array, Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
 from varscape.data.dataset import Dataset
 from varscape.ope import live_log, propensities
+from varscape.ope.any_column import check_any_column
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
 from varscape.ope.left_out import check_left_out
@@ -74,6 +75,8 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
+        if data.about.get("columns", {}).get("propensity") is None:
+            check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times
