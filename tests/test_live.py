@@ -401,3 +401,14 @@ def test_a_bandit_that_has_left_an_action_is_not_said_to_give_it():
         bandit.reward(chosen["id"], rng.normal(chosen["action"] * (2 - 3 * share)))
     assert (bandit.predict(cases)["action"] == 0).all()
     assert "same as giving everyone '1'" not in varscape.evaluate(bandit, data=bandit.log()).finding
+
+
+def test_an_action_is_not_marked_down_for_anothers_fall():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["x"])
+    actions = rng.integers(2, size=1_500)
+    bandit.learn(pd.DataFrame({"x": 0.0, "action": actions, "reward": rng.normal(1 + actions)}))
+    for _ in range(12):
+        chosen = bandit.choose(pd.DataFrame({"x": np.zeros(150)}))
+        bandit.reward(chosen["id"], rng.normal(1 + 0.2 * chosen["action"]))
+    beliefs = bandit.beliefs({"x": 0.0})
+    assert (abs(beliefs["value"] - [1, 1.2]) < 3 * beliefs["epistemic_std"]).all()

@@ -534,8 +534,10 @@ def test_a_propensity_of_one_shows_that_no_other_action_had_a_chance():
     log = offered(5, 0.5 * ~is_out).assign(propensity=0.5 + 0.5 * is_out, arrears=is_out)
     log["reward"] = log["action"] + log.pop("noise")
     assert varscape.evaluate("action:1", data=log, against="action:0", obs="x").gain is None
-    with pytest.raises(varscape.InputError, match="Give 'arrears'"):
+    with pytest.raises(varscape.InputError, match="a column that marks them"):
         varscape.fit(log, obs="x", quiet=True)
+    policy = varscape.fit(log, obs=["x", "arrears"], quiet=True)
+    assert (policy.predict(log)["action"] == ~is_out).mean() > 0.99
 
 
 def test_an_action_gets_no_credit_for_the_towns_that_coordinates_show():

@@ -15,6 +15,7 @@ LEAST_EVIDENCE = 7.0  # the logarithm of a likelihood ratio, against a level tha
 STEPS = 10 ** np.linspace(-3.5, 2.5, 19)  # variances, over that of a stretch's mean
 FARTHEST = 4.0  # standard deviations, at which a reward is clipped
 LEAST_SWING = 0.04  # of the rewards' spread; a model that is still learning leaves as much
+CLEAR_SWING = 3.0  # times the variance of the levels' errors
 OWN_DRIFT = 2.0  # the variance of how far each action follows the level, about 1
 APART, APART_ERRORS = 0.5, 2.0  # a gap between how far two actions follow the level
 PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by so many
@@ -22,6 +23,7 @@ PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by 
 
 class Drift(NamedTuple):
     levels: Floats  # at each outcome, about 0
+    error: float  # their variance
     gain: float  # the share of an error by which the level follows it
     doubts: Floats  # for each action: the variance of its gap to the leader that the levels leave
 
@@ -36,11 +38,23 @@ def layer_for(sight: Sight, actions: Ints, rewards: Floats, priors: Floats, nois
         return layer
     priors = np.pad(priors, ((0, 0), (0, 1)), constant_values=OWN_DRIFT)
     layer = Layer.of(
-        with_level(sight, drift.levels), actions, rewards - drift.levels, priors, noise
+        with_level(sight, _clear_levels(drift, actions)),
+        actions,
+        rewards - drift.levels,
+        priors,
+        noise,
     )
     layer.drift[:] = drift.levels[-1], drift.gain
     layer.covariances[:, 0, 0] += drift.doubts
     return layer
+
+
+def _clear_levels(drift: Drift, actions: Ints) -> Floats:
+    """Less the wiggles that are an action's own noise, which it would seem to follow exactly."""
+    swings = _centred(drift.levels, actions)
+    variances = np.bincount(actions, swings**2) / np.bincount(actions).clip(1)
+    noise_shares = (CLEAR_SWING * drift.error / (variances + 1e-300)).clip(max=1)
+    return np.asarray(drift.levels - swings * noise_shares[actions])
 
 
 def with_level(sight: Sight, levels: Floats | float) -> Sight:
@@ -77,7 +91,8 @@ def drift_of(residuals: Floats, actions: Ints, n_actions: int) -> Drift | None:
     gaps = (times - times[np.bincount(actions[stretches == count - 1]).argmax()]) @ walk
     doubts = times.any(axis=1) * (gaps**2 @ variances[best]) * pooled * left[best]
     gain = min((steps[best] * count / len(actions)) ** 0.5, 0.5)
-    return Drift(levels - levels.mean(), gain, doubts)
+    error = ((walk - walk.mean(axis=0)) ** 2 @ variances[best]).mean() * pooled * left[best]
+    return Drift(levels - levels.mean(), float(error), gain, doubts)
 
 
 def was_its_own(layer: Layer, actions: Ints, late: int) -> bool:

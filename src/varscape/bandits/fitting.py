@@ -8,9 +8,8 @@ from varscape.bandits import explaining
 from varscape.core.arrays import Floats
 from varscape.data.dataset import Dataset
 from varscape.deep.acting import Greedy
-from varscape.ope import overlap
-from varscape.ope.any_column import check_exclusions
-from varscape.ope.doubly_robust import Judged
+from varscape.ope import overlap, propensities
+from varscape.ope.doubly_robust import MOST_UNTRIED, Judged
 from varscape.ope.evaluation import Evaluation, Relearn
 from varscape.ope.one_step import Bench
 from varscape.ope.one_step_log import OneStepLog
@@ -33,12 +32,12 @@ def fit(
     """`greedy` is what a neural learner made of the log, where one was named."""
     log = OneStepLog.of(data, traits, seed := record.seed)
     data, rng = log.data, generator(seed, Stream.REWARD_MODEL)
-    check_exclusions(data, log.behaviour.sample(), log.behaviour.chances)
     if not greedy and log.rewards.means.stack.own.any():
         ours, single = Judged(log, "", log.learned), Judged(log, "", log.single)
         # The model's forecast of the gain is steadier than the rows' verdict, so both have a say.
         if np.mean(ours.scores - single.scores + ours.picks.direct - single.picks.direct) <= 0:
             log = log.impersonal()
+    propensities.check_exclusions(data, log.learned.choices, MOST_UNTRIED)
     model = log.rewards.model(log.modelled, data.unit_numbers, rng)
     support, _ = Support.of_log(data, log.encoding, generator(seed, Stream.SUPPORT))
     bounds = float(data.gross_rewards.min()), float(data.gross_rewards.max())

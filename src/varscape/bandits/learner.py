@@ -93,7 +93,9 @@ class Learner(ABC):
         """Rows × actions × the mean, its noise and its ignorance, the last two as deviations."""
         view, sight = self.view, self.view.see(contexts)
         means, variances = layers.beliefs(view.layer, sight)
-        spreads = np.sqrt([np.outer(sight.noise, view.layer.noise), variances])
+        noise = np.outer(sight.noise, view.layer.noise)
+        # A level that is followed with this gain is as unsure, alike for all actions.
+        spreads = np.sqrt([noise, variances + view.layer.drift[1] * noise])
         return np.stack([view.centre + view.scale * means, *view.scale * spreads], axis=2)
 
     def is_known(self, contexts: Floats, believed: Floats) -> Bools:

@@ -20,7 +20,6 @@ from varscape.ope.left_out import (
 from varscape.tables.table import Table
 
 MOST_SETTLED, LEAST_EXPLAINED = 0.1, 0.03  # of the rows; and of who got the usual action
-FEWEST_KEPT_OUT, FORESEEN = 15, 0.8  # rows; and the chance that the observations give their action
 OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 
 
@@ -48,24 +47,6 @@ def check_any_column(
                 f"could pass for an effect of theirs. Give it among the observations (--obs), "
                 f"{OR_ESTIMATE} if '{name}' follows from the action."
             )
-
-
-def check_exclusions(data: Dataset, rows: Ints, estimated: Callable[[Ints], Floats]) -> None:
-    """A policy must be able to tell the cases that could get only one action."""
-    if data.propensities is None or not (is_forced := data.propensities >= 1).any():
-        return
-    for name, cells in unused_columns(data).items():
-        own = rows[data.source_rows[rows] < len(cells)]
-        strata = codes_of(cells.gather(data.source_rows[own]).fill_null(""))
-        sizes = np.bincount(strata)
-        is_kept_out = (np.bincount(strata, is_forced[own]) == sizes) & (sizes >= FEWEST_KEPT_OUT)
-        if len(own := own[is_kept_out[strata]]) and not suspects.holds_times(cells):
-            chances = estimated(own)[np.arange(len(own)), data.actions[own]]
-            if chances.mean() < FORESEEN:
-                raise InputError(
-                    f"{data.title}: some values of '{name}' always have the propensity 1, so no "
-                    f"other action was tried there. Give '{name}' among the observations (--obs)."
-                )
 
 
 def _decides(strata: Ints, actions: Ints, chances: Floats, errors: Floats) -> bool:

@@ -20,6 +20,7 @@ from varscape.tables.table import Table
 IMBALANCE_LEVEL, BIAS_LEVEL = 1e-3, 0.05
 STRETCHES, CHECKED_ACTIONS = 10, 10
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
+BARE_TRIES = 20  # that were due in a stratum that has none
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
 MOST_EXPLAINED = 0.2  # of who got an action: past that, the model hides what a column does
 
@@ -94,6 +95,8 @@ def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
         first, second = table[:, i], table[:, j]
         names = " and ".join(f"'{data.features[numbers[x]].name}'" for x in (i, j))
         ways = {"ratio": first / np.where(second, second, 1), "difference": first - second}
+        if data.features[numbers[i]].spelling.kind == "time":
+            del ways["ratio"]
         for way, values in ways.items():
             if abs(ranks.T @ _ranks(values[sample, None])).max() < TOGETHER:  # or it is a column
                 yield f"the {way} of {names}", stretches_of(pl.Series(values))
@@ -157,6 +160,8 @@ def _confounds(strata: Ints, units: Ints, tries: Tries, errors: Floats, n_tests:
     is_counted = sizes * tries.share > FEWEST_EXPECTED
     if unevenness(strata, units, surplus, is_counted) * n_tests > IMBALANCE_LEVEL:
         return False
+    if not (np.bincount(strata, surplus > 0) + (sizes * tries.share < BARE_TRIES)).all():
+        return True  # it was never tried there, so no reward can show a bias
     along = (np.bincount(strata, surplus) / sizes)[strata]
     pulls = np.bincount(units, along * errors)
     biased = special.chdtrc(1, pulls.sum() ** 2 / (pulls @ pulls + 1e-300))

@@ -41,6 +41,18 @@ def _check_total(data: Dataset, rows: Ints | slice, weights: Floats, whose: str)
         )
 
 
+def check_exclusions(data: Dataset, choices: Ints, most: float) -> None:
+    """A policy must be able to tell the cases that could get only one action."""
+    if data.propensities is None:
+        return
+    if (count := ((data.propensities >= 1) & (choices != data.actions)).sum()) > most * len(data):
+        raise InputError(
+            f"{data.title}: {count:,} rows have the propensity 1, so no other action was tried "
+            "there, but a policy cannot tell them from the rest. Give a column that marks them, in "
+            "--obs or as --allowed. If they are like the rest, leave them out."
+        )
+
+
 def know_more(chances: Floats, actions: Ints, errors: Floats, noise: Floats) -> bool:
     """Whether the propensities know something about rewards that the observations do not."""
     rarity = (weights := 1 / chances) - action_means(weights, actions)[actions]
