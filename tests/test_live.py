@@ -412,3 +412,14 @@ def test_an_action_is_not_marked_down_for_anothers_fall():
         bandit.reward(chosen["id"], rng.normal(1 + 0.2 * chosen["action"]))
     beliefs = bandit.beliefs({"x": 0.0})
     assert (abs(beliefs["value"] - [1, 1.2]) < 3 * beliefs["epistemic_std"]).all()
+
+
+def test_an_action_that_was_broken_at_launch_and_then_left_gets_no_value():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(["a", "b"], seed=0)
+    for batch in range(40):
+        choices = bandit.choose(pd.DataFrame({"allowed": ["a|b"] * 100}))
+        rates = np.where(choices.action == "a", 0.3, 0.6 * (batch >= 6))
+        bandit.reward(choices.id, 1.0 * (rng.random(100) < rates))
+    found = varscape.evaluate("action:b", data=bandit.log(), against="action:a")
+    assert (found.value, found.gain) == (None, None)
+    assert varscape.evaluate("action:a", data=bandit.log()).value == pytest.approx(0.3, abs=0.03)

@@ -458,6 +458,14 @@ def test_its_own_log_values_it_by_another_reward_or_cost():
     assert "teaches another policy" in restated.reason
 
 
+def test_costs_that_are_not_named_again_are_kept():
+    log = offered(0, 0.5).assign(propensity=0.5)
+    log["reward"] = log["action"] * log["x"] + log.pop("noise")
+    policy = varscape.fit(log, obs="x", cost={0: 1, 1: 1}, quiet=True)
+    plain, again = (varscape.evaluate(policy, data=log, cost=x) for x in (None, {1: 1}))
+    assert again.value == plain.value
+
+
 def test_a_rival_is_relearned_from_its_own_observations():
     log = offered(1, 0.5).assign(propensity=0.5, y=np.arange(4_000) % 7)
     log["reward"] = log["action"] * log["x"] + log.pop("noise")
@@ -549,3 +557,44 @@ def test_an_action_gets_no_credit_for_the_towns_that_coordinates_show():
     assert found.gain_low < 0 < found.gain_high
     with pytest.raises(varscape.InputError, match="stand for several"):
         varscape.evaluate("action:1", data=log.assign(sample_weight=1 + towns % 2), obs="x")
+
+
+def _left_out(kind, rng, n=4_000):
+    """No action does anything."""
+    rows, noise = pd.DataFrame({"x": rng.normal(size=n)}), rng.normal(size=(n, 8))
+    hidden = {
+        "order": np.linspace(-1.7, 1.7, n),
+        "score": noise[:, 0],
+        "f": noise.sum(axis=1) / 8**0.5,
+    }[kind]
+    rows["action"] = np.where(rng.logistic(size=n) < 1.5 * hidden, "b", "a")
+    rows["reward"] = rng.normal((0.05 if kind == "score" else 0.15) * hidden)
+    columns = {"order": {}, "score": {"score": hidden}}
+    return rows.assign(**columns.get(kind, {f"f{i}": x for i, x in enumerate(noise.T)}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"), [("order", "along the rows"), ("score", "'score'"), ("f", r"'f\d'")]
+)
+def test_weak_confounders_and_the_order_of_the_rows_are_asked_about(kind, message):
+    with pytest.raises(varscape.InputError, match=message):
+        varscape.evaluate("action:b", data=_left_out(kind, np.random.default_rng(0)), obs="x")
+
+
+@pytest.mark.parametrize("by", ["action", "reward"])
+def test_a_sorted_log_is_no_ramp_up(by):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=2_000), "action": rng.integers(2, size=2_000)})
+    rows = rows.assign(reward=rng.normal(rows["action"]), spare=rng.random(2_000)).sort_values(by)
+    found = varscape.evaluate("action:1", data=rows, obs="x", against="action:0")
+    assert found.gain_low < 1 < found.gain_high
+
+
+def test_an_action_that_some_states_bar_to_the_young_has_no_value():
+    rng, n = np.random.default_rng(0), 4_000
+    states, ages = rng.integers(50, size=n), rng.integers(18, 80, n)
+    actions = (rng.random(n) < 0.5) & ~((states < 10) & (ages < 30))
+    rows = pd.DataFrame({"state": [f"S{x}" for x in states], "age": ages, "action": 1 * actions})
+    rows["reward"] = rng.normal(actions)
+    found = varscape.evaluate("action:1", data=rows, obs="state,age")
+    assert "had no chance" in found.reason

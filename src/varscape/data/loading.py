@@ -66,6 +66,8 @@ def load_like(
     names = validate(LogColumns, {**remembered, **given}, "columns")
     table = Table(source, names.expected, names.reading)
     earlier = validate(LogColumns, remembered, "columns")
+    if earlier.cost and names.cost:  # the actions that it does not name keep theirs
+        given["cost"] = earlier.cost | names.cost
     if "obs" in given:  # the columns that went with the earlier observations go with them
         earlier = earlier.model_copy(update={"next_obs": None, "categorical": None})
     names = validate(LogColumns, still_there(table, earlier) | given, "columns")

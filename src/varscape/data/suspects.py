@@ -63,8 +63,10 @@ def names_a_recommendation(name: str) -> bool:
     return bool(_RECOMMENDATION.fullmatch(_words(name)))
 
 
-def names_an_outcome(name: str) -> bool:
-    return bool(_OUTCOME.fullmatch(_words(name)))
+def holds_an_outcome(cells: pl.Series) -> bool:
+    """An `order_id` that every row has is none."""
+    is_serial = cells.n_unique() == len(cells) and not _has_fractions(cells)
+    return bool(_OUTCOME.fullmatch(_words(cells.name))) and not is_serial
 
 
 def names_a_propensity(name: str) -> bool:

@@ -138,7 +138,9 @@ class Behaviour:
                     if propensities is not None
                     else np.quantile(estimated[is_usual, action], LOW_SHARE)
                 )
-        return corners_of(states, actions, is_open, least)
+        ends = np.cumsum([max(x, 1) for x in examples.sizes])
+        labels = [slice(end - x, end) for end, x in zip(ends, examples.sizes, strict=True) if x > 2]
+        return corners_of(states, labels, actions, is_open, least)
 
     def _by_fold(self, function: Callable[[int, Ints], Floats], rows: Ints) -> Floats:
         return out_of_fold(

@@ -25,15 +25,23 @@ class Corner(NamedTuple):
 
 
 def corners_of(
-    states: Floats, actions: Ints, is_open: Bools, least_chances: dict[int, float]
+    states: Floats,
+    labels: list[slice],
+    actions: Ints,
+    is_open: Bools,
+    least_chances: dict[int, float],
 ) -> Corners | None:
-    """Each action that is searched has a least chance in the rows where it `is_open`."""
+    """Each action that is searched has a least chance in the rows where it `is_open`.
+
+    `labels` are the inputs of each column that has any.
+    """
     columns, signs, limits = _conditions(states)
     values = states[:, columns] * signs
     flags = (values > limits).astype(np.float32)
     pairs, found = flags.T @ flags, []
     for action, chance in least_chances.items():
         is_left, is_try = is_open[:, action].copy(), actions == action
+        own = np.arange(len(is_open.T)) == action
         fewest = LEAST_SURPRISE / -np.log1p(-np.clip(chance, 1e-9, 0.999))
         for _ in range(MOST_CORNERS if len(columns) else 0):
             widened = [
@@ -51,7 +59,21 @@ def corners_of(
                 ),
             )
             is_left &= ~is_inside
-            found.append((columns[three], signs[three], edges, np.arange(len(is_open.T)) == action))
+            found.append((columns[three], signs[three], edges, own))
+        for block in labels if len(columns) else ():
+            marks = states[:, block] * is_left[:, None]
+            if among := _among_labels(marks, flags, values, is_try, fewest):
+                chosen, i, edge = among
+                is_left &= ~(marks[:, chosen].any(axis=1) & (values[:, i] > edge))
+                found += [
+                    (
+                        np.r_[label, columns[[i, i]]],
+                        np.r_[1, signs[[i, i]]],
+                        np.r_[0.5, edge, edge],
+                        own,
+                    )
+                    for label in block.start + chosen
+                ]
     if not found:
         return None
     columns, *rest = zip(*found, strict=True)
@@ -97,6 +119,20 @@ def _bare(flags: Floats, pairs: Floats, is_left: Bools, is_try: Bools, fewest: f
         best = [i for i in np.argsort(-rows)[:CANDIDATES] if rows[i] >= fewest]
         found += list(np.column_stack([first, second, third])[best])
     return found
+
+
+def _among_labels(
+    marks: Floats, flags: Floats, values: Floats, is_try: Bools, fewest: float
+) -> tuple[Ints, int, float] | None:
+    """Labels that share one condition, as some states bar the young. Each alone is too small."""
+    cost = fewest / LEAST_SURPRISE * np.log(len(marks.T))  # in rows, for singling out a label
+    gains = ((marks.T @ flags) * (marks[is_try].T @ flags[is_try] == 0) - cost).clip(0)
+    if gains[:, i := int(gains.sum(axis=0).argmax())].sum() < fewest:
+        return None
+    chosen = np.flatnonzero(gains[:, i])
+    is_theirs, own = marks[:, chosen].any(axis=1), values[:, i]
+    nearest = own[is_theirs & is_try].max(initial=-np.inf)
+    return chosen, i, float(nearest + own[is_theirs & (own > nearest)].min()) / 2
 
 
 def _widened(values: Floats, conditions: Ints, limits: Floats, is_try: Bools) -> Corner:

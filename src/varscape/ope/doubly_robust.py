@@ -11,12 +11,14 @@ import numpy as np
 from varscape.analysis.estimate import TINY, Estimate
 from varscape.analysis.means import weighted_mean
 from varscape.core.arrays import Bools, Floats
+from varscape.ope import live_log
 from varscape.ope.evaluation import UNCONFOUNDED, Evaluation
 from varscape.ope.one_step_log import Choices, OneStepLog, Picks, chosen, share_of
 
 METHOD = "doubly robust estimation"
 FEWEST_EFFECTIVE_ROWS = 10
 MOST_UNTRIED = 0.005  # of the cases; what an untried action earns there has no bounds
+MOST_LEFT_BEHIND = 0.1  # of the cases, with an action that a live bandit has stopped trying
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
 MOST_UNMEASURED = 0.45  # of the rows
 ADAPTIVE_SHARE = 0.5  # of an interval's width, added for a live bandit's pooled log
@@ -74,6 +76,14 @@ class Judged:
             return f"in {untried:.1%} of the cases, the action of {self.name} {fault}."
         if (size := self.effective_rows) < FEWEST_EFFECTIVE_ROWS:
             return f"the rows with the action of {self.name} count as only {size:.1f}."
+        if self.log.is_pooled:
+            is_left = live_log.left_behind(self.log.data)
+            left = chosen(np.broadcast_to(is_left, (total, len(is_left))), self.own)
+            if left[rows].sum() > MOST_LEFT_BEHIND * total:
+                return (
+                    f"the bandit hardly tried the action of {self.name} in the later half of the "
+                    "log, and its rewards may have changed. `min_probability` keeps it tried."
+                )
         lacking = np.bincount(self.log.data.unit_numbers[rows], 1 - weights)
         is_clear = lacking.sum() > SHORTFALL_ERRORS * np.linalg.norm(lacking)
         if is_clear and (share := lacking.sum() / total) > MOST_SHORTFALL:
@@ -167,7 +177,7 @@ def _interval(
 ) -> Estimate:
     expected, unstable = _variances(log, weights, instability, rows)
     found = weighted_mean(*_by_unit(log, scores, np.ones(len(scores)), rows), expected, unstable)
-    if log.data.propensities is not None or not log.data.about.get("is_live"):
+    if not log.is_pooled:
         return found
     # A bandit follows its luck, which biases a mean by about its error (Nie et al. 2018).
     below, above = (ADAPTIVE_SHARE * abs((x or 0) - found.value) for x in (found.low, found.high))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from varscape.core.arrays import Floats
+from varscape.core.arrays import Bools, Floats
 from varscape.data.dataset import Dataset
 from varscape.ope.propensities import action_means
 
@@ -42,6 +42,12 @@ def has_moved_on(data: Dataset) -> bool:
         allowed.sets.sum(axis=1)[allowed.codes].sum() if allowed else len(data) * len(data.costs)
     )
     return bool(weights.sum() < 0.8 * expected or weights.max() > len(data) / 20)
+
+
+def left_behind(data: Dataset) -> Bools:
+    """The actions that its later half has too seldom to show whether their rewards drift."""
+    later = data.actions[np.argsort(data.source_rows)[len(data) // 2 :]]
+    return np.bincount(later, minlength=len(data.costs)) < FEWEST_LATEST
 
 
 def times(data: Dataset) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from varscape.core.arrays import Floats, Ints
 from varscape.data.dataset import Dataset
 from varscape.data.design import MOST_COLUMNS_SEARCHED
-from varscape.ope.left_out import unevenness
+from varscape.ope.confounding import unevenness
 from varscape.rewards.stacking import CONTROLLED_ACTIONS
 
 FEWEST_LABELS, ROWS_A_LABEL, SAMPLED_ROWS = 12, 5, 50_000

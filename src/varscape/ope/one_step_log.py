@@ -75,7 +75,8 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
-        if data.about.get("columns", {}).get("propensity") is None:
+        is_unasked = data.about.get("columns", {}).get("propensity") is None
+        if chances is None and is_unasked and not data.about.get("is_live"):
             check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
@@ -105,6 +106,11 @@ class OneStepLog:
     @property
     def is_thinned(self) -> bool:
         return self.rewards.is_fair is not None
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether a live bandit's shares of its whole run stand in for its propensities."""
+        return self.data.propensities is None and bool(self.data.about.get("is_live"))
 
     def impersonal(self) -> "OneStepLog":
         return replace(self, rewards=replace(self.rewards, is_personal=False))
