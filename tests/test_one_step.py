@@ -12,6 +12,7 @@ from policy_calibration import crossing, made, nothing, targeted
 from safetensors.numpy import load_file
 
 import varscape
+from varscape.rewards.stacking import are_flat
 
 OBS = ["x", "y", "z", "segment"]
 
@@ -598,3 +599,48 @@ def test_an_action_that_some_states_bar_to_the_young_has_no_value():
     rows["reward"] = rng.normal(actions)
     found = varscape.evaluate("action:1", data=rows, obs="state,age")
     assert "had no chance" in found.reason
+
+
+def test_an_action_that_always_pays_nothing_is_forecast_so(tmp_path):
+    rng, n = np.random.default_rng(0), 3_000
+    rows = pd.DataFrame({"score": rng.normal(size=n), "amount": rng.lognormal(9, 0.6, n)})
+    chances, risks = np.where(rows["score"] > -0.3, 0.98, 0.05), 1 / (1 + 14 * 4 ** rows["score"])
+    rows["action"] = actions = 1 * (rng.random(n) < chances)
+    rows["propensity"] = np.where(actions, chances, 1 - chances)
+    rows["reward"] = actions * rows["amount"] * np.where(rng.random(n) < risks, -0.8, 0.12)
+    policy = varscape.fit(rows, tmp_path / "policy", obs="score,amount", quiet=True)
+    found = varscape.load_policy(tmp_path / "policy").predict(rows)
+    assert not found.query("action == 0")[["value", "aleatoric_std"]].any(axis=None)
+    assert found["action"][rows["score"] > 0.5].mean() > 0.98
+    assert found["action"][rows["score"] < -1.5].mean() < 0.2
+    session = onnxruntime.InferenceSession(varscape.export(policy, tmp_path / "policy.onnx"))
+    inputs = {session.get_inputs()[0].name: rows[["score", "amount"]].to_numpy("f")}
+    assert (session.run(["action"], inputs)[0] == found["action"]).all()
+
+
+def test_an_action_with_no_rare_reward_yet_is_not_flat():
+    actions, rewards = np.arange(2_000) % 2, np.zeros(2_000)
+    rewards[1:20:2] = 1
+    assert not are_flat(actions, rewards, 2).any()
+    rewards[1:400:2] = 1
+    assert are_flat(actions, rewards, 2).tolist() == [True, False]
+
+
+def test_a_rule_of_many_criteria_is_not_credited_to_its_action():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(3_000, 6))).add_prefix("lab")
+    labs, is_ill = list(rows), (rows > 1.4).any(axis=1)
+    rows["action"] = 1 * (is_ill ^ (rng.random(3_000) < 0.2))
+    rows["reward"] = rng.normal(-8 * is_ill, 3)
+    found = varscape.evaluate("action:1", data=rows, obs=labs, against="action:0")
+    assert found.gain_low < 0 < found.gain_high
+    assert abs(found.gain) < 1
+
+
+def test_a_date_that_is_written_as_a_number_has_weekdays_too():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(365, size=1_500), "D")
+    rows = pd.DataFrame({"day": days.strftime("%Y%m%d").astype(int), "reward": rng.random(1_500)})
+    rows["action"] = 1 * (rng.random(1_500) < np.where(days.day_of_week > 4, 0.8, 0.25))
+    with pytest.raises(varscape.InputError, match="the weekday of 'day'"):
+        varscape.evaluate("action:1", data=rows, obs="day")

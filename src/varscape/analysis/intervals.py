@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special, stats
+import scipy  # which loads `stats` and `optimize`, half a second, only when they are used
+from scipy import special
 
 from varscape.analysis.estimate import LEVEL, Estimate
 from varscape.core.arrays import Floats
@@ -30,14 +31,14 @@ class Difference:
 
     @property
     def estimate(self) -> Estimate:
-        half = float(stats.t.isf(LEVEL / 2, self.df)) * self.error
+        half = float(special.stdtrit(self.df, 1 - LEVEL / 2)) * self.error
         return Estimate(self.value, self.value - half, self.value + half)
 
     def p_above(self, threshold: float) -> float:
         """The one-sided p-value for exceeding `threshold`."""
         if self.error == 0:
             return 0.5 if self.value == threshold else float(self.value < threshold)
-        return float(stats.t.sf((self.value - threshold) / self.error, self.df))
+        return float(special.stdtr(self.df, (threshold - self.value) / self.error))
 
     def p_below(self, threshold: float) -> float:
         return Difference(-self.value, self.error, self.df).p_above(-threshold)
@@ -63,7 +64,7 @@ def mean_interval(values: Floats) -> Estimate:
 
 def half_width(std: Floats, n: int) -> Floats:
     """Half of Student's interval around a mean curve."""
-    return std * (float(stats.t.isf(LEVEL / 2, n - 1)) / n**0.5 if n > 1 else 0.0)
+    return std * (float(special.stdtrit(n - 1, 1 - LEVEL / 2)) / n**0.5 if n > 1 else 0.0)
 
 
 def welch(a: Floats, b: Floats) -> Difference:
@@ -92,7 +93,7 @@ def cohens_d(a: Floats, b: Floats) -> Estimate | None:
     d, scale = float(a.mean() - b.mean()) / pooled, math.sqrt(1 / len(a) + 1 / len(b))
     t = abs(d) / scale
     if t > HUGE_T:
-        ends = abs(d) * np.sqrt(stats.chi2.ppf([LEVEL / 2, 1 - LEVEL / 2], df) / df)
+        ends = abs(d) * np.sqrt(scipy.stats.chi2.ppf([LEVEL / 2, 1 - LEVEL / 2], df) / df)
     else:
         ends = scale * np.array([_noncentrality(t, df, p) for p in (1 - LEVEL / 2, LEVEL / 2)])
     return Estimate(d, *sorted(float(end) for end in ends * (1 if d >= 0 else -1)))
@@ -103,18 +104,18 @@ def _noncentrality(t: float, df: int, chance: float) -> float:
         below = float(special.nctdtr(df, centre, t))
         return (float(centre < t) if math.isnan(below) else below) - chance  # NaN in far tails
 
-    return float(optimize.brentq(excess, -5, 3 * t + 5))  # wide enough for either limit
+    return float(scipy.optimize.brentq(excess, -5, 3 * t + 5))  # wide enough for either limit
 
 
 def interquartile_mean(values: Floats) -> Estimate:
-    return _bootstrap(lambda x, axis: stats.trim_mean(x, 0.25, axis=axis), values)
+    return _bootstrap(lambda x, axis: scipy.stats.trim_mean(x, 0.25, axis=axis), values)
 
 
 def probability_of_improvement(a: Floats, b: Floats) -> Estimate:
     """The chance that a run of `a` scores above a run of `b`. A tie counts half."""
 
     def share(x: Floats, y: Floats, axis: int) -> Floats:
-        ranks = stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)[..., : len(a)]
+        ranks = scipy.stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)[..., : len(a)]
         return np.asarray((ranks.mean(axis=axis) - (len(a) + 1) / 2) / len(b))
 
     return _bootstrap(share, a, b)
@@ -126,7 +127,7 @@ def _bootstrap(statistic: Callable[..., Floats], *samples: Floats) -> Estimate:
     if min(map(len, samples)) < 2:
         return Estimate(value)
     with np.errstate(over="ignore"):
-        result = stats.bootstrap(
+        result = scipy.stats.bootstrap(
             [np.sort(sample) for sample in samples],
             statistic,
             n_resamples=RESAMPLES,

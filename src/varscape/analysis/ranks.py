@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from varscape.analysis.estimate import LEVEL
 
@@ -34,9 +34,9 @@ def rank(scores: Mapping[str, Mapping[str, float]], sign: int, block: str) -> Ra
     table = np.array([[scores[agent][key] for agent in agents] for key in shared])
     if not np.ptp(table, axis=1).any():
         return f"The Friedman and Nemenyi tests cannot be run: the agents tie on every {block}."
-    mean = stats.rankdata(-sign * table, axis=1).mean(axis=0)
+    mean = scipy.stats.rankdata(-sign * table, axis=1).mean(axis=0)
     ranks = dict(zip(agents, mean.tolist(), strict=True))
-    statistic, p_value = stats.friedmanchisquare(*table.T)
+    statistic, p_value = scipy.stats.friedmanchisquare(*table.T)
     critical = critical_difference(len(agents), len(shared))
     differs = [(a, b) for a in agents for b in agents if ranks[b] - ranks[a] > critical]
     return Ranking(len(shared), ranks, float(statistic), float(p_value), critical, differs)
@@ -44,5 +44,5 @@ def rank(scores: Mapping[str, Mapping[str, float]], sign: int, block: str) -> Ra
 
 @cache
 def critical_difference(n_agents: int, n_blocks: int, level: float = LEVEL) -> float:
-    q = float(stats.studentized_range.ppf(1 - level, n_agents, np.inf)) / math.sqrt(2)
+    q = float(scipy.stats.studentized_range.ppf(1 - level, n_agents, np.inf)) / math.sqrt(2)
     return q * math.sqrt(n_agents * (n_agents + 1) / (6 * n_blocks))

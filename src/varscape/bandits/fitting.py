@@ -32,7 +32,7 @@ def fit(
     """`greedy` is what a neural learner made of the log, where one was named."""
     log = OneStepLog.of(data, traits, seed := record.seed)
     data, rng = log.data, generator(seed, Stream.REWARD_MODEL)
-    if not greedy and log.rewards.means.stack.own.any():
+    if not greedy and log.rewards.means.stack.is_personal:
         ours, single = Judged(log, "", log.learned), Judged(log, "", log.single)
         # The model's forecast of the gain is steadier than the rows' verdict, so both have a say.
         if np.mean(ours.scores - single.scores + ours.picks.direct - single.picks.direct) <= 0:

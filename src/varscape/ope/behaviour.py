@@ -71,9 +71,8 @@ class Behaviour:
         )
         twice = np.tile(rows, 2)
         contrast = examples.subset(twice)._replace(actions=actions, rewards=is_logged, reach=REACH)
-        learners = [fitting.trees] * (examples.n_actions <= MOST_ACTIONS) + [
-            fitting.networks
-        ] * closely
+        learners: list[fitting.Learner] = [fitting.trees] * (examples.n_actions <= MOST_ACTIONS)
+        learners += [partial(fitting.networks, repeats=2)] * closely
         members = fitting.side_by_side(learners, contrast, folds[twice], rng)
         checked = rows[: MOST_ENTRIES // examples.n_actions]
         base, *logs = (np.log(blind._logged(x, checked)) for x in (None, *members))

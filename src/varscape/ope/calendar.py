@@ -1,36 +1,53 @@
 """Whether a log's actions follow the calendar, which to the models is a smooth line of time."""
 
 import numpy as np
+import polars as pl
 from scipy import ndimage, special
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
-from varscape.data.dataset import Dataset
+from varscape.data.dataset import Dataset, Feature
 from varscape.ope.behaviour import Behaviour
 
 LEVEL, FEWEST_EXPECTED = 1e-3, 5
 NEIGHBOURS = 9
+EPOCH, DATE_KEYS = (1e9, 2.2e9), (19_700_000, 21_000_000)
 HOUR, DAY = 3_600, 86_400
 
 
 def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
-    if not (times := [i for i, x in enumerate(data.features) if x.spelling.kind == "time"]):
+    columns = zip(data.features, data.observations.T, strict=True)
+    if not (times := {x.name: y for x, z in columns if (y := _seconds(x, z)) is not None}):
         return
     rows = behaviour.sample()
     chances, actions = behaviour.chances(rows), data.actions[rows]
     rewards = data.rewards[rows]
     rewards = rewards - (np.bincount(actions, rewards) / np.bincount(actions).clip(1))[actions]
-    for column in times:
-        for name, periods in periods_of(np.nan_to_num(data.observations[rows, column])).items():
+    for column, seconds in times.items():
+        for name, periods in periods_of(np.nan_to_num(seconds[rows])).items():
             if (
                 _chance(np.unique(periods, return_inverse=True)[1], actions, chances, rewards)
                 < LEVEL
             ):
                 raise InputError(
                     f"{data.title}: the actions depend on the {name} of "
-                    f"'{data.features[column].name}'. Give the {name}, or what happened then, a "
+                    f"'{column}'. Give the {name}, or what happened then, a "
                     "column of its own among the observations, or give propensities."
                 )
+
+
+def _seconds(feature: Feature, values: Floats) -> Floats | None:
+    """Of a time, also one that is written as 20250131 or in seconds since 1970."""
+    if feature.spelling.kind == "time" or _are_within(values, *EPOCH):
+        return values
+    if not _are_within(values, *DATE_KEYS):
+        return None
+    keys = pl.Series(values).fill_nan(None).cast(pl.Int64).cast(pl.String)
+    return keys.str.to_date("%Y%m%d", strict=False).dt.epoch("s").cast(float).to_numpy()
+
+
+def _are_within(values: Floats, low: float, high: float) -> bool:
+    return bool(low < np.fmin.reduce(values) and np.fmax.reduce(values) < high)
 
 
 def periods_of(seconds: Floats) -> dict[str, Ints]:

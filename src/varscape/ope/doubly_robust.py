@@ -103,6 +103,12 @@ class Judged:
             )
             doubt = abs(first - second) / (first + second + 1e-12)
             found[rows] = doubt**2 * np.sqrt(self.log.noise[rows]) * len(found) / len(rows)
+            # What the models have missed would adjust the plain mean further, in proportion.
+            plain = np.average(
+                self.log.data.rewards, weights=self.weights * self.log.chances + TINY
+            )
+            rest = abs(self.scores.mean() - plain) * self.log.rewards.unlearned
+            found += max(rest - found.mean(), 0)
         return found
 
 
@@ -139,6 +145,8 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
 
 
 def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Estimate:
+    if not _apart(policy.own, rival.own)[rows].any():  # whatever the folds' policies do
+        return Estimate(0.0, 0.0, 0.0)
     differ = _differ(policy, rival)
     if not differ[rows].any():  # though they may differ where the folds' policies do not
         doubts = (np.broadcast_to(x.lead + x.lag, differ.shape)[rows] for x in (policy, rival))

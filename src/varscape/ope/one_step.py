@@ -78,7 +78,7 @@ def evaluate(
 def _is_impersonal(policy: Contender) -> bool:
     if not isinstance(policy, OneStepPolicy) or policy.greedy:
         return False
-    return not policy.model.means.stack.own.any()
+    return not policy.model.means.stack.is_personal
 
 
 def _trails(judged: Judged) -> bool:

@@ -46,17 +46,19 @@ def of(op: Graph, policy: Policy, states: str) -> str:
 
 
 def _means(op: Graph, policy: OneStepPolicy, states: str) -> str:
-    """Less what is common to a case's actions, which changes no choice."""
+    """As `Stack.means`, less the hurdles."""
     stack = policy.model.means.stack
     zeros = op("Mul", op("Gather", states, [0], axis=1), np.float32(0))
-    total = op("Add", op("Cast", zeros, to=TensorProto.DOUBLE), stack.levels - policy.hurdles)
-    for member, weight in zip(policy.model.means.members, stack.own, strict=True):
-        if weight:
-            outputs = _outputs(op, member, states)
-            outputs = op("Sigmoid", outputs) if member.is_chance else outputs
-            part = op("Mul", op("Cast", outputs, to=TensorProto.DOUBLE), weight * member.scale)
-            total = op("Add", total, part)
-    return total
+    total = op("Cast", zeros, to=TensorProto.DOUBLE)
+    for member, common, own in zip(
+        policy.model.means.members, stack.common, stack.own, strict=True
+    ):
+        outputs = _outputs(op, member, states)
+        outputs = op("Sigmoid", outputs) if member.is_chance else outputs
+        values = op("Mul", op("Cast", outputs, to=TensorProto.DOUBLE), member.scale)
+        mixes = op("ReduceSum", op("Mul", values, stack.mix.astype(float)), [1])
+        total = op("Add", total, op("Add", op("Mul", values, own), op("Mul", mixes, common - own)))
+    return op("Add", op("Mul", total, stack.varies), stack.levels - policy.hurdles)
 
 
 def _outputs(op: Graph, member: Member, states: str) -> str:

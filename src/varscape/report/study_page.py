@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+import scipy
 import yaml
-from scipy import stats
 
 from varscape.analysis.estimate import number
 from varscape.report import (
@@ -140,7 +140,7 @@ def _facts(condition: ConditionResults) -> list[str]:
 def _click_noise(condition: ConditionResults) -> str:
     clicks, shown = condition.settings["clicks"], condition.settings["impressions"]
     top = max(range(len(clicks)), key=lambda arm: clicks[arm] / shown[arm])
-    low, high = stats.binomtest(clicks[top], shown[top]).proportion_ci()
+    low, high = scipy.stats.binomtest(clicks[top], shown[top]).proportion_ci()
     return (
         f"The “ground truth” here is itself an estimate. The log has {sum(clicks):,} clicks in "
         f"{sum(shown):,} impressions, and {clicks.count(0)} of its {len(clicks)} items have none. "

@@ -14,7 +14,7 @@ from varscape.rewards import ignorance, linear
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
-from varscape.rewards.stacking import Stack, controls_of, fit_stack, parts_of
+from varscape.rewards.stacking import Stack, are_flat, controls_of, fit_stack, parts_of
 
 FEWEST_ROWS = 20  # with fewer, only the actions' means are learned
 MOST_STACKED_ROWS = 1_000_000
@@ -70,6 +70,15 @@ class CrossFit:
             found.append(Means.pruned([member.folds[fold] for member in self.members], stack))
         return found
 
+    @cached_property
+    def unlearned(self) -> float:
+        """The share of the cases' worth that it may have missed: what its best two dispute."""
+        rows = self.parts[:: len(self.parts) // MOST_STACKED_ROWS + 1, : len(self.members)]
+        worths = rows - rows.mean(axis=0, dtype=float)
+        worths /= np.linalg.norm(worths, axis=0) + 1e-300
+        likeness = np.triu(worths.T @ worths, 1)
+        return float(1 - likeness.max(initial=0) ** 2)
+
     def out_of_fold(self, function: Callable[[int, Floats, Ints], Floats]) -> Floats:
         """Joins `function(fold, means, rows)`, where the means have never seen those rows."""
         examples, means = self.examples, self.fold_means
@@ -108,14 +117,29 @@ class CrossFit:
             weight = len(self.folds) / len(rows) / (noise.variances[action] / scale**2 + 1e-9)
             precisions[action] += weight / repeats * (seen.T.astype(float) @ seen)
         covariances = np.linalg.inv(precisions).astype(np.float32)
+        tries = np.bincount(examples.actions, minlength=examples.n_actions).clip(1)
+        own_noise = np.bincount(examples.actions, squares, examples.n_actions) / tries
+        noise = replace(
+            noise, variances=np.where(self.means.stack.varies, noise.variances, own_noise)
+        )
         return RewardModel(self.means, noise, features, covariances, scale)
 
     def _stack(self, rows: Ints) -> Stack:
         rows = rows if self.is_fair is None else rows[self.is_fair[rows]]
         data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
+        actions, rewards = data.actions[rows], data.rewards[rows]
+        is_flat = are_flat(actions, rewards, data.n_actions)
+        # What other actions say of a case would only blur these, and theirs the others.
+        rows, tries = rows[~is_flat[actions]], np.bincount(actions, minlength=data.n_actions)
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         controls = None if self.controls is None else self.controls[rows].astype(float)
-        return fit_stack(*seen, data.mix, data.traits is not None, self.is_personal, controls)
+        found = fit_stack(*seen, data.mix, data.traits is not None, self.is_personal, controls)
+        means = np.bincount(actions, rewards, data.n_actions) / tries.clip(1)
+        return found._replace(
+            levels=np.where(is_flat, means, found.levels),
+            caution=found.caution * ~is_flat,
+            varies=1.0 - is_flat,
+        )
 
 
 def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:

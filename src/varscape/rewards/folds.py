@@ -53,9 +53,11 @@ def side_by_side(
         return [job.result() for job in jobs]
 
 
-def networks(examples: Examples, folds: Ints, rng: Generator) -> Folded:
+def networks(examples: Examples, folds: Ints, rng: Generator, repeats: int = 1) -> Folded:
+    """Each case comes in so many `repeats`."""
+    width = WIDTH // (1 + (len(folds) < repeats * FEW_ROWS))
     target, count = examples.target(SQUARE_ROOT), int(folds.max()) + 1
-    learner = Networks(examples, target.start, count, WIDTH // (1 + (len(folds) < FEW_ROWS)), rng)
+    learner = Networks(examples, target.start, count, width, rng)
     seen = [np.flatnonzero(folds != fold) for fold in range(count)]
     judged = [np.flatnonzero(folds == fold)[: MOST_JUDGED_ROWS // count] for fold in range(count)]
 

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import compiled
+from varscape.rewards.linear import by_action
 
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
 TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
 CONTROLLED_ACTIONS, CONTROLS_PRIOR = 8, 0.002
 LIKE_DOUBT = 1.5  # times the least standard error, up to which an action needs no caution
 SWEEPS = 2_000
+FLAT_SHARE, TELLING_ROWS = 0.01, 20  # of all rewards' variance; and tries that would have shown it
 
 
 class Stack(NamedTuple):
@@ -26,14 +28,20 @@ class Stack(NamedTuple):
     own: Floats
     mix: Floats  # the actions' shares
     caution: Floats | float = 0.0  # by which an action with few tries must lead, to be chosen
+    varies: Floats | float = 1.0  # 0 for an action that pays its level in every case
+
+    @property
+    def is_personal(self) -> bool:
+        return bool(self.own.any() or (self.common.any() and not np.all(self.varies)))
 
     def means(self, predictions: list[Floats]) -> Floats:
         if not predictions:
             return self.levels
-        total = np.empty((len(predictions[0]), len(self.levels)))
-        total[:] = self.levels
+        total = np.zeros((len(predictions[0]), len(self.levels)))
         for i, values in enumerate(predictions):
             _add(total, values, mixed(values, self.mix), self.common[i], self.own[i])
+        total *= self.varies
+        total += self.levels
         return total
 
 
@@ -83,7 +91,7 @@ def fit_stack(
         slopes = _slopes(centred := _centred_columns(controls, groups), controls, table)
         table -= centred @ slopes
     errors = table @ np.append(-_weights(table.T @ table, 2 * members, len(table)), 1)
-    table[:, -1] -= _excess(rewards, errors)
+    table[:, -1] -= (excess := _excess(rewards, errors))
     products = table.T @ table
     weights = _weights(products, 2 * members, len(table))
     departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
@@ -96,9 +104,29 @@ def fit_stack(
     tries, noise = _telling_tries(left, actions, len(mix))
     doubts = np.sqrt(noise / tries.clip(1)) * (not by_traits)
     caution = (doubts - LIKE_DOUBT * doubts.min()).clip(0)
-    return Stack(
-        levels_of(left, actions, len(mix)), weights[:members], weights[members:], mix, caution
-    )
+    levels, (common, own) = levels_of(left, actions, len(mix)), weights.reshape(2, members)
+    if controls is not None:  # forecasts have none, so the cases' worth goes back to the members
+        worth = rewards - levels[actions] - parts[:, members:] @ own
+        table = np.column_stack([parts[:, :members], worth - excess])
+        table -= table.mean(axis=0)
+        common = _weights(table.T @ table, members, len(table))
+        levels += np.mean(worth - parts[:, :members] @ common)
+    return Stack(levels, common, own, mix, caution)
+
+
+def are_flat(actions: Ints, rewards: Floats, n_actions: int) -> Bools:
+    """The actions whose rewards hardly vary, as with a loan that is declined.
+
+    Rewards that are too rare to have shown in an action's tries are no evidence of that.
+    """
+    groups = by_action(actions, n_actions)
+    medians = np.array([np.median(rewards[x]) if len(x) else 0 for x in groups])
+    squares, tries = (rewards - medians[actions]) ** 2, np.bincount(actions, minlength=n_actions)
+    own = np.bincount(actions, squares, n_actions) / tries.clip(1)
+    squares.sort()
+    last = ((len(squares) - 1) * (1 - TELLING_ROWS / tries.clip(TELLING_ROWS))).astype(int)
+    tamed = (squares.cumsum()[last] + (len(squares) - 1 - last) * squares[last]) / len(squares)
+    return np.asarray((own < FLAT_SHARE * tamed) & (tries > TELLING_ROWS))
 
 
 def _excess(rewards: Floats, errors: Floats) -> Floats:
