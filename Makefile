@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	@$(BIN)/varscape run tabular obp-agents
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m 'not long'
 
 # The tabular tests, with every index of compiled code checked and fresh memory filled with junk.
 # numba's cache would serve unchecked code, so they get an empty one.

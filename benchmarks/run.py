@@ -36,9 +36,19 @@ USUAL = {
     "sac-learning": "neural:learning",
     "offline-scores": "offline:scores",
     "gpu": "neural:gpu",
+    "long-tests": "long_tests:run",
 }
 BENCHMARKS = USUAL | {"full-studies": "studies:full", "deep-exploration": "exploration:neural"}
-ON_ALL_CORES = ("logs", "readout", "one-step-speed", "studies", "quick", "gpu", "full-studies")
+ON_ALL_CORES = (
+    "logs",
+    "readout",
+    "one-step-speed",
+    "studies",
+    "quick",
+    "gpu",
+    "full-studies",
+    "long-tests",
+)
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), "1")
 RESULTS = HERE.parent / "results" / "benchmarks"
 

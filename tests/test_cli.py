@@ -36,6 +36,7 @@ def test_the_main_job_then_stats_and_plot(cli, tmp_path):
         ("sarsa", "q_variance_across_seeds_by_alpha"),
     ],
 )
+@pytest.mark.long
 def test_built_in_studies_test_all_their_claims(tmp_path, study, figure):
     result = varscape.run(study, tmp_path, quick=True, quiet=True)
     assert (result.folder / f"{figure}.png").exists()

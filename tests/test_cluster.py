@@ -45,6 +45,7 @@ def test_losing_a_worker_midway_changes_no_number(cluster, tmp_path):
     assert numbers(remote).equals(numbers(varscape.run(study, tmp_path / "local", quiet=True)))
 
 
+@pytest.mark.long
 def test_code_and_data_travel_to_the_workers(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(EXAMPLES, tmp_path / "mine"))
     varscape.collect("CartPole-v1", "medium", 1000, "log", quiet=True)

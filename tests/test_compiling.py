@@ -56,6 +56,7 @@ def fitted():
     return np.frombuffer(varscape.fit(pd.DataFrame(log), steps=10, quiet=True).packed(), np.uint8)
 
 
+@pytest.mark.long
 def test_64_bit_jax_changes_no_number_and_stays_on(tmp_path):
     def everything():
         return [stepped(), *trained_and_reloaded(tmp_path / "agent"), *reward_net(), *fitted()]

@@ -16,6 +16,7 @@ from varscape.envs.vector_tasks import cart_pole_swing_up
         ("NoisyTV", {}, 150, 70),
     ],
 )
+@pytest.mark.long
 def test_vlm_deep_finds_the_far_reward(env, settings, episodes, most):
     metrics = train("vlm_deep", env, episodes, env_settings=settings).metrics
     assert metrics["regret"] < most
@@ -43,6 +44,7 @@ def test_vlm_deep_needs_no_units_and_goes_on_after_loading(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["boot_dqn", "rnd_dqn"])
+@pytest.mark.long
 def test_the_baselines_explore_deeply_too(name):
     assert train(name, "DeepSea", 250, env_settings={"size": 6}).metrics["greedy_return"] > 0.9
 

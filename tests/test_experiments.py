@@ -231,6 +231,7 @@ def test_lifts_follow_the_rewards_unit_and_the_choice_of_control(seed, scale, re
     ],
     ids=str,
 )
+@pytest.mark.long
 def test_a_slice_of_the_calibration_suite(case):
     found = calibration.measured(case, logs := 20)
     assert found["wrong"] <= calibration.allowed(0.05, logs)

@@ -247,6 +247,7 @@ def test_a_cycle_in_its_own_log_is_no_gain(seed):
 
 
 @pytest.mark.parametrize(("seed", "features"), [(0, []), (1, []), (0, ["x"]), (1, ["x"])])
+@pytest.mark.long
 def test_who_may_get_an_action_does_not_flatter_it(seed, features):
     bandit = varscape.make_bandit(["a", "b"], features=features, seed=seed)
     rng = np.random.default_rng(seed)
@@ -423,3 +424,11 @@ def test_an_action_that_was_broken_at_launch_and_then_left_gets_no_value():
     found = varscape.evaluate("action:b", data=bandit.log(), against="action:a")
     assert (found.value, found.gain) == (None, None)
     assert varscape.evaluate("action:a", data=bandit.log()).value == pytest.approx(0.3, abs=0.03)
+
+
+def test_outcomes_in_another_order_than_their_ids_are_refused():
+    bandit = varscape.make_bandit(["a", "b"], ["x"])
+    choices = bandit.choose(pd.DataFrame({"x": [1, 2, 3]}))
+    with pytest.raises(varscape.InputError, match="different orders"):
+        bandit.reward(choices.id, choices.probability[::-1])
+    assert bandit.reward(choices.id, choices.probability) == 3

@@ -22,6 +22,7 @@ FAST = {"quiet": True, "train_every": 1, "target_update_freq": 20, "learning_sta
 
 
 @pytest.mark.parametrize("name", DISCRETE)
+@pytest.mark.long
 def test_a_time_limit_is_no_terminal_state_at_any_scale(name):
     settings = {"max_steps": 5, "reward": -30}
     agent = varscape.train(name, "Forever-v0", 2500, env_settings=settings, gamma=0.9, **FAST)
@@ -29,6 +30,7 @@ def test_a_time_limit_is_no_terminal_state_at_any_scale(name):
 
 
 @pytest.mark.parametrize("name", DISCRETE)
+@pytest.mark.long
 def test_values_are_optimal_although_play_is_random(name):
     agent = varscape.train(name, "Delayed-v0", 4000, gamma=0.5, epsilon=1.0, **FAST)
     assert agent.values([2]) == pytest.approx([0, 0.5, 1], abs=0.1)

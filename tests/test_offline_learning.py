@@ -52,6 +52,7 @@ def values(nets, encoding, config):
 
 
 @pytest.mark.parametrize("name", NAMES[1:])
+@pytest.mark.long
 def test_a_time_limit_is_no_terminal_state(name):
     learned = learn(name, one_state([0, 1] * 50), 1777, gamma=0.9, tau=0.1)
     assert values(*learned) == pytest.approx([10, 10], rel=0.02)
@@ -67,6 +68,7 @@ def test_an_unlogged_action_falls_as_conservatism_rises(name):
 
 
 @pytest.mark.parametrize("name", ["bc", "rebrac", "edac"])
+@pytest.mark.long
 def test_actions_are_in_the_users_range(name):
     data = one_state(
         [17] * 100,
@@ -142,6 +144,7 @@ def test_collecting_is_reproducible_and_minari_reads_it(env, quality, tmp_path):
     assert theirs[0].rewards.sum() == pytest.approx(first.returns()[0])
 
 
+@pytest.mark.long
 def test_a_study_beats_the_log_whatever_its_workers(tmp_path):
     study = {
         "dataset": {"environment": "CartPole-v1", "quality": "medium"},

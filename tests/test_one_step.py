@@ -405,6 +405,7 @@ def test_a_users_many_rows_do_not_pass_for_many_users():
 
 
 @pytest.mark.parametrize(("rows_a_user", "exploring"), [(1, 0.06), (8, 0.3)])
+@pytest.mark.long
 def test_exploration_beside_a_rule_is_not_taken_for_none(rows_a_user, exploring):
     for seed in range(4):
         rng, users = np.random.default_rng(seed), np.arange(4_000) // rows_a_user
@@ -415,6 +416,7 @@ def test_exploration_beside_a_rule_is_not_taken_for_none(rows_a_user, exploring)
         assert varscape.evaluate("action:0", data=rows, obs=["x"], unit="user").value is not None
 
 
+@pytest.mark.long
 def test_a_rule_on_the_gap_between_two_prices_needs_it_as_a_column():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"rival": rng.lognormal(4, 0.8, 3_000), "gap": rng.normal(1, 0.1, 3_000)})

@@ -78,6 +78,7 @@ def test_a_neural_learner_that_memorises_is_judged_out_of_fold():
 @pytest.mark.parametrize(
     "case", ["No effect, users repeat", "No effect, exported twice", "A clear effect"]
 )
+@pytest.mark.long
 def test_a_slice_of_the_calibration_suite(case):
     found = policy_calibration.measured(case, logs := 6)
     assert found[["values", "gains"]].min() >= 1 - allowed(0.07, logs)

@@ -36,6 +36,7 @@ def cartpole(tmp_path_factory):
         return varscape.fit(folder / "log.csv", folder / "policy", **own), folder
 
 
+@pytest.mark.long
 def test_mediocre_play_gives_a_good_policy_that_a_log_can_value(cartpole, cli):
     policy, folder = cartpole
     assert varscape.evaluate(policy, "CartPole-v1").value >= 475

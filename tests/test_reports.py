@@ -67,6 +67,7 @@ def assert_needs_no_network(report):
 
 
 @pytest.mark.parametrize("name", ["tabular", "obp-agents", "bias-variance"])
+@pytest.mark.long
 def test_study_reports(name, found, tmp_path):
     result = varscape.run(name, tmp_path, quick=True, quiet=True)
     assert_sound(found, result.report)

@@ -55,6 +55,7 @@ def count_stored(folder):
     return 0
 
 
+@pytest.mark.long
 def test_killed_at_random_moments_it_gives_the_same_numbers(tmp_path, cli):
     write_study(tmp_path, n_episodes=8000, n_seeds=100, checkpoint_steps=[100])
     cli("run", "s.yaml", "--out", "whole")
@@ -168,6 +169,7 @@ def test_a_full_disk_loses_nothing_stored(tmp_path, cli):
         ({"dataset": {"environment": "CartPole-v1", "steps": 2000}}, "bc"),
     ],
 )
+@pytest.mark.long
 def test_the_accelerator_path_gives_the_same_runs(tmp_path, monkeypatch, place, agent):
     study = place | {
         "agents": [agent],

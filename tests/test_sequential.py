@@ -43,6 +43,7 @@ def test_a_noisy_process_is_improved_on_and_valued_honestly():
 
 
 @pytest.mark.parametrize("agent", [None, "cql_u"])
+@pytest.mark.long
 def test_noise_does_not_pass_for_skill(agent):
     process = logs.random_process(rng := np.random.default_rng(1), matters=False, states=100)
     log = process.log([process.uniform], 400, rng)
@@ -53,6 +54,7 @@ def test_noise_does_not_pass_for_skill(agent):
 
 
 @pytest.mark.parametrize("name", ["random", "maintenance"])
+@pytest.mark.long
 def test_intervals_of_rules_cover_their_values_and_their_gain(name):
     covered = []
     for seed in range(12):
@@ -190,6 +192,7 @@ def test_customers_whose_features_never_change_are_not_overvalued():
     assert found.gain_low < 0 < found.gain_high
 
 
+@pytest.mark.long
 def test_an_observation_that_is_a_noisy_reading():
     def played(act, count, seed=0):
         rng = np.random.default_rng(seed)

@@ -306,6 +306,12 @@ def _paired(keys: Any, rewards: Any, what: str) -> tuple[list[object], list[floa
         keys, rewards = [keys], [rewards]
     if np.ndim(keys) == 0 or np.ndim(rewards) == 0 or len(keys) != len(rewards):
         raise InputError(f"Give one {what} for each reward.")
+    if isinstance(keys, pd.Series) and isinstance(rewards, pd.Series):
+        ours, theirs = keys.index, rewards.index
+        if not ours.equals(theirs) and ours.isin(theirs).all():
+            raise InputError(
+                f"The {what}s and the rewards have one index, but in different orders."
+            )
     return list(keys), [checked_number(x, "reward") for x in rewards]
 
 
