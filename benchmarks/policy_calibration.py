@@ -110,8 +110,8 @@ TABLES = {
 def judged(name: str, seed: int) -> dict[str, float]:
     draw, change = (CASES | TABLES)[name]
     log = draw(seed)
-    policy = varscape.fit(log.rows, obs=list(log.test), quiet=True)
     try:
+        policy = varscape.fit(log.rows, obs=list(log.test), quiet=True)
         found = varscape.evaluate(policy, data=change(log.rows))
     except varscape.InputError:
         return {"declined": 1}
@@ -145,6 +145,7 @@ def run() -> Iterator[Row]:
         yield Row(f"Coverage of {name}, mean of the cases", table[name].mean(), at_least=0.93)
         least = round(1 - allowed(0.07, LOGS, len(CASES)), 3)
         yield Row(f"Coverage of {name}, worst made-up case", quick[name].min(), at_least=least)
+    yield Row("Logs that get no value, mean of the cases", table["declined"].mean(), at_most=0.05)
     yield Row("Clear effects found", table.loc["A clear effect", "claimed"], at_least=0.9)
 
 

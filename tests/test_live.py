@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import varscape
+from varscape.bandits.rare_rewards import Sizes
 
 ACTIONS, FEATURES = ["gift", "coupon", "none"], ["age", "city"]
 
@@ -427,8 +428,50 @@ def test_an_action_that_was_broken_at_launch_and_then_left_gets_no_value():
 
 
 def test_outcomes_in_another_order_than_their_ids_are_refused():
-    bandit = varscape.make_bandit(["a", "b"], ["x"])
+    bandit = varscape.make_bandit(["a", "b"], features=["x"])
     choices = bandit.choose(pd.DataFrame({"x": [1, 2, 3]}))
     with pytest.raises(varscape.InputError, match="different orders"):
         bandit.reward(choices.id, choices.probability[::-1])
     assert bandit.reward(choices.id, choices.probability) == 3
+
+
+def _mistakes(shares, means, draw, seed):
+    """The share of wrong choices in each segment, over the last two thirds of 1,800."""
+    rng, means, wrong = np.random.default_rng(seed), np.array(means, float), []
+    bandit = varscape.make_bandit(means.shape[1], features=["segment"], seed=seed)
+    for _ in range(45):
+        segments = rng.choice(len(means), 40, p=shares)
+        choices = bandit.choose(pd.DataFrame({"segment": [f"s{x}" for x in segments]}))
+        own = means[segments, choices.action]
+        bandit.reward(choices.id, draw(rng, own))
+        wrong.append(pd.Series(own < means[segments].max(axis=1), segments))
+    return pd.concat(wrong[15:]).groupby(level=0).mean(), bandit
+
+
+def test_large_noisy_customers_do_not_drown_the_small_ones():
+    means = [[1, 2, 1], [2, 1, 1], [300, 300, 300]]
+    wrong, bandit = _mistakes([0.45, 0.45, 0.1], means, lambda rng, x: rng.normal(x, x / 5), 0)
+    assert wrong.max() < 0.05
+    assert bandit.beliefs({"segment": "s0"})["aleatoric_std"].max() < 2
+
+
+@pytest.mark.parametrize("seed", [40, 42])
+def test_an_action_that_suits_a_few_is_not_taken_to_suit_all(seed):
+    means = [[10, 5, 2], [10, 5, 15], [10, 14, 2]]
+    wrong, _ = _mistakes([0.9, 0.05, 0.05], means, lambda rng, x: rng.normal(x), seed)
+    assert wrong[0] < 0.01
+
+
+def test_a_dear_actions_first_sale_keeps_its_size():
+    sizes = Sizes.of(np.array([0, 0, 0, 0, 0, 0, 10, 10.0]), np.array([0, 1, 1, 1, 0, 0, 0, 0]), 2)
+    assert sizes(np.array([200.0, 12]), np.array([1, 0])) == pytest.approx([200, 10], abs=0.01)
+
+
+def test_its_log_has_no_copies_and_its_features_no_other_roles():
+    rng = np.random.default_rng(0)
+    bandit = varscape.make_bandit(2, features=["episode"], min_probability=0.2)
+    for _ in range(100):
+        choices = bandit.choose(pd.DataFrame({"episode": rng.integers(2, size=20)}))
+        bandit.reward(choices.id, 1.0 * (rng.random(20) < 0.2))
+    assert "copies" not in str(varscape.landscape(bandit.log()).notes)
+    assert varscape.evaluate("action:0", data=bandit.log()).value == pytest.approx(0.2, abs=0.04)

@@ -56,6 +56,8 @@ def make_bandit(
     from varscape.bandits.traits import traits_of
     from varscape.core.settings import resolve, validate
 
+    if not isinstance(name, str | None):
+        raise InputError(f"{name!r:.80} is no agent's name. Give features as features=[...].")
     actions = actions.tolist() if hasattr(actions, "tolist") else actions
     live = {"wait": wait, "default_reward": default_reward, "min_probability": min_probability}
     names, labelled = split_names(features or ()), split_names(categorical or ())

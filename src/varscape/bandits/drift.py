@@ -30,7 +30,7 @@ class Drift(NamedTuple):
 
 def layer_for(sight: Sight, actions: Ints, rewards: Floats, priors: Floats, noise: Floats) -> Layer:
     """With a level, if the rewards drift in a way that no feature explains."""
-    layer = Layer.of(sight, actions, rewards, priors, noise)
+    layer = Layer.of(sight, actions, rewards, priors, noise, widens=True)
     means = sight.means[np.arange(len(actions)), actions]
     residuals = rewards - means - np.vecdot(sight.features, layer.weights[actions])
     drift = drift_of(residuals, actions, len(noise))
@@ -43,6 +43,7 @@ def layer_for(sight: Sight, actions: Ints, rewards: Floats, priors: Floats, nois
         rewards - drift.levels,
         priors,
         noise,
+        widens=True,
     )
     layer.drift[:] = drift.levels[-1], drift.gain
     layer.covariances[:, 0, 0] += drift.doubts

@@ -13,6 +13,8 @@ from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import compiled, jitable
 from varscape.rewards.linear import by_action
 
+CLEAR_ERRORS = 2
+
 # rule(means, variances, settings, chances) fills the last, for the allowed actions alone.
 type Rule = Callable[[Floats, Floats, Floats, Floats], None]
 
@@ -26,20 +28,40 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(
-        cls, sight: "Sight", actions: Ints, rewards: Floats, prior: Floats, noise: Floats
+        cls,
+        sight: "Sight",
+        actions: Ints,
+        rewards: Floats,
+        prior: Floats,
+        noise: Floats,
+        widens: bool = False,
     ) -> "Layer":
-        """The posterior, from each feature's `prior` variance, which may be each action's own."""
-        precisions = np.eye(prior.shape[-1]) / np.resize(prior, (len(noise), 1, prior.shape[-1]))
+        """The posterior, from each feature's `prior` variance, which may be each action's own.
+
+        That `widens` where an action's rewards show that the base model is further off.
+        """
+        width = prior.shape[-1]
+        products, pulls = np.zeros((len(noise), width, width)), np.zeros((len(noise), width))
         residuals = rewards - sight.means[np.arange(len(actions)), actions]
-        pulls = np.zeros(precisions.shape[:2])
         for action, rows in enumerate(by_action(actions, len(noise))):
             weights = (noise[action] * sight.noise[rows]) ** -0.5
             own = sight.features[rows] * weights[:, None]
-            precisions[action] += own.T @ own
-            pulls[action] = (residuals[rows] * weights) @ own
-        covariances = np.linalg.inv(precisions)
+            products[action], pulls[action] = own.T @ own, (residuals[rows] * weights) @ own
+        prior = np.resize(prior, pulls.shape)
+        if widens:
+            prior[:, 1:] = np.maximum(prior[:, 1:], _shown_variance(products, pulls)[:, None])
+        covariances = np.linalg.inv(products + np.eye(width) / prior[:, None])
         parts = np.matvec(covariances, pulls), covariances, noise, 0 * noise, np.zeros(2)
         return cls._make(np.ascontiguousarray(part, sight.features.dtype) for part in parts)
+
+
+def _shown_variance(products: Floats, pulls: Floats) -> Floats:
+    """Of each action's slopes, by the method of moments, less what chance may give."""
+    centre = products[:, 1:, 0] / (products[:, :1, 0] + 1e-300)
+    centred = products[:, 1:, 1:] - centre[:, :, None] * products[:, :1, 1:]
+    left, size = pulls[:, 1:] - centre * pulls[:, :1], (centred**2).sum(axis=(1, 2))
+    excess = np.vecdot(left, left) - np.trace(centred, 0, 1, 2) - CLEAR_ERRORS * np.sqrt(2 * size)
+    return np.asarray(excess / (size + 1))
 
 
 class Sight(NamedTuple):

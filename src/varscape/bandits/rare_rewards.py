@@ -30,13 +30,16 @@ class Sizes:
             return cls(np.zeros(n_actions), 1.0)
         paid = rewards > 0
         share = paid.sum() / (paid.sum() + TELLING_SIZES)
-        # The last is for actions that are added later.
-        return cls(levels_of(rewards[paid], actions[paid], n_actions + 1), float(share))
+        count = n_actions + 1  # the last is for actions that are added later
+        usual = levels_of(rewards[paid], actions[paid], count)
+        return cls(
+            np.where(np.bincount(actions[paid], minlength=count), usual, np.nan), float(share)
+        )
 
     def __call__(self, rewards: Floats, actions: Ints) -> Floats:
-        tamed = rewards + (1 - self.own_share) * (
-            self.usual[np.minimum(actions, len(self.usual) - 1)] - rewards
-        )
+        """An action's first is left as it is, since its price may be unlike the others'."""
+        usual = self.usual[np.minimum(actions, len(self.usual) - 1)]
+        tamed = rewards + (1 - self.own_share) * np.nan_to_num(usual - rewards)
         return np.where(rewards > 0, tamed, rewards)
 
 

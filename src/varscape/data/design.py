@@ -10,6 +10,7 @@ from varscape.analysis.assignment import check_direction, shares_differ, split_m
 from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.data import suspects
+from varscape.data.log_columns import is_live
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_text, plain_text
 from varscape.tables.table import Table
@@ -99,7 +100,7 @@ class Survey:
         if unit is None and len(head):
             if counts := suspects.unit_counts(others, actions):
                 survey.design = design.with_unit(suspects.chosen_unit(table.title, counts))
-            elif copied := suspects.copied_columns(head, actions):
+            elif not is_live(table) and (copied := suspects.copied_columns(head, actions)):
                 note = "Some rows are exact copies of others, so each set counts as one unit."
                 survey.design = replace(design, unit=copied).noting(note)
             elif not is_whole:

@@ -130,6 +130,7 @@ def with_live_defaults(table: Table, given: LogColumns) -> LogColumns:
     """In a live bandit's log, all other columns are observations."""
     obs = [name for name in table.columns if name and comparable(name) not in LIVE_COLUMNS]
     usual = {"obs": obs, "allowed": "allowed", "action_type": "discrete", "unit": ""}
+    usual |= {role: "" for role in OPTIONAL if role not in LIVE_COLUMNS}
     return given.model_copy(update={k: x for k, x in usual.items() if getattr(given, k) is None})
 
 

@@ -200,7 +200,7 @@ def _observations(
         cells, feature = [frame[f"{side}{i}"] for side in sides], Feature(column.name, (), spelling)
         if spelling.kind == "label":
             both = pl.concat([side.zip_with(frame[VALID], side.clear(len(side))) for side in cells])
-            if column.role == "observation":
+            if column.role == "observation" and not is_live(table):
                 _refuse_ids(table, column.name, both[: len(frame)].drop_nulls())
             codes, categories = table.distinct_labels(both, column.name, MAX_CATEGORIES)
             cells = [codes.slice(side * len(frame), len(frame)) for side in range(len(sides))]

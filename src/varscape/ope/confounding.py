@@ -83,7 +83,7 @@ def _tries(data: Dataset, estimated: Estimated, rows: Ints) -> Iterator[Tries]:
         else:
             is_open = data.allowed.at(rows)[:, action] if data.allowed else np.ones(len(rows))
             surplus = is_taken / chances - is_open * (is_taken / chances).sum() / is_open.sum()
-        yield Tries(is_taken, surplus)
+        yield Tries(is_taken, surplus - surplus.mean())  # chances may be off in all strata alike
 
 
 def stretches_of(values: pl.Series) -> Ints:

@@ -81,8 +81,8 @@ class Judged:
             left = chosen(np.broadcast_to(is_left, (total, len(is_left))), self.own)
             if left[rows].sum() > MOST_LEFT_BEHIND * total:
                 return (
-                    f"the bandit hardly tried the action of {self.name} in the later half of the "
-                    "log, and its rewards may have changed. `min_probability` keeps it tried."
+                    f"the later half of the log hardly has the action of {self.name}, whose "
+                    "rewards may have changed. A bandit's `min_probability` keeps it tried."
                 )
         lacking = np.bincount(self.log.data.unit_numbers[rows], 1 - weights)
         is_clear = lacking.sum() > SHORTFALL_ERRORS * np.linalg.norm(lacking)

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from varscape.bandits import no_context, sets
+from varscape.bandits import no_context, noise, sets
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.drift import OWN_DRIFT, drift_of, layer_for, was_its_own, with_level
 from varscape.bandits.history import WINDOW, Outcomes
@@ -24,7 +24,6 @@ from varscape.bandits.running_model import Base, RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
-from varscape.rewards.linear import by_action
 
 # These are heuristics, tuned on other seeds than those reported. The study `contextual` measures
 # them.
@@ -32,12 +31,9 @@ OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
 # τ; and more of it, times the share of outcomes not yet known.
 SOFTNESS, WAITING_SOFTNESS = 0.1, 0.5
 EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
-LEAST_NOISE = 0.05  # of the rewards' variance
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
 SAMPLED_CASES = 100
-FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
-PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 
 
 class Settings(Model):
@@ -137,9 +133,15 @@ class VLMContext(Learner):
             are_rare(outcomes.rewards),
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
-        base = self._base(problem, outcomes, start)
+        base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
+        errors, by_case = outcomes.errors / scale, None
+        is_binary = np.isin(rewards, (rewards.min(), rewards.max())).all()
+        if not (pools or multiplies or is_binary):
+            by_case = noise.of_cases(errors, base.features, base.departures / scale**2)
 
         def sight(means: Floats, features: Floats) -> Sight:
+            if by_case:  # in double precision, since the variances lie far apart
+                return Sight((means - centre) / scale, features.astype(float), by_case(features))
             level = np.ones(len(means), np.float32)
             if (
                 multiplies
@@ -150,14 +152,19 @@ class VLMContext(Learner):
 
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
-        noise = self._noise(outcomes, scale, count)
-        prior = np.append(noise.max(initial=1.0), np.full(base.features.shape[1] - 1, spread))
+        errors = errors / np.sqrt(by_case(base.features)) if by_case else errors
+        variances = noise.of_actions(
+            errors, outcomes.rewards / scale, outcomes.actions, count, pools
+        )
+        prior = np.append(variances.max(initial=1.0), np.full(base.features.shape[1] - 1, spread))
         seen = (
             sight(base.means, base.features),
             outcomes.actions,
             (outcomes.rewards - centre) / scale,
         )
-        layer = layer_for(*seen, _widened(prior, base.means / scale), noise)
+        layer = layer_for(
+            *seen, _widened(prior, base.means / scale, 1 if is_binary else np.inf), variances
+        )
         prior = np.append(prior, OWN_DRIFT) if layer.drift[1] else prior
 
         def see(means: Floats, features: Floats) -> Sight:
@@ -179,33 +186,11 @@ class VLMContext(Learner):
         base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
         return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
 
-    def _noise(self, outcomes: Outcomes, scale: float, count: int) -> Floats:
-        """From the errors of each action's later forecasts.
 
-        Heavy tails make them slow to count, but too little noise would close an action for good.
-        """
-        own = [rows[len(rows) // 3 :] for rows in by_action(outcomes.actions, count)]
-        recent = np.concatenate(own)
-        actions, squares = outcomes.actions[recent], (outcomes.errors[recent] / scale) ** 2
-        if len(squares) < count or not squares.any():
-            return np.ones(count)
-        pooled = min(squares.mean(), 1.0)
-        if self.settings.noise == "pooled":
-            return np.full(count, max(pooled, LEAST_NOISE))
-        tries = np.bincount(actions, minlength=count)
-        measured = np.bincount(actions, squares, count) / tries.clip(1)
-        relative = squares / (measured[actions] + 1e-9 * pooled)
-        kurtosis = np.mean(relative**2) / relative.mean() ** 2
-        slowness = kurtosis * PATIENCE
-        shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
-        noise = shares * measured + (1 - shares) * pooled
-        return np.asarray(np.maximum(noise, LEAST_NOISE))
-
-
-def _widened(prior: Floats, means: Floats) -> Floats:
+def _widened(prior: Floats, means: Floats, most: float) -> Floats:
     """For each action. One that trails by much on average may differ as much from case to case."""
     levels, found = means.sum(axis=0) / max(len(means), 1), np.tile(prior, (means.shape[1], 1))
-    found[:, 1:] = ((levels.max() - levels[:, None]) ** 2).clip(prior[1:], 1)
+    found[:, 1:] = ((levels.max() - levels[:, None]) ** 2).clip(prior[1:], most)
     return found
 
 

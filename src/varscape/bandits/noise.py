@@ -1,0 +1,69 @@
+"""How noisy `vlm_context` takes rewards to be, from the errors of its later forecasts.
+
+A reward's variance is its action's times its case's. Errors are in units of the rewards' spread.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from varscape.core.arrays import Floats, Ints
+from varscape.rewards.linear import by_action
+
+EARLY_SHARE = 3  # one in so many forecasts, the first, are mostly ignorance
+LEAST_NOISE = 0.05  # of the variance that is at stake
+FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above the pooled
+PATIENCE = 2  # the same if it is below, times the errors' kurtosis
+FEWEST_ERRORS, MOST_ERRORS = 60, 4_000  # from which the cases' noise is measured
+CLEAR_RATIO, QUIET_SHARE = 10, 0.2  # so many cases must be so much quieter, for that to count
+RIDGE, LEAST_VARIANCE = 0.5, 1e-8
+
+
+def of_actions(errors: Floats, rewards: Floats, actions: Ints, count: int, pools: bool) -> Floats:
+    """Heavy tails make it slow to count, but too little would close an action for good."""
+    groups = by_action(actions, count)
+    recent = np.concatenate([rows[len(rows) // EARLY_SHARE :] for rows in groups])
+    owners, squares = actions[recent], errors[recent] ** 2
+    if len(squares) < count or not squares.any():
+        return np.ones(count)
+    pooled = min(squares.mean(), 1.0)
+    if pools:
+        return np.full(count, max(pooled, LEAST_NOISE))
+    tries = np.bincount(owners, minlength=count)
+    measured = np.bincount(owners, squares, count) / tries.clip(1)
+    relative = squares / (measured[owners] + 1e-9 * pooled)
+    slowness = PATIENCE * np.mean(relative**2) / relative.mean() ** 2
+    shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))
+    noise = np.maximum(shares * measured + (1 - shares) * pooled, LEAST_NOISE)
+    return np.asarray(np.maximum(noise, [_early_jackpots(rewards[rows]) for rows in groups]))
+
+
+def _early_jackpots(rewards: Floats) -> float:
+    """The variance of the early rewards that are beyond all the later ones."""
+    early, later = np.split(rewards, [len(rewards) // EARLY_SHARE])
+    beyond = (early - later.max(initial=-np.inf)).clip(0)
+    return float(beyond @ beyond / max(len(rewards), 1))
+
+
+def of_cases(
+    errors: Floats, features: Floats, at_stake: float
+) -> Callable[[Floats], Floats] | None:
+    """A factor for each row of features, if many cases are far quieter than one noise would say.
+
+    Large customers would otherwise drown the small ones. `at_stake` is the variance of what
+    choosing changes.
+    """
+    rows = slice(max(len(errors) // EARLY_SHARE, len(errors) - MOST_ERRORS), None)
+    squares, seen = errors[rows] ** 2 + LEAST_VARIANCE, features[rows].astype(float)
+    if len(squares) < FEWEST_ERRORS:
+        return None
+    logs = np.log(squares) - np.log(squares).mean()
+    slopes = np.linalg.solve(seen.T @ seen + RIDGE * np.eye(len(seen.T)), seen.T @ logs)
+    limits, floor = np.quantile(seen @ slopes, [0.02, 0.98]), LEAST_NOISE * at_stake
+    level = np.mean(squares / np.exp((seen @ slopes).clip(*limits)))
+    pooled = np.clip(squares.mean(), LEAST_NOISE, 1)
+
+    def factors(features: Floats) -> Floats:
+        return np.asarray((level * np.exp((features @ slopes).clip(*limits)) + floor) / pooled)
+
+    return factors if np.quantile(factors(seen), QUIET_SHARE) * CLEAR_RATIO < 1 else None
