@@ -646,3 +646,33 @@ def test_a_date_that_is_written_as_a_number_has_weekdays_too():
     rows["action"] = 1 * (rng.random(1_500) < np.where(days.day_of_week > 4, 0.8, 0.25))
     with pytest.raises(varscape.InputError, match="the weekday of 'day'"):
         varscape.evaluate("action:1", data=rows, obs="day")
+
+
+def test_small_gains_do_not_hide_rare_large_losses():
+    rng, n = np.random.default_rng(0), 8_000
+    rows = pd.DataFrame({"amount": rng.lognormal(8, 1.2, n), "action": rng.integers(2, size=n)})
+    rows["reward"] = rows["action"] * rows["amount"] * np.where(rng.random(n) < 0.05, -1, 0.03)
+    assert not varscape.fit(rows, obs="amount", quiet=True).predict(rows)["action"].any()
+
+
+@pytest.mark.parametrize(("name", "obs", "size"), [("patient_id", "x", 3), ("zip", "x,zip", 10)])
+def test_an_action_gets_no_credit_for_small_groups_that_favour_it(name, obs, size):
+    rng, n = np.random.default_rng(0), 3_000
+    groups = np.arange(n) // size
+    worth = rng.normal(size=n // size)[groups]
+    rows = pd.DataFrame({name: groups, "x": rng.normal(size=n)})
+    rows = rows.assign(action=1 * (rng.logistic(size=n) < worth), reward=rng.normal(worth))
+    found = varscape.evaluate("action:1", data=rows, obs=obs, against="action:0")
+    assert found.gain_low < 0 < found.gain_high < 0.3
+
+
+def test_a_history_is_asked_about_and_an_outcome_is_named():
+    rows = _left_out("score", np.random.default_rng(0))
+    with pytest.raises(varscape.InputError, match="'revenue_ly'"):
+        varscape.evaluate("action:b", data=rows.rename(columns={"score": "revenue_ly"}), obs="x")
+    logs = {
+        "revenue": rows.rename(columns={"score": "revenue"}),
+        "score": rows.assign(propensity=0.5),
+    }
+    for name, log in logs.items():
+        assert f"'{name}' differs between" in str(varscape.evaluate("action:b", data=log, obs="x"))

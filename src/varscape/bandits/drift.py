@@ -9,6 +9,7 @@ import numpy as np
 
 from varscape.bandits.layer import Layer, Sight
 from varscape.core.arrays import Floats, Ints
+from varscape.core.groups import centred_by, means_by
 
 FEWEST_ROWS, MOST_STRETCHES = 10, 80  # the level is constant over a stretch of outcomes
 LEAST_EVIDENCE = 7.0  # the logarithm of a likelihood ratio, against a level that stays
@@ -52,8 +53,8 @@ def layer_for(sight: Sight, actions: Ints, rewards: Floats, priors: Floats, nois
 
 def _clear_levels(drift: Drift, actions: Ints) -> Floats:
     """Less the wiggles that are an action's own noise, which it would seem to follow exactly."""
-    swings = _centred(drift.levels, actions)
-    variances = np.bincount(actions, swings**2) / np.bincount(actions).clip(1)
+    swings = centred_by(actions, drift.levels)
+    variances = means_by(actions, swings**2)
     noise_shares = (CLEAR_SWING * drift.error / (variances + 1e-300)).clip(max=1)
     return np.asarray(drift.levels - swings * noise_shares[actions])
 
@@ -70,11 +71,11 @@ def drift_of(residuals: Floats, actions: Ints, n_actions: int) -> Drift | None:
     if count < 4:
         return None
     stretches, tries = np.arange(len(actions)) * count // len(actions), np.bincount(actions)
-    errors = _centred(residuals, actions)
+    errors = centred_by(actions, residuals)
     pooled = errors.var() + 1e-300
     noise = (np.bincount(actions, errors**2) + PRIOR_ROWS * pooled) / (tries + PRIOR_ROWS)
     weights, reach = pooled / noise[actions], FARTHEST * noise[actions] ** 0.5
-    errors = _centred(errors.clip(-reach, reach), actions)
+    errors = centred_by(actions, errors.clip(-reach, reach))
     if not errors.any():
         return None
     table = np.bincount(actions * count + stretches, weights, n_actions * count).reshape(-1, count)
@@ -103,9 +104,3 @@ def was_its_own(layer: Layer, actions: Ints, late: int) -> bool:
     both = [np.bincount(x).argmax() for x in (actions, actions[-late:])]
     doubt = layer.covariances[both, -1, -1].sum() ** 0.5
     return bool(np.ptp(layer.weights[both, -1]) > APART + APART_ERRORS * doubt)
-
-
-def _centred(values: Floats, actions: Ints) -> Floats:
-    return np.asarray(
-        values - (np.bincount(actions, values) / np.bincount(actions).clip(1))[actions]
-    )

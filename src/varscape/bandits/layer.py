@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.groups import rows_by
 from varscape.core.jit import compiled, jitable
-from varscape.rewards.linear import by_action
 
 CLEAR_ERRORS = 2
 
@@ -43,7 +43,7 @@ class Layer(NamedTuple):
         width = prior.shape[-1]
         products, pulls = np.zeros((len(noise), width, width)), np.zeros((len(noise), width))
         residuals = rewards - sight.means[np.arange(len(actions)), actions]
-        for action, rows in enumerate(by_action(actions, len(noise))):
+        for action, rows in enumerate(rows_by(actions, len(noise))):
             weights = (noise[action] * sight.noise[rows]) ** -0.5
             own = sight.features[rows] * weights[:, None]
             products[action], pulls[action] = own.T @ own, (residuals[rows] * weights) @ own

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from varscape.core.arrays import Floats, Ints
-from varscape.rewards.linear import by_action
+from varscape.core.groups import means_by, rows_by
 
 EARLY_SHARE = 3  # one in so many forecasts, the first, are mostly ignorance
 LEAST_NOISE = 0.05  # of the variance that is at stake
@@ -21,7 +21,7 @@ RIDGE, LEAST_VARIANCE = 0.5, 1e-8
 
 def of_actions(errors: Floats, rewards: Floats, actions: Ints, count: int, pools: bool) -> Floats:
     """Heavy tails make it slow to count, but too little would close an action for good."""
-    groups = by_action(actions, count)
+    groups = rows_by(actions, count)
     recent = np.concatenate([rows[len(rows) // EARLY_SHARE :] for rows in groups])
     owners, squares = actions[recent], errors[recent] ** 2
     if len(squares) < count or not squares.any():
@@ -30,7 +30,7 @@ def of_actions(errors: Floats, rewards: Floats, actions: Ints, count: int, pools
     if pools:
         return np.full(count, max(pooled, LEAST_NOISE))
     tries = np.bincount(owners, minlength=count)
-    measured = np.bincount(owners, squares, count) / tries.clip(1)
+    measured = means_by(owners, squares, count)
     relative = squares / (measured[owners] + 1e-9 * pooled)
     slowness = PATIENCE * np.mean(relative**2) / relative.mean() ** 2
     shares = tries / (tries + np.where(measured > pooled, FEWEST_TRIES, slowness))

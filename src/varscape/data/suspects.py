@@ -29,10 +29,12 @@ _ATTRIBUTE = re.compile(
 )
 _STANDING = re.compile(rf"(.*_)?(segment|tier|channel|source){_SUFFIX}")
 _RECOMMENDATION = re.compile(r"(.*_)?(rule|policy|recommend\w*|suggest\w*|propos\w*)(_.*)?")
-_OUTCOME = re.compile(
-    r"(.*_)?(reward|outcome|result|target|label|y|click|open|visit|view|conver|purchas|bought|order"
-    r"|sale|spen[dt]|revenue|margin|profit|cost|amount|price|discount|respon|accept|redeem|redempt"
-    r"|retain|churned|cancel|duration|minutes|seconds|engage|next|post|after)(s|d|e|ed|ted|sion)?(_.*)?"
+_OUTCOME = re.compile(  # with other words, such as `sales_2025`, it may well be a history
+    r"((is|has|did|was|n|num)_)?(reward|outcome|result|target|label|y|click|open|visit|view|conver[st]"
+    r"|purchas|bought|order|sale|spen[dt]|revenue|margin|profit|cost|amount|price|discount|respon[ds]"
+    r"|accept|redeem|redempt|retain|churned|cancell?|duration|minutes|seconds|engage)"
+    r"(s|d|e|es|ed|ion|ions)?(_(flag|usd|eur|gbp|amount|value|count))?"
+    r"|(.*_)?(next|post|after)(_.*)?"
 )
 _CHANCE = re.compile(r"(.*_)?(pscore|p_score|propensit\w*)|((action|logging)_)?prob(ability)?")
 _WEIGHT = re.compile(r"(sampl(e|ing)|row|survey|case|freq(uency)?)_?(weight|wt)s?")
@@ -63,10 +65,8 @@ def names_a_recommendation(name: str) -> bool:
     return bool(_RECOMMENDATION.fullmatch(_words(name)))
 
 
-def holds_an_outcome(cells: pl.Series) -> bool:
-    """An `order_id` that every row has is none."""
-    is_serial = cells.n_unique() == len(cells) and not _has_fractions(cells)
-    return bool(_OUTCOME.fullmatch(_words(cells.name))) and not is_serial
+def names_an_outcome(name: str) -> bool:
+    return bool(_OUTCOME.fullmatch(_words(name)))
 
 
 def names_a_propensity(name: str) -> bool:

@@ -1,6 +1,6 @@
-"""Without propensities, any unused column may have decided who got an action, and so may time."""
+"""Any unused column may have decided who got an action, and so may time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 import numpy as np
@@ -8,8 +8,9 @@ import polars as pl
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
-from varscape.data import suspects
+from varscape.core.groups import means_by
 from varscape.data.dataset import Dataset
+from varscape.data.suspects import holds_times, names_a_propensity, names_an_outcome
 from varscape.ope.confounding import Estimated, codes_of, confounder, stretches_of
 from varscape.ope.left_out import unused_columns
 from varscape.tables.table import Table
@@ -19,44 +20,60 @@ FEWEST_SWITCHES = 100  # of action, from row to row; with fewer, the log was gro
 OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 
 
-def check_any_column(data: Dataset, rows: Ints, estimated: Estimated, errors: Floats) -> None:
+def check_any_column(
+    data: Dataset, rows: Ints, estimated: Estimated, errors: Floats
+) -> tuple[str, ...]:
+    """Propensities or a name may vouch that a column is an outcome. It then gets a note."""
     columns = unused_columns(data)
-    if name := next(filter(suspects.names_a_propensity, columns), None):
+    own = rows[data.source_rows[rows] < min(map(len, columns.values()), default=0)]
+
+    def among(names: Iterable[str]) -> str | None:
+        groupings = (y for x in names for y in _groupings(data, columns[x], own))
+        return confounder(data, own, groupings, estimated, errors)
+
+    if data.propensities is None:
+        _ask_about(data, columns, among(x for x in columns if not names_an_outcome(x)))
+        if confounder(data, rows, _order(data, rows), estimated, errors):
+            raise InputError(
+                f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
+                "could pass for an effect of theirs. Give each row's time or number among the "
+                f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
+            )
+    if not (name := among(columns)):
+        return ()
+    return (
+        f"'{name}' differs between the actions, and is taken to be an outcome. If it was known "
+        "before them, this result is biased: give it among the observations, with no propensities.",
+    )
+
+
+def _ask_about(data: Dataset, columns: Iterable[str], swaying: str | None) -> None:
+    if name := next(filter(names_a_propensity, columns), None):
         raise InputError(
             f"{data.title}: '{name}' may hold the propensities. Give --propensity {name}, "
             f"{OR_ESTIMATE}."
         )
-    own = rows[data.source_rows[rows] < min(map(len, columns.values()), default=0)]
-    if name := confounder(data, own, _groupings(data, columns, own), estimated, errors):
+    if swaying:
         raise InputError(
-            f"{data.title}: the actions' shares differ by '{name}', which could pass for an "
+            f"{data.title}: the actions' shares differ by '{swaying}', which could pass for an "
             f"effect of theirs. Give it among the observations (--obs), {OR_ESTIMATE} if "
-            f"'{name}' follows from the action."
-        )
-    if confounder(data, rows, _order(data, rows), estimated, errors):
-        raise InputError(
-            f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
-            "could pass for an effect of theirs. Give each row's time or number among the "
-            f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
+            f"'{swaying}' follows from the action."
         )
 
 
-def _groupings(
-    data: Dataset, columns: dict[str, pl.Series], rows: Ints
-) -> Iterator[tuple[str, Ints]]:
-    for name, cells in columns.items() if len(rows) else ():
-        if suspects.holds_an_outcome(cells) or suspects.holds_times(cells):
-            continue
-        cells = cells.gather(data.source_rows[rows])
-        numbers = cast(Table, data.table).times_or_nothing(cells, name).fill_null(0)
-        for strata in codes_of(cells.fill_null("")), stretches_of(numbers):  # numbers may be codes
-            if not _settles(strata, data.actions[rows]):
-                yield name, strata
+def _groupings(data: Dataset, cells: pl.Series, rows: Ints) -> Iterator[tuple[str, Ints]]:
+    if not len(rows) or holds_times(cells):
+        return
+    cells = cells.gather(data.source_rows[rows])
+    numbers = cast(Table, data.table).times_or_nothing(cells, cells.name).fill_null(0)
+    for strata in codes_of(cells.fill_null("")), stretches_of(numbers):  # numbers may be codes
+        if not _settles(strata, data.actions[rows]):
+            yield cells.name, strata
 
 
 def _settles(strata: Ints, actions: Ints) -> bool:
     """Such a column only describes the action, as an e-mail's subject does."""
-    shares = np.bincount(strata, actions == np.bincount(actions).argmax()) / np.bincount(strata)
+    shares = means_by(strata, actions == np.bincount(actions).argmax())
     return bool(np.isin(shares, (0, 1))[strata].mean() > MOST_SETTLED)
 
 

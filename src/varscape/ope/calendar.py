@@ -6,6 +6,7 @@ from scipy import ndimage, special
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
+from varscape.core.groups import centred_by, means_by
 from varscape.data.dataset import Dataset, Feature
 from varscape.ope.behaviour import Behaviour
 
@@ -21,8 +22,7 @@ def check_calendar(data: Dataset, behaviour: Behaviour) -> None:
         return
     rows = behaviour.sample()
     chances, actions = behaviour.chances(rows), data.actions[rows]
-    rewards = data.rewards[rows]
-    rewards = rewards - (np.bincount(actions, rewards) / np.bincount(actions).clip(1))[actions]
+    rewards = centred_by(actions, data.rewards[rows])
     for column, seconds in times.items():
         for name, periods in periods_of(np.nan_to_num(seconds[rows])).items():
             if (
@@ -71,7 +71,7 @@ def _chance(periods: Ints, actions: Ints, chances: Floats, rewards: Floats) -> f
     is_used = expected > FEWEST_EXPECTED
     freedom = is_used.sum() - is_used.all(axis=1).sum()
     statistic = ((counts - expected)[is_used] ** 2 / expected[is_used]).sum()
-    levels = np.bincount(periods, rewards) / np.bincount(periods)
+    levels = means_by(periods, rewards)
     levels -= ndimage.median_filter(levels, NEIGHBOURS)
     levels *= np.bincount(periods) > 2 * FEWEST_EXPECTED  # else a row's own reward sets it
     pulls = levels @ (counts - expected)

@@ -8,6 +8,7 @@ import polars as pl
 from scipy import special
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.groups import means_by
 from varscape.data.dataset import Dataset
 
 IMBALANCE_LEVEL = 1e-3
@@ -44,8 +45,7 @@ def confounder(
     for tries in (all_tries := list(_tries(data, estimated, rows))):
         total, biases = np.zeros(len(rows)), {}
         for name, strata in groupings:
-            sizes = np.bincount(strata)
-            due = sizes * tries.is_taken.mean()
+            due = np.bincount(strata) * tries.is_taken.mean()
             is_counted = due > FEWEST_EXPECTED
             if (
                 unevenness(strata, units, tries.surplus, is_counted) * len(all_tries)
@@ -54,7 +54,7 @@ def confounder(
                 continue
             if not (np.bincount(strata, tries.is_taken) + (due < BARE_TRIES)).all():
                 return name  # it was never tried there, so no reward can show a bias
-            surplus = (is_counted * np.bincount(strata, tries.surplus) / sizes.clip(1))[strata]
+            surplus = (is_counted * means_by(strata, tries.surplus))[strata]
             biases[name] = _bias(surplus, errors * tries.is_taken, units)
             if biases[name] > MOST_BIAS:
                 return name

@@ -13,6 +13,7 @@ from varscape.analysis.means import weighted_mean
 from varscape.core.arrays import Bools, Floats
 from varscape.ope import live_log
 from varscape.ope.evaluation import UNCONFOUNDED, Evaluation
+from varscape.ope.many_labels import among_fellows
 from varscape.ope.one_step_log import Choices, OneStepLog, Picks, chosen, share_of
 
 METHOD = "doubly robust estimation"
@@ -52,7 +53,10 @@ class Judged:
 
     @cached_property
     def scores(self) -> Floats:
-        return self.picks.direct + self.weights * self.log.errors
+        weights = self.weights
+        for labels in self.log.strata:
+            weights = among_fellows(weights, labels, self.weights > 0)
+        return self.picks.direct + weights * self.log.errors
 
     @cached_property
     def instability(self) -> Floats:
@@ -123,6 +127,7 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     result = Evaluation(METHOD, behaviour_value=float(data.rewards.mean()), episodes=len(data))
     result = replace(result, effective_sample_size=policy.effective_rows, against=rival.name)
     result.notes.extend(notes if data.propensities is None else [])
+    result.notes.extend(log.notes)
     differ = _differ(policy, rival)
     if reason := differ.any() and (policy.doubt(differ) or rival.doubt(differ)):
         result = result if policy.doubt() else result.without_gain(reason)
@@ -141,7 +146,11 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
     robust, plain = (_allowing(estimate, *allowances) for estimate in (robust, plain))
     if data.rewards.min() >= 0:
         robust = replace(robust, value=max(robust.value, 0), low=max(robust.low or 0, 0))
-    return replace(result.estimated(robust), doubly_robust=robust, self_normalised=plain)
+    return replace(
+        result.estimated(robust),
+        doubly_robust=robust,
+        self_normalised=None if log.strata else plain,
+    )
 
 
 def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Estimate:

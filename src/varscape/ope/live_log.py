@@ -4,8 +4,8 @@ import numpy as np
 from scipy import special
 
 from varscape.core.arrays import Bools, Floats
+from varscape.core.groups import centred_by, means_by
 from varscape.data.dataset import Dataset
-from varscape.ope.propensities import action_means
 
 STRETCHES, DRIFT_LEVEL = (4, 16, 64), 0.01
 KNOTS = 16
@@ -17,8 +17,8 @@ def drifts(data: Dataset, errors: Floats, chances: Floats) -> bool:
     order = np.argsort(data.source_rows)
     errors, actions = errors[order], data.actions[order]
     # A bandit learns whom each action suits, which the model's errors follow without any drift.
-    fit = chances[order] - action_means(chances[order], actions)[actions]
-    slopes = action_means(fit * errors, actions) / (action_means(fit**2, actions) + 1e-9)
+    fit = centred_by(actions, chances[order])
+    slopes = means_by(actions, fit * errors) / (means_by(actions, fit**2) + 1e-9)
     errors = errors - slopes[actions] * fit
     for count in STRETCHES:
         parts = np.array_split(errors - errors.mean(), min(count, len(errors)))

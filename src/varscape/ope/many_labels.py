@@ -4,11 +4,13 @@ Models shrink each label, so an action that good stores favour would keep some o
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.groups import centred_by
 from varscape.data.dataset import Dataset
 from varscape.data.design import MOST_COLUMNS_SEARCHED
 from varscape.ope.confounding import unevenness
@@ -19,6 +21,13 @@ MOST_PAIRS, PAIRED_ROWS, ROWS_A_SQUARE = 30, 500_000, 25
 GRIDS = 8, 12, 18, 27, 40, 60, 90, 135
 FEWEST_TRIES = 3
 LEVEL, MISFIT_LEVEL, MOST_COLUMNS = 1e-3, 0.01, 3
+LEAST_WITHIN = 0.1  # of the actions' variance
+
+
+class Labelling(NamedTuple):
+    labels: Ints
+    units: Ints  # that are independent in its test
+    level: float  # at which the models' misfit counts
 
 
 def confounding_labels(data: Dataset, surplus: Floats, errors: Floats) -> list[Ints]:
@@ -27,9 +36,9 @@ def confounding_labels(data: Dataset, surplus: Floats, errors: Floats) -> list[I
     `surplus` and `errors` are what the models of the usual action and of the rewards leave.
     """
     found, is_usual = [], data.actions == np.bincount(data.actions).argmax()
-    for labels, level in _labellings(data):
+    for labels, units, level in chain(_own_units(data, is_usual), _labellings(data)):
         shares, *misfits = (
-            unevenness(labels, data.unit_numbers, x - x.mean(), np.bincount(labels) > 1)
+            unevenness(labels, units, x - x.mean(), np.bincount(labels) > 1)
             for x in (is_usual, surplus, errors)
         )
         if shares < LEVEL and min(misfits) <= level:
@@ -37,8 +46,16 @@ def confounding_labels(data: Dataset, surplus: Floats, errors: Floats) -> list[I
     return [labels for _, labels in sorted(found, key=lambda x: x[0])[:MOST_COLUMNS]]
 
 
-def _labellings(data: Dataset) -> Iterator[tuple[Ints, float]]:
-    """With the level of their test. Numbers may be codes, and a pair of them may be a place."""
+def _own_units(data: Dataset, is_usual: Bools) -> Iterator[Labelling]:
+    """Unless each keeps its action, as when whole units were assigned."""
+    units = data.unit_numbers
+    within = (centred_by(units, 1.0 * is_usual) ** 2).sum()
+    if within > LEAST_WITHIN * is_usual.var() * (len(data) - data.n_units):
+        yield Labelling(units, np.arange(len(data)), MISFIT_LEVEL)
+
+
+def _labellings(data: Dataset) -> Iterator[Labelling]:
+    """Numbers may be codes, and a pair of them may be a place."""
     amounts = []
     for feature, column in zip(
         data.features[:MOST_COLUMNS_SEARCHED], data.observations.T, strict=False
@@ -47,14 +64,17 @@ def _labellings(data: Dataset) -> Iterator[tuple[Ints, float]]:
         if (count := len(np.unique(sample))) < FEWEST_LABELS:
             continue
         if count <= len(sample) / ROWS_A_LABEL:
-            yield (
+            yield Labelling(
                 np.unique(column, return_inverse=True)[1],
+                data.unit_numbers,
                 1 if feature.categories else MISFIT_LEVEL,
             )
         amounts += [] if feature.categories else [column]
     pairs = sorted(combinations(range(len(amounts)), 2), key=lambda x: x[1] - x[0])
     for i, j in pairs[: min(MOST_PAIRS, PAIRED_ROWS // len(data))]:
-        yield _squares(np.nan_to_num([amounts[i], amounts[j]])), MISFIT_LEVEL
+        yield Labelling(
+            _squares(np.nan_to_num([amounts[i], amounts[j]])), data.unit_numbers, MISFIT_LEVEL
+        )
 
 
 def _squares(points: Floats) -> Ints:
@@ -91,3 +111,17 @@ def raked(chances: Floats, labels: Ints, data: Dataset) -> Floats:
     shares = np.bincount(actions) / np.bincount(cells % count, due).clip(1)
     is_ample = due * shares[cells % count] >= FEWEST_TRIES  # or many such cells would be empty
     return np.asarray(chances * np.where(is_ample, np.bincount(which, 1 / chances) / due, 1)[which])
+
+
+def among_fellows(weights: Floats, labels: Ints, is_taken: Bools) -> Floats:
+    """Weights under which an error that a label's rows share cancels, however few they are.
+
+    The label's other rows show how much it favours the action (Robins and others 2008).
+    """
+    others = (np.bincount(labels) - 1)[labels]
+    usual = np.where(others, (np.bincount(labels, weights)[labels] - weights) / others.clip(1), 1)
+    if not is_taken.any() or is_taken.all():
+        return weights
+    # What a row's own action adds to its weight must stay as it was.
+    kept = np.cov(weights - usual, is_taken)[0, 1] / np.cov(weights, is_taken)[0, 1]
+    return np.asarray(1 + (weights - usual) / max(kept, LEAST_WITHIN))

@@ -47,6 +47,7 @@ class OneStepLog:
     tried: Tried
     set_levels: SetLevels | None = None  # which `rewards` are net of
     strata: tuple[Ints, ...] = ()  # labels within which actions are compared, the chief one first
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset, traits: Floats | None, seed: int) -> "OneStepLog":
@@ -75,9 +76,9 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
-        is_unasked = data.about.get("columns", {}).get("propensity") is None
-        if chances is None and is_unasked and not data.about.get("is_live"):
-            check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
+        if data.about.get("columns", {}).get("propensity") != "" and not data.about.get("is_live"):
+            notes = check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
+            log = replace(log, notes=notes)
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times

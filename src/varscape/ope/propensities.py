@@ -7,6 +7,7 @@ from scipy import special
 from varscape.analysis.assignment import check_direction, weight_gaps
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.errors import InputError
+from varscape.core.groups import centred_by
 from varscape.data.dataset import Dataset
 from varscape.ope.behaviour import Behaviour
 
@@ -55,7 +56,7 @@ def check_exclusions(data: Dataset, choices: Ints, most: float) -> None:
 
 def know_more(chances: Floats, actions: Ints, errors: Floats, noise: Floats) -> bool:
     """Whether the propensities know something about rewards that the observations do not."""
-    rarity = (weights := 1 / chances) - action_means(weights, actions)[actions]
+    rarity = centred_by(actions, weights := 1 / chances)
     pulls = np.bincount(actions, rarity * errors)
     variances = np.bincount(actions, rarity**2 * np.maximum(noise, errors**2))
     varies = variances > 1e-12 * np.bincount(actions, weights**2 * noise)
@@ -68,7 +69,3 @@ def know_more(chances: Floats, actions: Ints, errors: Floats, noise: Floats) -> 
 def thinned(chances: Floats, rng: Generator) -> Bools:
     """Rows that, by their propensities, look as if actions had been given at random."""
     return np.asarray(rng.random(len(chances)) * chances < np.quantile(chances, RAREST_SHARE))
-
-
-def action_means(values: Floats, actions: Ints) -> Floats:
-    return np.asarray(np.bincount(actions, values) / np.bincount(actions).clip(1))

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from varscape.core.arrays import Array, Bools, Floats
+from varscape.core.groups import rows_by
 from varscape.core.jit import compiled
 from varscape.data.dataset import Dataset, Feature
 from varscape.ope.basis import Basis, products, times
-from varscape.rewards.linear import by_action
 
 MOST_LABELS, LABEL_PRIOR = 32, 2  # a column with more is described by its labels' averages
 FOLLOWED_ACTIONS = 3  # the most frequent ones
@@ -195,7 +195,7 @@ def has_frailty(data: Dataset, basis: Basis) -> bool:
 def _unexplained(table: Floats, data: Dataset, basis: Basis) -> Floats:
     """What is left of each column, given the state and the action."""
     table, here = table.astype(float), basis.here
-    for action, rows in enumerate(by_action(data.actions, len(data.action_space.labels))):
+    for action, rows in enumerate(rows_by(data.actions, len(data.action_space.labels))):
         is_own = (data.actions == action).astype(float)
         sums = np.column_stack([times(here.T, is_own * column) for column in table.T])
         if basis.cells is None:

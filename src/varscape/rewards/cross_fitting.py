@@ -9,12 +9,20 @@ from numpy.random import Generator
 
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.chunks import in_chunks
+from varscape.core.groups import means_by, rows_by
 from varscape.rewards import folds as fitting
 from varscape.rewards import ignorance, linear
 from varscape.rewards.examples import Examples
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
-from varscape.rewards.stacking import Stack, are_flat, controls_of, fit_stack, parts_of
+from varscape.rewards.stacking import (
+    Stack,
+    against_flat,
+    are_flat,
+    controls_of,
+    fit_stack,
+    parts_of,
+)
 
 FEWEST_ROWS = 20  # with fewer, only the actions' means are learned
 MOST_STACKED_ROWS = 1_000_000
@@ -107,18 +115,22 @@ class CrossFit:
         features = ignorance.Features.of(net, sample, MOST_FEATURES, examples.n_actions)
         scale = float(examples.rewards.std()) or 1.0
         prior = (fitted.var() + UNKNOWN_SHARE * noise.variances.mean()) / scale**2 + 1e-12
-        precisions = np.tile(
-            np.eye(features.directions.shape[1] + 1) / prior, (len(noise.variances), 1, 1)
-        )
-        for action, own in enumerate(linear.by_action(examples.actions, examples.n_actions)):
-            seen = in_chunks(
-                lambda x: features(examples.states(x)), examples.rows[own], width=examples.n_inputs
-            )
+        vague = np.eye(features.directions.shape[1] + 1) / prior
+        covariances = np.empty((examples.n_actions, *vague.shape), np.float32)
+
+        def described(at: Ints) -> Floats:
+            states, actions = examples.states(examples.rows[at]), examples.actions[at]
+            louder = noise(states, actions, fitted[at]) / (noise.variances[actions] + 1e-300)
+            return np.column_stack([features(states), (louder - 1).clip(0) ** 0.5])
+
+        for action, own in enumerate(rows_by(examples.actions, examples.n_actions)):
+            seen, excess = np.hsplit(in_chunks(described, own, width=examples.n_inputs), [-1])
             weight = len(self.folds) / len(rows) / (noise.variances[action] / scale**2 + 1e-9)
-            precisions[action] += weight / repeats * (seen.T.astype(float) @ seen)
-        covariances = np.linalg.inv(precisions).astype(np.float32)
-        tries = np.bincount(examples.actions, minlength=examples.n_actions).clip(1)
-        own_noise = np.bincount(examples.actions, squares, examples.n_actions) / tries
+            usual = np.linalg.inv(vague + weight / repeats * (seen.T @ seen))
+            # Cases that are noisier than their action's usual ones teach less (White 1980).
+            loud = (seen * excess) @ usual
+            covariances[action] = usual + weight / repeats * (loud.T @ loud)
+        own_noise = means_by(examples.actions, squares, examples.n_actions)
         noise = replace(
             noise, variances=np.where(self.means.stack.varies, noise.variances, own_noise)
         )
@@ -130,13 +142,15 @@ class CrossFit:
         actions, rewards = data.actions[rows], data.rewards[rows]
         is_flat = are_flat(actions, rewards, data.n_actions)
         # What other actions say of a case would only blur these, and theirs the others.
-        rows, tries = rows[~is_flat[actions]], np.bincount(actions, minlength=data.n_actions)
+        rows = rows[~is_flat[actions]]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         controls = None if self.controls is None else self.controls[rows].astype(float)
         found = fit_stack(*seen, data.mix, data.traits is not None, self.is_personal, controls)
-        means = np.bincount(actions, rewards, data.n_actions) / tries.clip(1)
+        if not is_flat.any():
+            return found
+        found = against_flat(found, *seen, self.is_personal)
         return found._replace(
-            levels=np.where(is_flat, means, found.levels),
+            levels=np.where(is_flat, means_by(actions, rewards, data.n_actions), found.levels),
             caution=found.caution * ~is_flat,
             varies=1.0 - is_flat,
         )

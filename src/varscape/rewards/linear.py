@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Floats
+from varscape.core.groups import rows_by
 from varscape.deep.networks import Net
 from varscape.rewards.examples import Examples, Target
 from varscape.rewards.members import Member, chances, within
@@ -26,7 +27,7 @@ def fit(examples: Examples, target: Target, earlier: Member | None = None) -> Me
 def _products(examples: Examples, target: Target, member: Member | None) -> tuple[Floats, Floats]:
     """For each action, the weighted products of the columns 1, the inputs and the response."""
     products = np.zeros((examples.n_actions, *[examples.n_inputs + 2] * 2))
-    for action, own in enumerate(by_action(examples.actions, examples.n_actions)):
+    for action, own in enumerate(rows_by(examples.actions, examples.n_actions)):
         for rows in np.array_split(own, len(own) // ROWS_AT_ONCE + 1):
             table = np.ones((len(rows), examples.n_inputs + 2))
             table[:, 1:-1] = within(examples.states(examples.rows[rows]), examples.reach)
@@ -61,11 +62,6 @@ def _solved(products: Floats, counts: Floats) -> Net:
 
 def is_affordable(examples: Examples) -> bool:
     return examples.n_actions * examples.n_inputs**3 <= MOST_WORK
-
-
-def by_action(actions: Ints, n_actions: int) -> list[Ints]:
-    counts = np.bincount(actions, minlength=n_actions)
-    return np.split(np.argsort(actions, kind="stable"), counts.cumsum()[:-1])
 
 
 def _ridge(inputs: Floats, cross: Floats, squares: Floats, n: Floats) -> Floats:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.groups import centred_by, means_by, rows_by
 from varscape.core.jit import compiled
-from varscape.rewards.linear import by_action
 
 LEAST_EVIDENCE = 2.0  # t² at which the departures start to count
 TAMED_SHARE = 0.001  # of the rewards are clipped at each end, for the weights alone
@@ -95,8 +95,7 @@ def fit_stack(
     products = table.T @ table
     weights = _weights(products, 2 * members, len(table))
     departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
-    evidence = (departures @ departures) ** 2 / (((departures * errors) ** 2).sum() + 1e-300)
-    trust = max(1 - LEAST_EVIDENCE / (evidence + 1e-300), 0) * personal
+    trust = _trust(departures, errors) * personal
     weights = trust * weights + (1 - trust) * _weights(products, members, len(table))
     left = rewards - parts @ weights
     if controls is not None:
@@ -114,15 +113,35 @@ def fit_stack(
     return Stack(levels, common, own, mix, caution)
 
 
+def _trust(forecasts: Floats, errors: Floats) -> float:
+    evidence = (forecasts @ forecasts) ** 2 / (((forecasts * errors) ** 2).sum() + 1e-300)
+    return max(1 - LEAST_EVIDENCE / float(evidence + 1e-300), 0)
+
+
+def against_flat(
+    stack: Stack, parts: Floats, actions: Ints, rewards: Floats, personal: bool
+) -> Stack:
+    """Beside a flat action, what a case is worth moves the policy too, so it must earn its weight.
+
+    No reward is clipped here, since the largest losses may outweigh all the small gains.
+    """
+    forecasts = parts @ np.append(stack.common, stack.own)
+    own, paid = centred_by(actions, forecasts), centred_by(actions, rewards)
+    slope = float(np.clip(own @ paid / (own @ own + 1e-300), 0, 1))
+    kept = slope * _trust(slope * own, paid - slope * own) * personal
+    levels = stack.levels + (1 - kept) * means_by(actions, forecasts, len(stack.levels))
+    return stack._replace(levels=levels, common=kept * stack.common, own=kept * stack.own)
+
+
 def are_flat(actions: Ints, rewards: Floats, n_actions: int) -> Bools:
     """The actions whose rewards hardly vary, as with a loan that is declined.
 
     Rewards that are too rare to have shown in an action's tries are no evidence of that.
     """
-    groups = by_action(actions, n_actions)
+    groups = rows_by(actions, n_actions)
     medians = np.array([np.median(rewards[x]) if len(x) else 0 for x in groups])
     squares, tries = (rewards - medians[actions]) ** 2, np.bincount(actions, minlength=n_actions)
-    own = np.bincount(actions, squares, n_actions) / tries.clip(1)
+    own = means_by(actions, squares, n_actions)
     squares.sort()
     last = ((len(squares) - 1) * (1 - TELLING_ROWS / tries.clip(TELLING_ROWS))).astype(int)
     tamed = (squares.cumsum()[last] + (len(squares) - 1 - last) * squares[last]) / len(squares)
@@ -144,11 +163,7 @@ def _slopes(centred: Floats, controls: Floats, table: Floats) -> Floats:
 
 
 def _centred_columns(table: Floats, groups: Ints) -> Floats:
-    return np.column_stack([_centred(column, groups) for column in table.T])
-
-
-def _centred(column: Floats, groups: Ints) -> Floats:
-    return np.asarray(column - (np.bincount(groups, column) / np.bincount(groups).clip(1))[groups])
+    return np.column_stack([centred_by(groups, column) for column in table.T])
 
 
 @compiled
@@ -169,17 +184,17 @@ def levels_of(residuals: Floats, actions: Ints, n_actions: int) -> Floats:
     if not len(actions):
         return np.zeros(n_actions)
     (tries, noise), centre = _telling_tries(residuals, actions, n_actions), residuals.mean()
-    counts, tried = np.bincount(actions, minlength=n_actions).clip(1), np.count_nonzero(tries)
-    gaps = np.bincount(actions, residuals - centre, n_actions) / counts
+    gaps, tried = means_by(actions, residuals - centre, n_actions), int((tries > 0).sum())
     # DerSimonian and Laird's estimate, with a floor that keeps the actions in their order.
-    excess = tries @ (gaps - tries @ gaps / tries.sum()) ** 2 - (tried - 1) * noise
-    spread = max(excess / max(tries.sum() - tries @ tries / tries.sum(), 1), noise / len(actions))
+    excess = float(tries @ (gaps - tries @ gaps / tries.sum()) ** 2) - (tried - 1) * noise
+    size = max(float(tries.sum() - tries @ tries / tries.sum()), 1)
+    spread = max(excess / size, noise / len(actions))
     return np.asarray(centre + gaps * tries * spread / (tries * spread + noise))
 
 
 def _telling_tries(residuals: Floats, actions: Ints, n_actions: int) -> tuple[Floats, float]:
     """Each action's tries at the pooled noise, and that. One huge reward makes them few."""
-    counts, squares = np.bincount(actions, minlength=n_actions), _centred(residuals, actions) ** 2
+    counts, squares = np.bincount(actions, minlength=n_actions), centred_by(actions, residuals) ** 2
     noise = float(squares.sum()) / max(len(actions) - len(counts.nonzero()[0]), 1) + 1e-300
-    own = np.bincount(actions, squares, n_actions) / counts.clip(1)
+    own = means_by(actions, squares, n_actions)
     return counts / np.maximum(own / noise, 1), noise
