@@ -676,3 +676,39 @@ def test_a_history_is_asked_about_and_an_outcome_is_named():
     }
     for name, log in logs.items():
         assert f"'{name}' differs between" in str(varscape.evaluate("action:b", data=log, obs="x"))
+
+
+def test_a_small_holdout_with_no_purchase_yet_is_not_known_to_earn_nothing():
+    rng, n = np.random.default_rng(0), 3_000
+    rows = pd.DataFrame({"x": rng.normal(size=n), "action": 1 * (rng.random(n) < 0.95)})
+    rows["reward"] = rows["action"] * (rng.random(n) < 0.015) * rng.lognormal(4, 1, n)
+    assert varscape.evaluate("action:1", data=rows, obs="x", against="action:0").gain_low < 0
+
+
+@pytest.mark.parametrize("name", ["last_order_date", "rep", "postcode", "amount"])
+def test_dates_small_groups_codes_and_round_amounts_may_confound(name):
+    rng, n = np.random.default_rng(0), 3_000
+    groups, cents = rng.integers(600, size=n), rng.integers(1, 100, n)
+    is_high = rng.permutation(600)[groups] < 200 if name == "rep" else groups < 200
+    cells = {
+        "last_order_date": pd.Timestamp("2024-01-01") + pd.to_timedelta(groups, "D"),
+        "rep": [f"r{x}" for x in groups],
+        "postcode": [f"A{x:03} {y}" for x, y in zip(groups, cents, strict=True)],
+        "amount": rng.integers(900, size=n) + np.where(is_high, 0, cents / 100),
+    }
+    rows = pd.DataFrame({"x": rng.normal(size=n), name: cells[name], "reward": rng.normal(is_high)})
+    rows["action"] = 1 * (rng.random(n) < np.where(is_high, 0.8, 0.3))
+    with pytest.raises(varscape.InputError, match=f"'{name}'"):
+        varscape.evaluate("action:1", data=rows, obs="x,amount" if name == "amount" else "x")
+
+
+def test_rows_that_a_join_multiplied_are_one_unit_and_dropped_rows_are_counted():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"x": rng.normal(size=400), "reward": rng.normal(size=400)})
+    people["action"] = rng.integers(2, size=400)
+    rows = people.loc[people.index.repeat(4)].assign(sku=rng.choice([*"abcdefg"], 1_600))
+    assert varscape.load_dataset(rows, obs="x,sku").n_units == 400
+    people.loc[:9, "reward"] = np.nan
+    assert "10 " in str(
+        varscape.evaluate("action:1", data=people, obs="x", drop_invalid=True).notes
+    )

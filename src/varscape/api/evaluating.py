@@ -17,7 +17,7 @@ from varscape.core.flags import LogFlags
 from varscape.core.plugins import is_plugin
 from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_for_rules, load_like
-from varscape.data.log_table import Known
+from varscape.data.log_table import ONE_STEP_NOTE, Known
 from varscape.ope.evaluation import USUAL_GAMMA, AsTaught, Evaluation, Relearn
 from varscape.ope.rules import PREFIXES, Learning, Predictor, Rule
 from varscape.policy.loading import load_policy
@@ -109,8 +109,8 @@ def _by_log(
     if log.has_one_choice:
         from varscape.ope import one_step
 
-        return one_step.evaluate(policy, rival, log, seed, overlap, relearner(None), as_taught)
-    if log.action_space.labels:
+        found = one_step.evaluate(policy, rival, log, seed, overlap, relearner(None), as_taught)
+    elif log.action_space.labels:
         found = by_episodes(policy, rival, log, gamma, seed, overlap, as_taught=as_taught)
     else:
         from varscape.ope import off_policy
@@ -119,7 +119,7 @@ def _by_log(
             return relearner(None)(own, as_taught(own, part))
 
         found = off_policy.evaluate(policy, rival, log, gamma, seed, overlap, relearn)
-    return replace(found, notes=[*found.notes, *log.notes])
+    return replace(found, notes=[*found.notes, *(x for x in log.notes if x != ONE_STEP_NOTE)])
 
 
 def _lessons(fitted: Policy | None, source: LogSource, columns: Mapping[str, object]) -> AsTaught:

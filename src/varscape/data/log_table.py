@@ -37,6 +37,7 @@ FEW_LABELS = 20  # these are categories, however few rows each has
 ROWS_A_LABEL = 10  # with fewer, many labels are likelier ids or free text
 VECTOR_SHARE = 0.9  # of distinct cells; a few odd ones do not hide a column of lists
 _VECTOR = r"^[\[(][-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*[\])]$"
+ONE_STEP_NOTE = "With no episode, terminated or truncated column, each row is a whole episode."
 
 
 class Known(NamedTuple):
@@ -59,9 +60,7 @@ def read_log(table: Table, given: LogColumns, known: Known) -> Dataset:
     terminated = flag(frame, "terminated")
     if not (names.episode or names.terminated or names.truncated):
         terminated = ~terminated
-        notes.append(
-            "With no episode, terminated or truncated column, each row is a whole episode."
-        )
+        notes.append(ONE_STEP_NOTE)
     elif not (names.next_obs or names.terminated) and order.last.all():
         terminated = ~flag(frame, "truncated")
     if names.episode and not (names.terminated or names.truncated or names.episodes_end):

@@ -79,7 +79,7 @@ def _repeated_cases(observations: Floats, actions: Ints, rewards: Floats) -> Int
         if cases.n_unique() < min(MOSTLY_DISTINCT * count, 2 * max(distinct)):
             return cases.to_numpy()
         repeating = (x for x, n in zip(measured, distinct, strict=True) if fewest < n < count)
-        for cells in (cases, *(x.hash() for x in repeating)):
+        for cells in (*(x.hash() for x in repeating), cases):  # the larger units first
             if suspects.keeps_action(cells[:SEARCHED_ROWS], taken[:SEARCHED_ROWS]):
                 return cells.to_numpy()
     rows = pl.DataFrame([*columns, pl.Series("reward", rewards)]).hash_rows()

@@ -8,13 +8,14 @@ import polars as pl
 
 from varscape.core.arrays import Floats, Ints
 from varscape.core.errors import InputError
-from varscape.core.groups import means_by
+from varscape.core.groups import centred_by, means_by
 from varscape.data.dataset import Dataset
-from varscape.data.suspects import holds_times, names_a_propensity, names_an_outcome
+from varscape.data.suspects import names_a_propensity, names_an_outcome
 from varscape.ope.confounding import Estimated, codes_of, confounder, stretches_of
 from varscape.ope.left_out import unused_columns
 from varscape.tables.table import Table
 
+ROWS_A_STRETCH = 30
 MOST_SETTLED = 0.9  # of the rows
 FEWEST_SWITCHES = 100  # of action, from row to row; with fewer, the log was grouped by action
 OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
@@ -31,14 +32,15 @@ def check_any_column(
         groupings = (y for x in names for y in _groupings(data, columns[x], own))
         return confounder(data, own, groupings, estimated, errors)
 
-    if data.propensities is None:
+    if (chances := data.propensities) is None:
         _ask_about(data, columns, among(x for x in columns if not names_an_outcome(x)))
-        if confounder(data, rows, _order(data, rows), estimated, errors):
-            raise InputError(
-                f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
-                "could pass for an effect of theirs. Give each row's time or number among the "
-                f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
-            )
+    is_nominal = chances is None or np.allclose(centred_by(data.actions, chances), 0)
+    if is_nominal and confounder(data, rows, _order(data, rows), estimated, errors):
+        raise InputError(
+            f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
+            "could pass for an effect of theirs. Give each row's time or number among the "
+            f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
+        )
     if not (name := among(columns)):
         return ()
     return (
@@ -62,11 +64,13 @@ def _ask_about(data: Dataset, columns: Iterable[str], swaying: str | None) -> No
 
 
 def _groupings(data: Dataset, cells: pl.Series, rows: Ints) -> Iterator[tuple[str, Ints]]:
-    if not len(rows) or holds_times(cells):
+    if not len(rows):
         return
     cells = cells.gather(data.source_rows[rows])
     numbers = cast(Table, data.table).times_or_nothing(cells, cells.name).fill_null(0)
-    for strata in codes_of(cells.fill_null("")), stretches_of(numbers):  # numbers may be codes
+    texts = cells.fill_null("")  # numbers may be codes, and codes that sort together may be alike
+    neighbours = stretches_of(texts, len(rows) // ROWS_A_STRETCH + 1)
+    for strata in codes_of(texts), stretches_of(numbers), neighbours:
         if not _settles(strata, data.actions[rows]):
             yield cells.name, strata
 

@@ -16,6 +16,7 @@ MOST_BIAS = 0.4  # in standard errors of the value, at which its interval still 
 STRETCHES, CHECKED_ACTIONS = 10, 10
 BARE_TRIES = 20  # that were due in a stratum that has none
 FEWEST_EXPECTED = 5  # tries of an action, for which a stratum counts
+MANY_STRATA = 100  # among so many, small ones count too
 
 Estimated = Callable[[Ints], Floats]  # the chances in some rows, as rows × actions
 
@@ -46,7 +47,7 @@ def confounder(
         total, biases = np.zeros(len(rows)), {}
         for name, strata in groupings:
             due = np.bincount(strata) * tries.is_taken.mean()
-            is_counted = due > FEWEST_EXPECTED
+            is_counted = (due > FEWEST_EXPECTED) | (len(due) >= MANY_STRATA)
             if (
                 unevenness(strata, units, tries.surplus, is_counted) * len(all_tries)
                 > IMBALANCE_LEVEL
@@ -86,8 +87,8 @@ def _tries(data: Dataset, estimated: Estimated, rows: Ints) -> Iterator[Tries]:
         yield Tries(is_taken, surplus - surplus.mean())  # chances may be off in all strata alike
 
 
-def stretches_of(values: pl.Series) -> Ints:
-    return codes_of((values.rank("min") - 1) * STRETCHES // len(values))
+def stretches_of(values: pl.Series, count: int = STRETCHES) -> Ints:
+    return codes_of((values.rank("min").cast(pl.Int64) - 1) * count // len(values))
 
 
 def codes_of(cells: pl.Series) -> Ints:

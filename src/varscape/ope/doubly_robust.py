@@ -144,8 +144,11 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
         *_by_unit(log, data.rewards * policy.weights, policy.weights, slice(None))
     )
     robust, plain = (_allowing(estimate, *allowances) for estimate in (robust, plain))
-    if data.rewards.min() >= 0:
-        robust = replace(robust, value=max(robust.value, 0), low=max(robust.low or 0, 0))
+    limits = (
+        0 if data.rewards.min() >= 0 else -np.inf,
+        1 if np.isin(data.rewards, (0, 1)).all() else np.inf,
+    )
+    robust = Estimate(*np.clip([robust.value, robust.low or 0, robust.high or 0], *limits).tolist())
     return replace(
         result.estimated(robust),
         doubly_robust=robust,

@@ -17,6 +17,7 @@ from varscape.tables.census import Column
 from varscape.tables.conversion import plain_text
 from varscape.tables.table import Table
 
+MOST_ZEROS = 4
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
 
 
@@ -49,12 +50,16 @@ def _strata(data: Dataset, columns: dict[str, bool], rows: Ints) -> Iterator[tup
 
 
 def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
-    """Of numbers that move together, as a price and a rival's do. Models miss so thin a gap."""
+    """What models miss: round amounts, and the thin gap between a price and a rival's."""
     numbers = [i for i, x in enumerate(data.features) if not x.categories][:MOST_COLUMNS_SEARCHED]
     is_estimated = data.propensities is None and not data.about.get("is_live")
-    if len(numbers) < 2 or not (is_estimated and data.is_one_step):
+    if not (numbers and is_estimated and data.is_one_step):
         return
     table = np.nan_to_num(data.observations[np.ix_(rows, numbers)])
+    for i, amounts in zip(numbers, table.T, strict=True):
+        zeros = (amounts % 10 ** np.arange(MOST_ZEROS)[:, None] == 0).sum(axis=0) * (amounts != 0)
+        if np.ptp(zeros):
+            yield f"how round '{data.features[i].name}' is", codes_of(pl.Series(zeros))
     sample = slice(None, None, len(rows) // COMPARED_ROWS + 1)
     ranks = _ranks(table[sample])
     for i, j in np.argwhere(np.triu(ranks.T @ ranks, 1) > TOGETHER)[:MOST_PAIRS]:

@@ -170,10 +170,14 @@ class OneStepLog:
         examples, fitted = self.rewards.examples, self.modelled
         noise = plain_noise(examples, fitted)
         found = noise(examples.rows, examples.actions, fitted)
-        if not self.data.about.get("is_live"):
-            return found
-        # A bandit leaves an action whose large rewards have not come, which also looks quiet.
-        return np.maximum(found, np.mean((examples.rewards - fitted) ** 2))
+        squares = (examples.rewards - fitted) ** 2
+        # An action whose rare, large rewards have not come looks quiet. Its tries must outweigh
+        # the errors' kurtosis to show that, unless a bandit left it for just that reason.
+        kurtosis = np.mean((squares / (squares.mean() + 1e-300)) ** 2) + 1e-9
+        tries = np.bincount(examples.actions)[examples.actions] * (
+            not self.data.about.get("is_live")
+        )
+        return np.maximum(found, squares.mean() * kurtosis / (kurtosis + tries))
 
     @property
     def width(self) -> int:
