@@ -709,6 +709,6 @@ def test_rows_that_a_join_multiplied_are_one_unit_and_dropped_rows_are_counted()
     rows = people.loc[people.index.repeat(4)].assign(sku=rng.choice([*"abcdefg"], 1_600))
     assert varscape.load_dataset(rows, obs="x,sku").n_units == 400
     people.loc[:9, "reward"] = np.nan
-    assert "10 " in str(
+    assert "cell: 10." in str(
         varscape.evaluate("action:1", data=people, obs="x", drop_invalid=True).notes
     )

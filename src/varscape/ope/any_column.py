@@ -32,35 +32,32 @@ def check_any_column(
         groupings = (y for x in names for y in _groupings(data, columns[x], own))
         return confounder(data, own, groupings, estimated, errors)
 
-    if (chances := data.propensities) is None:
-        _ask_about(data, columns, among(x for x in columns if not names_an_outcome(x)))
-    is_nominal = chances is None or np.allclose(centred_by(data.actions, chances), 0)
-    if is_nominal and confounder(data, rows, _order(data, rows), estimated, errors):
+    if data.propensities is None:
+        if name := next(filter(names_a_propensity, columns), None):
+            raise InputError(
+                f"{data.title}: '{name}' may hold the propensities. Give --propensity {name}, "
+                f"{OR_ESTIMATE}."
+            )
+        if name := among(x for x in columns if not names_an_outcome(x)):
+            raise InputError(
+                f"{data.title}: the actions' shares differ by '{name}', which could pass for an "
+                f"effect of theirs. Give it among the observations (--obs), {OR_ESTIMATE} if "
+                f"'{name}' follows from the action."
+            )
+    if confounder(data, rows, _order(data, rows), estimated, errors):
         raise InputError(
             f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
             "could pass for an effect of theirs. Give each row's time or number among the "
             f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
         )
-    if not (name := among(columns)):
+    if not (
+        name := among(x for x in columns if data.propensities is not None or names_an_outcome(x))
+    ):
         return ()
     return (
         f"'{name}' differs between the actions, and is taken to be an outcome. If it was known "
         "before them, this result is biased: give it among the observations, with no propensities.",
     )
-
-
-def _ask_about(data: Dataset, columns: Iterable[str], swaying: str | None) -> None:
-    if name := next(filter(names_a_propensity, columns), None):
-        raise InputError(
-            f"{data.title}: '{name}' may hold the propensities. Give --propensity {name}, "
-            f"{OR_ESTIMATE}."
-        )
-    if swaying:
-        raise InputError(
-            f"{data.title}: the actions' shares differ by '{swaying}', which could pass for an "
-            f"effect of theirs. Give it among the observations (--obs), {OR_ESTIMATE} if "
-            f"'{swaying}' follows from the action."
-        )
 
 
 def _groupings(data: Dataset, cells: pl.Series, rows: Ints) -> Iterator[tuple[str, Ints]]:
@@ -83,6 +80,10 @@ def _settles(strata: Ints, actions: Ints) -> bool:
 
 def _order(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
     """Most logs are in the order of time, even if no column tells it."""
+    if (chances := data.propensities) is not None and not np.allclose(
+        centred_by(data.actions, chances), 0
+    ):
+        return  # they may have followed the ramp
     ordered = rows[np.argsort(data.source_rows[rows])]
     steps = np.diff(data.gross_rewards[ordered])
     is_by_reward = (steps >= 0).all() or (steps <= 0).all()

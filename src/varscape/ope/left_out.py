@@ -17,7 +17,7 @@ from varscape.tables.census import Column
 from varscape.tables.conversion import plain_text
 from varscape.tables.table import Table
 
-MOST_ZEROS = 4
+MOST_ZEROS, FEW_AMOUNTS = 4, 200  # trees can single out each of so few
 TOGETHER, MOST_PAIRS, COMPARED_ROWS = 0.9, 10, 2_000  # the first is a rank correlation
 
 
@@ -58,7 +58,7 @@ def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
     table = np.nan_to_num(data.observations[np.ix_(rows, numbers)])
     for i, amounts in zip(numbers, table.T, strict=True):
         zeros = (amounts % 10 ** np.arange(MOST_ZEROS)[:, None] == 0).sum(axis=0) * (amounts != 0)
-        if np.ptp(zeros):
+        if np.ptp(zeros) and len(np.unique(amounts)) > FEW_AMOUNTS:
             yield f"how round '{data.features[i].name}' is", codes_of(pl.Series(zeros))
     sample = slice(None, None, len(rows) // COMPARED_ROWS + 1)
     ranks = _ranks(table[sample])
