@@ -78,7 +78,7 @@ class OneStepLog:
         check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
         if data.about.get("columns", {}).get("propensity") != "" and not data.about.get("is_live"):
             notes = check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
-            log = replace(log, notes=notes)
+            log = replace(log, notes=notes) if notes else log  # which keeps what it has cached
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times
@@ -95,7 +95,9 @@ class OneStepLog:
         data, rewards = self.data, self.rewards
         usual = np.bincount(data.actions).argmax()
         surplus = (data.actions == usual) - in_chunks(
-            lambda rows: self.behaviour.chances(rows)[:, usual],
+            lambda rows: self.behaviour.chances(rows)[
+                :, usual
+            ].copy(),  # a view would keep them all
             np.arange(len(data)),
             width=self.width,
         )

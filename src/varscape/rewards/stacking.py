@@ -37,11 +37,12 @@ class Stack(NamedTuple):
     def means(self, predictions: list[Floats]) -> Floats:
         if not predictions:
             return self.levels
-        total = np.zeros((len(predictions[0]), len(self.levels)))
+        total = np.empty((len(predictions[0]), len(self.levels)))
+        total[:] = self.levels
         for i, values in enumerate(predictions):
             _add(total, values, mixed(values, self.mix), self.common[i], self.own[i])
-        total *= self.varies
-        total += self.levels
+        if np.ndim(self.varies):
+            np.copyto(total, self.levels, where=self.varies == 0)
         return total
 
 
