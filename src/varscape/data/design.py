@@ -10,7 +10,7 @@ from varscape.analysis.assignment import check_direction, shares_differ, split_m
 from varscape.core.arrays import Array, Ints
 from varscape.core.errors import InputError
 from varscape.data import suspects
-from varscape.data.log_columns import is_live
+from varscape.data.live_columns import is_live
 from varscape.tables.census import Column
 from varscape.tables.conversion import as_text, plain_text
 from varscape.tables.table import Table

@@ -11,7 +11,8 @@ from varscape.core.flags import LogFlags
 from varscape.core.settings import validate
 from varscape.data import arrays
 from varscape.data.dataset import Dataset
-from varscape.data.log_columns import LogColumns, is_live, still_there, usual_observations
+from varscape.data.live_columns import is_live
+from varscape.data.log_columns import LogColumns, still_there, usual_observations
 from varscape.data.log_table import Known, read_log
 from varscape.data.units import with_repeated_cases
 from varscape.tables.sources import ARRAYS, TableSource

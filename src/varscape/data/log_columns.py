@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 from varscape.core.errors import InputError
 from varscape.core.flags import ActionType, Ending
 from varscape.core.settings import Model
+from varscape.data.live_columns import LIVE_COLUMNS
 from varscape.data.terms import amounts_by_label
 from varscape.tables.names import comparable, split_names
 from varscape.tables.options import Reading
@@ -22,7 +23,6 @@ LOOKALIKES = {
 }
 # These are about one file, so a policy does not remember them for the next.
 OF_ONE_FILE = {"drop_invalid", "sheet", "encoding", "decimal"}
-LIVE_COLUMNS = "id", "time", "allowed", "action", "propensity", "reward"  # of a live bandit's log
 Names = Annotated[list[str], BeforeValidator(split_names)]
 Costs = Annotated[
     dict[str, float],
@@ -120,10 +120,6 @@ def found_in(table: Table, given: LogColumns) -> LogColumns:
     lists = {"obs": obs, "next_obs": following or None, "action": action}
     lists["categorical"] = list(map(table.own_name, table.matching(given.categorical or [])))
     return given.model_copy(update=single | lists)
-
-
-def is_live(table: Table) -> bool:
-    return all(map(table.has, LIVE_COLUMNS))
 
 
 def with_live_defaults(table: Table, given: LogColumns) -> LogColumns:

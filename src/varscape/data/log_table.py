@@ -10,12 +10,12 @@ import polars as pl
 from varscape.core.arrays import Array, Floats, Ints
 from varscape.core.errors import InputError
 from varscape.data.dataset import MAX_CATEGORIES, Actions, Dataset, Feature
+from varscape.data.live_columns import is_live
 from varscape.data.log_columns import (
     OF_ONE_FILE,
     OPTIONAL,
     LogColumns,
     found_in,
-    is_live,
     with_live_defaults,
 )
 from varscape.data.ordering import flag, in_order

@@ -37,11 +37,11 @@ def confounding_labels(data: Dataset, surplus: Floats, errors: Floats) -> list[I
     """
     found, is_usual = [], data.actions == np.bincount(data.actions).argmax()
     for labels, units, level in chain(_own_units(data, is_usual), _labellings(data)):
-        shares, *misfits = (
+        chances = (
             unevenness(labels, units, x - x.mean(), np.bincount(labels) > 1)
             for x in (is_usual, surplus, errors)
         )
-        if shares < LEVEL and min(misfits) <= level:
+        if (shares := next(chances)) < LEVEL and any(x <= level for x in chances):
             found.append((shares, labels))
     return [labels for _, labels in sorted(found, key=lambda x: x[0])[:MOST_COLUMNS]]
 
