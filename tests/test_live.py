@@ -475,3 +475,13 @@ def test_its_log_has_no_copies_and_its_features_no_other_roles():
         bandit.reward(choices.id, 1.0 * (rng.random(20) < 0.2))
     assert "copies" not in str(varscape.landscape(bandit.log()).notes)
     assert varscape.evaluate("action:0", data=bandit.log()).value == pytest.approx(0.2, abs=0.04)
+
+
+def test_declining_for_nothing_does_not_make_a_segment_look_quiet():
+    def draw(rng, means):
+        return np.where(rng.random(len(means)) < (100 - means) / 1_100, -1_000, 100) * (means != 0)
+
+    for seed in range(3):
+        _, bandit = _mistakes(None, [[0, 78], [0, 45], [0, -120]], draw, seed)
+        noises = [bandit.beliefs({"segment": f"s{i}"})["aleatoric_std"][1] for i in range(3)]
+        assert 50 < min(noises) <= max(noises) < 700

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from varscape.core.arrays import Floats, Ints
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.groups import means_by, rows_by
+from varscape.rewards.stacking import are_flat
 
 EARLY_SHARE = 3  # one in so many forecasts, the first, are mostly ignorance
 LEAST_NOISE = 0.05  # of the variance that is at stake
@@ -16,7 +17,8 @@ FEWEST_TRIES = 2  # at which an action's own noise counts half, if it is above t
 PATIENCE = 2  # the same if it is below, times the errors' kurtosis
 FEWEST_ERRORS, MOST_ERRORS = 60, 4_000  # from which the cases' noise is measured
 CLEAR_RATIO, QUIET_SHARE = 10, 0.2  # so many cases must be so much quieter, for that to count
-RIDGE, LEAST_VARIANCE = 0.5, 1e-8
+PLAIN_KURTOSIS = 3
+RIDGE, LEAST_VARIANCE, BANDS = 0.5, 1e-8, 6
 
 
 def of_actions(errors: Floats, rewards: Floats, actions: Ints, count: int, pools: bool) -> Floats:
@@ -45,6 +47,14 @@ def _early_jackpots(rewards: Floats) -> float:
     return float(beyond @ beyond / max(len(rewards), 1))
 
 
+def telling_rows(rewards: Floats, actions: Ints, count: int) -> Bools:
+    """Without the actions that are quiet in any case, such as declining a loan."""
+    varies = np.array([len(x) and np.ptp(rewards[x]) for x in rows_by(actions, count)]) > 0
+    return np.asarray(
+        (varies & ~are_flat(actions, rewards, count) if varies.any() else varies)[actions]
+    )
+
+
 def of_cases(
     errors: Floats, features: Floats, at_stake: float
 ) -> Callable[[Floats], Floats] | None:
@@ -59,11 +69,18 @@ def of_cases(
         return None
     logs = np.log(squares) - np.log(squares).mean()
     slopes = np.linalg.solve(seen.T @ seen + RIDGE * np.eye(len(seen.T)), seen.T @ logs)
-    limits, floor = np.quantile(seen @ slopes, [0.02, 0.98]), LEAST_NOISE * at_stake
-    level = np.mean(squares / np.exp((seen @ slopes).clip(*limits)))
+    # Logarithms order the cases, but overlook rare large errors. So each band is measured.
+    scores = seen @ slopes
+    bands = np.digitize(scores, np.linspace(scores.min(), scores.max(), BANDS + 1)[1:-1])
+    is_full = (counts := np.bincount(bands)) >= FEWEST_ERRORS / BANDS
+    centres, levels = (means_by(bands, x)[is_full] for x in (scores, squares))
+    # Where one band has rare large errors, another may not have met its own yet.
+    excess = max((means_by(bands, squares**2)[is_full] / levels**2).max() - PLAIN_KURTOSIS, 0)
+    levels = np.maximum(levels, squares.mean() * excess / (excess + counts[is_full]))
     pooled = np.clip(squares.mean(), LEAST_NOISE, 1)
+    levels = np.log((np.maximum.accumulate(levels) + LEAST_NOISE * at_stake) / pooled)
 
     def factors(features: Floats) -> Floats:
-        return np.asarray((level * np.exp((features @ slopes).clip(*limits)) + floor) / pooled)
+        return np.asarray(np.exp(np.interp(features @ slopes, centres, levels)))
 
     return factors if np.quantile(factors(seen), QUIET_SHARE) * CLEAR_RATIO < 1 else None

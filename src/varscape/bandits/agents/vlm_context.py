@@ -135,9 +135,9 @@ class VLMContext(Learner):
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
         errors, by_case = outcomes.errors / scale, None
-        is_binary = np.isin(rewards, (rewards.min(), rewards.max())).all()
-        if not (pools or multiplies or is_binary):
-            by_case = noise.of_cases(errors, base.features, base.departures / scale**2)
+        rows = noise.telling_rows(outcomes.rewards, outcomes.actions, count)
+        if not (pools or multiplies or _are_binary(outcomes.rewards[rows])):
+            by_case = noise.of_cases(errors[rows], base.features[rows], base.departures / scale**2)
 
         def sight(means: Floats, features: Floats) -> Sight:
             if by_case:  # in double precision, since the variances lie far apart
@@ -163,7 +163,9 @@ class VLMContext(Learner):
             (outcomes.rewards - centre) / scale,
         )
         layer = layer_for(
-            *seen, _widened(prior, base.means / scale, 1 if is_binary else np.inf), variances
+            *seen,
+            _widened(prior, base.means / scale, 1 if _are_binary(rewards) else np.inf),
+            variances,
         )
         prior = np.append(prior, OWN_DRIFT) if layer.drift[1] else prior
 
@@ -185,6 +187,10 @@ class VLMContext(Learner):
         outcomes = replace(outcomes, contexts=sets.unpacked(outcomes.contexts, bits))
         base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
         return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
+
+
+def _are_binary(rewards: Floats) -> bool:
+    return len(np.unique(rewards)) <= 2
 
 
 def _widened(prior: Floats, means: Floats, most: float) -> Floats:
