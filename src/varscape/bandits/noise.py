@@ -50,9 +50,7 @@ def _early_jackpots(rewards: Floats) -> float:
 def telling_rows(rewards: Floats, actions: Ints, count: int) -> Bools:
     """Without the actions that are quiet in any case, such as declining a loan."""
     varies = np.array([len(x) and np.ptp(rewards[x]) for x in rows_by(actions, count)]) > 0
-    return np.asarray(
-        (varies & ~are_flat(actions, rewards, count) if varies.any() else varies)[actions]
-    )
+    return np.asarray((varies & ~are_flat(actions, rewards, count))[actions])
 
 
 def of_cases(

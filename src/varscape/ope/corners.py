@@ -130,9 +130,13 @@ def _among_labels(
     if gains[:, i := int(gains.sum(axis=0).argmax())].sum() < fewest:
         return None
     chosen = np.flatnonzero(gains[:, i])
-    is_theirs, own = marks[:, chosen].any(axis=1), values[:, i]
-    nearest = own[is_theirs & is_try].max(initial=-np.inf)
-    return chosen, i, float(nearest + own[is_theirs & (own > nearest)].min()) / 2
+    return chosen, i, _short_of_a_try(values[:, i], marks[:, chosen].any(axis=1), is_try)
+
+
+def _short_of_a_try(values: Floats, among: Bools, is_try: Bools) -> float:
+    """Halfway from the highest try `among` some rows to the next of them."""
+    nearest = values[among & is_try].max(initial=-np.inf)
+    return float(nearest + values[among & (values > nearest)].min()) / 2
 
 
 def _widened(values: Floats, conditions: Ints, limits: Floats, is_try: Bools) -> Corner:
@@ -140,6 +144,5 @@ def _widened(values: Floats, conditions: Ints, limits: Floats, is_try: Bools) ->
     values, limits = values[:, conditions], limits[conditions]
     for i, own in enumerate(values.T):
         others = np.delete(values > limits, i, axis=1).all(axis=1)
-        nearest = own[others & is_try].max(initial=-np.inf)
-        limits[i] = (nearest + own[others & (own > nearest)].min()) / 2
+        limits[i] = _short_of_a_try(own, others, is_try)
     return Corner(conditions, limits, (values > limits).all(axis=1))

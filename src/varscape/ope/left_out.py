@@ -57,8 +57,10 @@ def _comparisons(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
         return
     table = np.nan_to_num(data.observations[np.ix_(rows, numbers)])
     for i, amounts in zip(numbers, table.T, strict=True):
+        if len(np.unique(amounts)) <= FEW_AMOUNTS:
+            continue
         zeros = (amounts % 10 ** np.arange(MOST_ZEROS)[:, None] == 0).sum(axis=0) * (amounts != 0)
-        if np.ptp(zeros) and len(np.unique(amounts)) > FEW_AMOUNTS:
+        if np.ptp(zeros):
             yield f"how round '{data.features[i].name}' is", codes_of(pl.Series(zeros))
     sample = slice(None, None, len(rows) // COMPARED_ROWS + 1)
     ranks = _ranks(table[sample])

@@ -118,10 +118,10 @@ def among_fellows(weights: Floats, labels: Ints, is_taken: Bools) -> Floats:
 
     The label's other rows show how much it favours the action (Robins and others 2008).
     """
-    others = (np.bincount(labels) - 1)[labels]
-    usual = np.where(others, (np.bincount(labels, weights)[labels] - weights) / others.clip(1), 1)
     if not is_taken.any() or is_taken.all():
         return weights
+    others = (np.bincount(labels) - 1)[labels]
+    usual = np.where(others, (np.bincount(labels, weights)[labels] - weights) / others.clip(1), 1)
     # What a row's own action adds to its weight must stay as it was.
     kept = np.cov(weights - usual, is_taken)[0, 1] / np.cov(weights, is_taken)[0, 1]
     return np.asarray(1 + (weights - usual) / max(kept, LEAST_WITHIN))

@@ -134,10 +134,13 @@ class VLMContext(Learner):
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
-        errors, by_case = outcomes.errors / scale, None
-        rows = noise.telling_rows(outcomes.rewards, outcomes.actions, count)
-        if not (pools or multiplies or _are_binary(outcomes.rewards[rows])):
-            by_case = noise.of_cases(errors[rows], base.features[rows], base.departures / scale**2)
+        errors, by_case, is_binary = outcomes.errors / scale, None, _are_binary(rewards)
+        if not (pools or multiplies or is_binary):
+            rows = noise.telling_rows(rewards, outcomes.actions, count)
+            if not _are_binary(rewards[rows]):
+                by_case = noise.of_cases(
+                    errors[rows], base.features[rows], base.departures / scale**2
+                )
 
         def sight(means: Floats, features: Floats) -> Sight:
             if by_case:  # in double precision, since the variances lie far apart
@@ -164,7 +167,7 @@ class VLMContext(Learner):
         )
         layer = layer_for(
             *seen,
-            _widened(prior, base.means / scale, 1 if _are_binary(rewards) else np.inf),
+            _widened(prior, base.means / scale, 1 if is_binary else np.inf),
             variances,
         )
         prior = np.append(prior, OWN_DRIFT) if layer.drift[1] else prior
