@@ -12,6 +12,8 @@ from policy_calibration import crossing, made, nothing, targeted
 from safetensors.numpy import load_file
 
 import varscape
+from varscape.rewards.examples import Examples
+from varscape.rewards.networks import Networks
 from varscape.rewards.stacking import are_flat
 
 OBS = ["x", "y", "z", "segment"]
@@ -584,6 +586,18 @@ def test_weak_confounders_and_the_order_of_the_rows_are_asked_about(kind, messag
         varscape.evaluate("action:b", data=_left_out(kind, np.random.default_rng(0)), obs="x")
 
 
+def test_a_switchback_with_no_date_is_asked_about():
+    rng = np.random.default_rng(0)
+    weeks = np.sort(rng.integers(8, size=3_000))
+    rows = pd.DataFrame({"x": rng.normal(size=3_000), "action": weeks % 2, "propensity": 0.5})
+    rows["reward"] = rng.normal(0.5 * rng.normal(size=8)[weeks])
+    with pytest.raises(varscape.InputError, match="take turns"):
+        varscape.evaluate("action:1", data=rows, obs="x", against="action:0")
+    rows["turn"] = weeks
+    found = varscape.evaluate("action:1", data=rows, obs="x", against="action:0", unit="turn")
+    assert found.gain is None or found.gain_low < 0 < found.gain_high
+
+
 @pytest.mark.parametrize("by", ["action", "reward"])
 def test_a_sorted_log_is_no_ramp_up(by):
     rng = np.random.default_rng(0)
@@ -712,3 +726,17 @@ def test_rows_that_a_join_multiplied_are_one_unit_and_dropped_rows_are_counted()
     assert "cell: 10." in str(
         varscape.evaluate("action:1", data=people, obs="x", drop_invalid=True).notes
     )
+
+
+def test_dropping_silent_units_leaves_the_networks_forecasts():
+    rng = np.random.default_rng(0)
+    rows, actions = rng.normal(size=(4_000, 4)).astype(np.float32), rng.integers(3, size=4_000)
+    rewards = rng.normal(np.sin(rows[:, 0] * (actions - 1)))
+    examples = Examples.of(rows, (0,) * 4, actions, rewards, 3, None, 5.0)
+    networks = Networks(examples, (target := examples.target()).start, 2, 128, rng)
+    networks.train(examples, target, [np.arange(4_000)] * 2, 1_000)
+    wide = networks.member(examples, target)
+    networks.narrow()
+    narrow = networks.member(examples, target)
+    assert narrow.arrays["w1"].shape[2] <= 96
+    assert np.std(narrow(rows) - wide(rows)) < 0.01 * np.std(wide(rows))

@@ -80,8 +80,8 @@ def _scattered(rows: Floats, sizes: tuple[int, ...]) -> Floats:
     """NumPy takes far longer over a call for each column."""
     numbers, labels, counts, starts = _places(sizes)
     found = np.zeros((len(rows), starts[-1] + 1), np.float32)  # the last column takes new labels
-    found[:, starts[numbers]] = rows[:, numbers]
-    codes = rows[:, labels].astype(int)
+    found[:, starts[numbers]] = rows.take(numbers, 1)
+    codes = rows.take(labels, 1).astype(int)
     places = np.where((codes >= 0) & (codes < counts), starts[labels] + codes, starts[-1])
     found[np.arange(len(rows))[:, None], places] = 1
     return np.ascontiguousarray(found[:, :-1])

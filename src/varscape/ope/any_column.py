@@ -11,13 +11,21 @@ from varscape.core.errors import InputError
 from varscape.core.groups import centred_by, means_by
 from varscape.data.dataset import Dataset
 from varscape.data.suspects import names_a_propensity, names_an_outcome
-from varscape.ope.confounding import Estimated, codes_of, confounder, stretches_of
+from varscape.ope.confounding import (
+    IMBALANCE_LEVEL,
+    Estimated,
+    codes_of,
+    confounder,
+    stretches_of,
+    unevenness,
+)
 from varscape.ope.left_out import unused_columns
 from varscape.tables.table import Table
 
 ROWS_A_STRETCH = 30
 MOST_SETTLED = 0.9  # of the rows
 FEWEST_SWITCHES = 100  # of action, from row to row; with fewer, the log was grouped by action
+MOST_SWITCHES = 0.5  # of those that chance would give, where actions take turns
 OR_ESTIMATE = "or give --propensity '' to have the chances estimated from the observations alone"
 
 
@@ -49,6 +57,12 @@ def check_any_column(
             f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
             "could pass for an effect of theirs. Give each row's time or number among the "
             f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
+        )
+    if _turns_differ(data, errors):
+        raise InputError(
+            f"{data.title}: the actions take turns along the rows, and the turns' rewards differ, "
+            "which could pass for an effect of theirs. Give --unit a column that names each row's "
+            f"turn or user, {OR_ESTIMATE} if the rows were merely sorted so."
         )
     if not (
         name := among(x for x in columns if data.propensities is not None or names_an_outcome(x))
@@ -85,7 +99,23 @@ def _order(data: Dataset, rows: Ints) -> Iterator[tuple[str, Ints]]:
     ):
         return  # they may have followed the ramp
     ordered = rows[np.argsort(data.source_rows[rows])]
-    steps = np.diff(data.gross_rewards[ordered])
-    is_by_reward = (steps >= 0).all() or (steps <= 0).all()
-    if not is_by_reward and np.count_nonzero(np.diff(data.actions[ordered])) >= FEWEST_SWITCHES:
+    switches = np.count_nonzero(np.diff(data.actions[ordered]))
+    if switches >= FEWEST_SWITCHES and not _is_by_reward(data, ordered):
         yield "order", stretches_of(pl.Series(data.source_rows[rows]))
+
+
+def _turns_differ(data: Dataset, errors: Floats) -> bool:
+    """As in a switchback with no date, whose rows count for fewer than they seem."""
+    order = np.argsort(data.source_rows)
+    actions, shares = data.actions[order], np.bincount(data.actions) / len(data)
+    turns = np.cumsum(np.diff(actions, prepend=actions[0]) != 0)
+    if turns[-1] > MOST_SWITCHES * len(data) * (1 - shares @ shares) or _is_by_reward(data, order):
+        return False
+    units, is_counted = data.unit_numbers[order], np.ones(turns[-1] + 1, bool)
+    chance = unevenness(turns, units, centred_by(actions, errors[order]), is_counted)
+    return chance < IMBALANCE_LEVEL
+
+
+def _is_by_reward(data: Dataset, ordered: Ints) -> bool:
+    steps = np.diff(data.gross_rewards[ordered])
+    return bool((steps >= 0).all() or (steps <= 0).all())

@@ -53,7 +53,7 @@ def _by_name(observation: object) -> Mapping[object, object] | None:
 
 def _single(cell: object) -> object:
     """A table of one row has a column of one cell."""
-    if isinstance(cell, float | int | str | bytes) or not isinstance(cell, Iterable):
+    if isinstance(cell, (float, int, str, bytes)) or not isinstance(cell, Iterable):
         return cell
     cells = cell.values() if isinstance(cell, Mapping) else cell
     (only,) = cells.ravel() if isinstance(cells, np.ndarray) else cells

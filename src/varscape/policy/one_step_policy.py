@@ -75,12 +75,13 @@ class OneStepPolicy(Policy):
         )
         scores = np.asarray(self.greedy.scores(states)) if self.greedy else means - self.hurdles
         chosen = best_of(scores, allowed, tried)
-        value, ignorance = self._valued(states, chosen, means[rows, chosen], distance, allowed)
+        means = means[rows, chosen]
+        value, ignorance = self._valued(states, chosen, means, distance, allowed)
         supported = (distance <= self.support.threshold) & self.encoding.is_familiar(observations)
         return assessment(
             action=chosen[:, None].astype(float),
             value=value,
-            aleatoric_std=np.sqrt(self.model.noise(states, chosen, means[rows, chosen])),
+            aleatoric_std=np.sqrt(self.model.noise(states, chosen, means)),
             epistemic_std=ignorance,
             supported=supported if tried is None else supported & tried[rows, chosen],
         )

@@ -93,5 +93,5 @@ class Support(NamedTuple):
 
     def distance(self, states: Floats) -> Floats:
         points, nearest = self._nearest(states)
-        gaps = points + self.landmarks[:-1, nearest].T / 2
+        gaps = points + self.landmarks.take(nearest, 1)[:-1].T / 2
         return np.asarray(np.sqrt(np.vecdot(gaps, gaps)))

@@ -87,6 +87,7 @@ def networks(examples: Examples, folds: Ints, rng: Generator, repeats: int = 1) 
     least, best_at = loss(best), 0
     while learner.steps < min(max(most, 200), 2 * best_at + 100, 3 * MOST_STEPS):
         learner.train(examples, target, seen, max(FIRST_STEPS, learner.steps // 4))
+        learner.narrow()
         if (found := loss(member := learner.member(examples, target))) < least:
             best, least, best_at = member, found, learner.steps
     return Folded(best, [best.copy(fold) for fold in range(count)])

@@ -1,6 +1,5 @@
 """A fitted member of the reward model: networks or trees, as plain arrays."""
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from varscape.data.outliers import FARTHEST, REACH
 from varscape.deep.networks import Net
 
 MOST_LOGIT = 30.0
-BLOCK, CACHED_ROWS = 128, 512  # rows that go through each tree, and each network, together
+BLOCK, CACHED_ROWS = 128, 1_024  # rows that go through each tree, and through all networks
 
 
 class Member(NamedTuple):
@@ -34,17 +33,15 @@ class Member(NamedTuple):
     def outputs(self, states: Floats) -> Floats:
         net = self.arrays
         if self.has_trees:
-            trees = (np.asarray(net[name]) for name in ("columns", "thresholds", "leaves"))
+            trees = map(np.asarray, (net["columns"], net["thresholds"], net["leaves"]))
             return _through_trees(states, *trees)
         last, count = len(net) // 2 - 1, len(net["w0"])
         weights, biases = np.asarray(net[f"w{last}"]), np.asarray(net[f"b{last}"])
+        states, step = within(states, self.reach), max(CACHED_ROWS // count, 1)
         total = np.empty((len(states), weights.shape[2]), np.float32)
-        total[:], states = biases.sum(axis=0), within(states, self.reach)
-        # All copies at once make fewer calls, and one at a time fits the cache.
-        step = count if len(states) * count <= CACHED_ROWS else 1
-        for first, start in product(range(0, count, step), range(0, len(states), CACHED_ROWS)):
-            copies, rows = slice(first, first + step), slice(start, start + CACHED_ROWS)
-            total[rows] += (_layers(net, copies, states[rows]) @ weights[copies]).sum(axis=0)
+        for start in range(0, len(states), step):
+            last_units = _layers(net, slice(None), states[start : start + step])
+            np.add.reduce(last_units @ weights + biases, out=total[start : start + step])
         return np.asarray(total / np.float32(count))
 
     def copy(self, number: int) -> "Member":

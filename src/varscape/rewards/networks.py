@@ -5,7 +5,6 @@ JAX would take longer to load and compile than this takes to train.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +17,7 @@ from varscape.rewards.members import Member, chances, rectified, within
 BATCH, NUMBERS_AT_ONCE = 128, 2**17
 RATE, DECAY, WARM_UP = 0.01, 0.1, 50
 OWN_ROWS = 300  # an action with fewer learns its own weights more slowly, and leans on the others
+SILENT_STEPS, UNITS_AT_ONCE = 100, 8
 RECENT_SHARE = 0.15  # of the steps so far, over which the weights are averaged
 
 
@@ -33,21 +33,23 @@ class Networks:
         # Each layer's last row is its bias.
         shapes = [(examples.n_inputs + 1, width), (width + 1, width)]
         shapes += [(self.traits.shape[1], width + 1), (examples.n_actions, width + 1)]
-        ends = np.cumsum([0, *(copies * rows * columns for rows, columns in shapes)])
-        self._state = np.zeros((5, ends[-1]), np.float32)  # and two moments, as Adam has them
-        self._weights, self._gradients, self._averages = (
-            [
-                flat[i:j].reshape(copies, *shape)
-                for (i, j), shape in zip(pairwise(ends), shapes, strict=True)
-            ]
-            for flat in self._state[:3]
-        )
+        self._lay_out([np.zeros((5, copies, *shape), np.float32) for shape in shapes])
         inputs = max(len(examples.sizes), 1), width
         for layer, count in zip(self._weights, inputs, strict=False):
             layer[:, :-1] = rng.normal(0, count**-0.5, layer[:, :-1].shape)
         self._weights[2][:, 0, -1] = start
         self._state[2] = self._state[0]
         self._rng, self._own, self.steps = rng, np.float32(1), 0
+        self._last_used = np.zeros((copies, width), int)  # the step, for each of the last units
+
+    def _lay_out(self, layers: list[Floats]) -> None:
+        """In one array: the weights, their slopes, their averages, and Adam's two moments."""
+        self._state = np.hstack([layer.reshape(5, -1) for layer in layers])
+        parts = np.split(self._state, np.cumsum([layer[0].size for layer in layers[:-1]]), axis=1)
+        self._layers = [part.reshape(x.shape) for part, x in zip(parts, layers, strict=True)]
+        self._weights, self._gradients, self._averages = (
+            [layer[i] for layer in self._layers] for i in range(3)
+        )
 
     def train(self, examples: Examples, target: Target, rows: Sequence[Ints], steps: int) -> None:
         """Each copy draws from its own `rows`."""
@@ -61,8 +63,20 @@ class Networks:
                 states, examples.actions[pick], target.values[pick], target.is_chance
             )
             self.steps += 1
+            self._last_used[self._gradients[1][:, -1] != 0] = self.steps
             rate, recent = RATE * min(self.steps / WARM_UP, 1), max(RECENT_SHARE * self.steps, 1)
             _adam(self._state, rate, self.steps, 1 / min(recent, steps))
+
+    def narrow(self) -> None:
+        """Drops the last hidden layer's units that have gone silent, as most soon do."""
+        in_use = (self._last_used > self.steps - SILENT_STEPS).sum(axis=1).max()
+        order = np.argsort(-self._last_used, axis=1, kind="stable")
+        kept = order[:, : (in_use // UNITS_AT_ONCE + 1) * UNITS_AT_ONCE]
+        with_bias = np.pad(kept, ((0, 0), (0, 1)), constant_values=order.shape[1])
+        first, *later = self._layers
+        columns = zip(later, (kept, with_bias, with_bias), strict=True)
+        self._lay_out([first, *(np.take_along_axis(x, y[None, :, None], 3) for x, y in columns)])
+        self._last_used = np.take_along_axis(self._last_used, kept, 1)
 
     def member(self, examples: Examples, target: Target) -> Member:
         first, second, shared, own = self._averages

@@ -118,9 +118,9 @@ def value_of(text: str, spelling: Spelling) -> float | None:
 
 def number_of(cell: object, spelling: Spelling) -> float | None:
     """As `value_of`, for one cell from Python, which has no column to show its spelling."""
-    if isinstance(cell, int | float | np.integer | np.floating | np.bool_):
-        low, high = plain_range(spelling)
-        return None if float(cell) < low or float(cell) > high else float(cell)
+    if isinstance(cell, (float, int, np.integer, np.floating, np.bool_)):  # a union takes 2 µs
+        number, (low, high) = float(cell), plain_range(spelling)
+        return None if number < low or number > high else number
     text = text_of(cell)
     kind, unit, values = parse(text, spelling.date_format)
     usual = [spelling.convention, "." * ("," not in text)]
