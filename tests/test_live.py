@@ -483,5 +483,6 @@ def test_declining_for_nothing_does_not_make_a_segment_look_quiet():
 
     for seed in range(3):
         _, bandit = _mistakes(None, [[0, 78], [0, 45], [0, -120]], draw, seed)
-        noises = [bandit.beliefs({"segment": f"s{i}"})["aleatoric_std"][1] for i in range(3)]
-        assert 50 < min(noises) <= max(noises) < 700
+        beliefs = pd.DataFrame([bandit.beliefs({"segment": f"s{i}"}).iloc[1] for i in range(3)])
+        assert beliefs["aleatoric_std"].between(50, 700).all()
+        assert (abs(beliefs["value"] - [78, 45, -120]) < 4 * beliefs["epistemic_std"]).all()

@@ -14,6 +14,7 @@ from varscape.core.groups import rows_by
 from varscape.core.jit import compiled, jitable
 
 CLEAR_ERRORS = 2
+ROUNDING = 1e-12  # of the features' products, which must stay positive definite
 
 # rule(means, variances, settings, chances) fills the last, for the allowed actions alone.
 type Rule = Callable[[Floats, Floats, Floats, Floats], None]
@@ -38,30 +39,43 @@ class Layer(NamedTuple):
     ) -> "Layer":
         """The posterior, from each feature's `prior` variance, which may be each action's own.
 
-        That `widens` where an action's rewards show that the base model is further off.
+        It `widens` where the rewards show that the base model is further off, or noisier.
         """
-        width = prior.shape[-1]
-        products, pulls = np.zeros((len(noise), width, width)), np.zeros((len(noise), width))
+        priors, found = np.resize(prior, (len(noise), prior.shape[-1])), []
         residuals = rewards - sight.means[np.arange(len(actions)), actions]
         for action, rows in enumerate(rows_by(actions, len(noise))):
-            weights = (noise[action] * sight.noise[rows]) ** -0.5
-            own = sight.features[rows] * weights[:, None]
-            products[action], pulls[action] = own.T @ own, (residuals[rows] * weights) @ own
-        prior = np.resize(prior, pulls.shape)
-        if widens:
-            prior[:, 1:] = np.maximum(prior[:, 1:], _shown_variance(products, pulls)[:, None])
-        covariances = np.linalg.inv(products + np.eye(width) / prior[:, None])
-        parts = np.matvec(covariances, pulls), covariances, noise, 0 * noise, np.zeros(2)
-        return cls._make(np.ascontiguousarray(part, sight.features.dtype) for part in parts)
+            scales = (noise[action] * sight.noise[rows].astype(float)) ** -0.5
+            seen = sight.features[rows] * scales[:, None], residuals[rows] * scales
+            found.append(_posterior(*seen, priors[action], widens))
+        parts = *zip(*found, strict=True), noise, 0 * noise, np.zeros(2)
+        return cls._make(np.array(part, sight.features.dtype) for part in parts)
 
 
-def _shown_variance(products: Floats, pulls: Floats) -> Floats:
-    """Of each action's slopes, by the method of moments, less what chance may give."""
-    centre = products[:, 1:, 0] / (products[:, :1, 0] + 1e-300)
-    centred = products[:, 1:, 1:] - centre[:, :, None] * products[:, :1, 1:]
-    left, size = pulls[:, 1:] - centre * pulls[:, :1], (centred**2).sum(axis=(1, 2))
-    excess = np.vecdot(left, left) - np.trace(centred, 0, 1, 2) - CLEAR_ERRORS * np.sqrt(2 * size)
-    return np.asarray(excess / (size + 1))
+def _posterior(
+    features: Floats, targets: Floats, prior: Floats, widens: bool
+) -> tuple[Floats, Floats]:
+    """The weights and their covariance, where the noise is thought to be 1."""
+    products, pulls = features.T @ features, targets @ features
+    if widens:
+        prior = np.append(prior[0], prior[1:].clip(_shown_variance(products, pulls)))
+    precision = products + np.diag(1 / prior + ROUNDING * products.diagonal())
+    root = np.linalg.inv(np.linalg.cholesky(precision)).T
+    covariance = root @ root.T
+    weights = covariance @ pulls
+    if widens:  # cases with larger errors than that teach less (White 1980)
+        pulled = features * (targets - features @ weights)[:, None]
+        excess, axes = np.linalg.eigh(root.T @ (pulled.T @ pulled - products) @ root)
+        added = root @ axes * excess.clip(0) ** 0.5
+        covariance += added @ added.T
+    return weights, covariance
+
+
+def _shown_variance(products: Floats, pulls: Floats) -> float:
+    """Of the slopes, by the method of moments, less what chance may give."""
+    centre = products[1:, 0] / (products[0, 0] + 1e-300)
+    centred = products[1:, 1:] - np.outer(centre, products[0, 1:])
+    left, size = pulls[1:] - centre * pulls[0], (centred**2).sum()
+    return float((left @ left - centred.trace() - CLEAR_ERRORS * np.sqrt(2 * size)) / (size + 1))
 
 
 class Sight(NamedTuple):

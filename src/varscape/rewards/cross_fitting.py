@@ -12,7 +12,7 @@ from varscape.core.chunks import in_chunks
 from varscape.core.groups import means_by, rows_by
 from varscape.rewards import folds as fitting
 from varscape.rewards import ignorance, linear
-from varscape.rewards.examples import Examples
+from varscape.rewards.examples import Examples, has_two_values
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
 from varscape.rewards.stacking import (
@@ -187,5 +187,5 @@ def plain_noise(examples: Examples, fitted: Floats) -> Noise:
     squares, ends = (rewards - fitted) ** 2, (float(rewards.min()), float(rewards.max()))
     sums = np.bincount(actions, squares, count) + PRIOR_ROWS * squares.mean()
     variances = sums / (np.bincount(actions, minlength=count) + PRIOR_ROWS)
-    is_binary = ends[0] < ends[1] and np.isin(rewards, ends).all()
+    is_binary = ends[0] < ends[1] and has_two_values(rewards)
     return Noise(variances, None, ends if is_binary else None)

@@ -112,3 +112,8 @@ class Target(NamedTuple):
     def squared_error(self, outputs: Floats, values: Floats) -> float:
         means = chances(outputs) if self.is_chance else outputs
         return float(((means - values) ** 2).sum(dtype=float))
+
+
+def has_two_values(rewards: Floats) -> bool:
+    """Or fewer."""
+    return bool(np.isin(rewards, (rewards.min(initial=np.inf), rewards.max(initial=-np.inf))).all())

@@ -24,6 +24,7 @@ from varscape.bandits.running_model import Base, RunningModel
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
+from varscape.rewards.examples import has_two_values
 
 # These are heuristics, tuned on other seeds than those reported. The study `contextual` measures
 # them.
@@ -134,10 +135,10 @@ class VLMContext(Learner):
         )
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
-        errors, by_case, is_binary = outcomes.errors / scale, None, _are_binary(rewards)
+        errors, by_case, is_binary = outcomes.errors / scale, None, has_two_values(rewards)
         if not (pools or multiplies or is_binary):
             rows = noise.telling_rows(rewards, outcomes.actions, count)
-            if not _are_binary(rewards[rows]):
+            if not has_two_values(rewards[rows]):
                 by_case = noise.of_cases(
                     errors[rows], base.features[rows], base.departures / scale**2
                 )
@@ -190,10 +191,6 @@ class VLMContext(Learner):
         outcomes = replace(outcomes, contexts=sets.unpacked(outcomes.contexts, bits))
         base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
         return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
-
-
-def _are_binary(rewards: Floats) -> bool:
-    return len(np.unique(rewards)) <= 2
 
 
 def _widened(prior: Floats, means: Floats, most: float) -> Floats:
