@@ -728,6 +728,42 @@ def test_rows_that_a_join_multiplied_are_one_unit_and_dropped_rows_are_counted()
     )
 
 
+def _loans(seed, n=5_000):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"score": rng.normal(size=n), "amount": rng.lognormal(8.5, 0.8, n)})
+    risks = 1 / (1 + np.exp(2.6 + 1.3 * rows["score"]))
+    approved = rng.random(n) < 0.05 + 0.9 / (1 + np.exp(-1 - 3 * rows["score"]))
+    rows["action"] = np.where(approved, "approve", "decline")
+    rows["reward"] = approved * rows["amount"] * np.where(rng.random(n) < risks, -0.7, 0.1)
+    return rows, rows["amount"] * (0.1 - 0.8 * risks)
+
+
+def test_rewards_in_proportion_to_an_amount_are_learned_as_rates(tmp_path):
+    (cases, worth), shares = _loans(99), []
+    for seed in range(3):
+        policy = varscape.fit(_loans(seed)[0], obs=["score", "amount"])
+        actions = policy.predict(cases)["action"]
+        shares.append(worth[actions == "approve"].sum() / worth.clip(0).sum())
+    assert np.mean(shares) > 0.88
+    assert policy.model.means.members[0].size
+    loaded = varscape.load_policy(policy.save(tmp_path / "loans.safetensors"))
+    pd.testing.assert_frame_equal(loaded.predict(cases), policy.predict(cases))
+    model = onnxruntime.InferenceSession(varscape.export(policy, tmp_path / "policy.onnx"))
+    found = model.run(None, {"observations": cases[["score", "amount"]].to_numpy("f")})[0]
+    assert (found.ravel() == actions).mean() > 0.999
+
+
+def test_every_case_within_hard_rules_has_a_tried_action():
+    rng = np.random.default_rng(11)
+    rows = pd.DataFrame({"x": rng.uniform(0, 100, 5_000), "y": rng.normal(size=5_000)})
+    is_open = np.c_[rows["x"] < 70, rows["x"] > 30, rows["y"] > 1]
+    rows["action"] = (is_open * rng.random(is_open.shape)).argmax(axis=1)
+    rows["reward"] = rng.normal(rows["x"] / 10 + rows["action"], 2)
+    policy = varscape.fit(rows, obs=["x", "y"])
+    states = policy.encoding.states(rows[["x", "y"]].to_numpy())
+    assert policy.tried(states).any(axis=1).mean() > 0.999
+
+
 def test_dropping_silent_units_leaves_the_networks_forecasts():
     rng = np.random.default_rng(0)
     rows, actions = rng.normal(size=(4_000, 4)).astype(np.float32), rng.integers(3, size=4_000)

@@ -1,5 +1,6 @@
 """What a policy is worth: in an environment, or from a log alone."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +13,6 @@ from varscape.policy.protocol import Policy
 Relearn = Callable[[Policy, Dataset], NeuralPolicy]
 # These rows of a log, with the observations, rewards and costs that the policy learned from.
 AsTaught = Callable[[Policy, Dataset], Dataset]
-NEARLY_ALL = 0.99
 USUAL_GAMMA = 0.99
 BEHAVIOUR = "the logged behaviour"
 UNCONFOUNDED = (
@@ -83,9 +83,10 @@ class Evaluation:
         """`against`, in words."""
         kind, _, name = (self.against or "").partition(":")
         words = {"action": f"giving everyone '{name}'", "column": f"the actions in '{name}'"}
-        if self.against_share < NEARLY_ALL:
+        if self.against_share < 1:
+            share = math.floor(1_000 * self.against_share) / 10
             return (
-                f"giving '{name}' to the {self.against_share:.0%} of cases where it is allowed and "
+                f"giving '{name}' to the {share:g}% of cases where it is allowed and "
                 "was tried, and the next best action to the others"
             )
         return words.get(kind, self.against or "")

@@ -25,7 +25,11 @@ def of(op: Graph, policy: Policy, states: str) -> str:
     # As `best_of`: an untried action loses to a tried one, and one that is not allowed to any.
     odds, floors, barred, usual, corners = policy.tried
     rank = op("Mul", scores, np.zeros((), np.float32 if policy.greedy else float))
-    masks = [op("GreaterOrEqual", _outputs(op, odds, states), floors)] if odds else []
+    masks = []
+    if odds:
+        margins = op("Sub", _outputs(op, odds, states), floors)
+        least = op("Min", op("ReduceMax", margins, [1]), np.float32(0))
+        masks.append(op("GreaterOrEqual", margins, least))
     if barred is not None:
         gaps = op("Abs", op("Sub", states, usual.astype(np.float32)))
         flags = op("Cast", op("Greater", gaps, np.float32(ROUNDING)), to=TensorProto.FLOAT)
@@ -56,19 +60,25 @@ def _means(op: Graph, policy: OneStepPolicy, states: str) -> str:
         outputs = _outputs(op, member, states)
         outputs = op("Sigmoid", outputs) if member.is_chance else outputs
         values = op("Mul", op("Cast", outputs, to=TensorProto.DOUBLE), member.scale)
+        if size := member.size:
+            column = op("Gather", _within(op, member, states), [size.input], axis=1)
+            sizes = op("Max", op("Cast", column, to=TensorProto.DOUBLE), size.least)
+            values = op("Mul", op("Add", values, size.level), op("Sub", sizes, size.zero))
         mixes = op("ReduceSum", op("Mul", values, stack.mix.astype(float)), [1])
         total = op("Add", total, op("Add", op("Mul", values, own), op("Mul", mixes, common - own)))
     return op("Add", op("Mul", total, stack.varies), stack.levels - policy.hurdles)
 
 
+def _within(op: Graph, member: Member, states: str) -> str:
+    reach = np.asarray(member.reach, np.float32)
+    clipped = op("Min", op("Max", states, np.asarray(-reach)), reach)
+    return op("Where", op("Less", op("Abs", states), wild_from(reach)), clipped, np.float32(0))
+
+
 def _outputs(op: Graph, member: Member, states: str) -> str:
     if not member.has_trees:
-        reach = np.asarray(member.reach, np.float32)
-        clipped = op("Min", op("Max", states, np.asarray(-reach)), reach)
-        clipped = op(
-            "Where", op("Less", op("Abs", states), wild_from(reach)), clipped, np.float32(0)
-        )
-        return op("ReduceMean", _forward(op, member.arrays, clipped), [0], keepdims=0)
+        outputs = _forward(op, member.arrays, _within(op, member, states))
+        return op("ReduceMean", outputs, [0], keepdims=0)
     columns, thresholds, leaves = (member.arrays[x] for x in ("columns", "thresholds", "leaves"))
     answers = op("Greater", op("Gather", states, columns, axis=1), thresholds)
     digits = 2.0 ** np.arange(columns.shape[1], dtype=np.float32)

@@ -38,7 +38,10 @@ class Tried(NamedTuple):
 
     def __call__(self, states: Floats) -> Bools | None:
         """Rows × actions, or None if all are tried everywhere."""
-        masks = [self.odds.outputs(states) >= self.floors] if self.odds else []
+        masks = []
+        if self.odds:  # every case got some action, so the one nearest its floor is tried
+            margins = self.odds.outputs(states) - self.floors
+            masks.append(margins >= margins.max(axis=1, keepdims=True).clip(max=0))
         if self.barred is not None:
             masks.append((abs(states - self.usual) > ROUNDING) @ self.barred < 0.5)
         if self.corners:

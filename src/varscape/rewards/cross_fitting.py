@@ -15,6 +15,7 @@ from varscape.rewards import ignorance, linear
 from varscape.rewards.examples import Examples, has_two_values
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
+from varscape.rewards.proportion import sizes_of, where_proportional
 from varscape.rewards.stacking import (
     Stack,
     against_flat,
@@ -136,19 +137,28 @@ class CrossFit:
         )
         return RewardModel(self.means, noise, features, covariances, scale)
 
+    def _says(self, rows: Ints) -> Floats:
+        """Where rewards are in proportion to a size, so is their noise."""
+        if not (size := self.members and self.members[0].whole.size):
+            return np.ones(len(rows))
+        says = 1 / sizes_of(size, self.examples.subset(rows)).astype(float)
+        return np.asarray(says / np.sqrt(np.mean(says**2)))
+
     def _stack(self, rows: Ints) -> Stack:
         rows = rows if self.is_fair is None else rows[self.is_fair[rows]]
         data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
         actions, rewards = data.actions[rows], data.rewards[rows]
         is_flat = are_flat(actions, rewards, data.n_actions)
+        usual = self.parts[rows, : len(self.members)].mean(axis=0, dtype=float)
         # What other actions say of a case would only blur these, and theirs the others.
         rows = rows[~is_flat[actions]]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         controls = None if self.controls is None else self.controls[rows].astype(float)
-        found = fit_stack(*seen, data.mix, data.traits is not None, self.is_personal, controls)
+        says, by_traits = self._says(rows), data.traits is not None
+        found = fit_stack(*seen, data.mix, by_traits, self.is_personal, controls, says)
         if not is_flat.any():
             return found
-        found = against_flat(found, *seen, self.is_personal)
+        found = against_flat(found, *seen, says, usual, self.is_personal)
         return found._replace(
             levels=np.where(is_flat, means_by(actions, rewards, data.n_actions), found.levels),
             caution=found.caution * ~is_flat,
@@ -162,7 +172,7 @@ def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:
     learners: list[fitting.Learner] = []
     if examples.varies:
         learners = [
-            fitting.networks,
+            where_proportional(fitting.networks, examples),
             fitting.trees,
             *[fitting.lines] * linear.is_affordable(examples),
         ]

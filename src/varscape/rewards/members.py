@@ -13,6 +13,18 @@ MOST_LOGIT = 30.0
 BLOCK, CACHED_ROWS = 128, 1_024  # rows that go through each tree, and through all networks
 
 
+class Size(NamedTuple):
+    """An input to which rewards are in proportion."""
+
+    input: int
+    least: float
+    zero: float
+    level: float = 0.0  # the rate at which a member's output is 0
+
+    def of(self, states: Floats) -> Floats:
+        return np.asarray(np.maximum(states[:, self.input], self.least) - self.zero)
+
+
 class Member(NamedTuple):
     """`arrays` are trees, or networks with a leading axis of copies whose outputs are averaged."""
 
@@ -20,6 +32,7 @@ class Member(NamedTuple):
     is_chance: bool
     scale: float
     reach: Floats | float = REACH  # of each input; trees need no limit
+    size: Size | None = None  # if it has learned rates
 
     @property
     def has_trees(self) -> bool:
@@ -28,7 +41,10 @@ class Member(NamedTuple):
     def __call__(self, states: Floats) -> Floats:
         """Rows × actions, or rows × 1 if it tells no actions apart. In rewards, up to a shift."""
         outputs = self.outputs(states)
-        return (chances(outputs) if self.is_chance else outputs) * np.float32(self.scale)
+        found = (chances(outputs) if self.is_chance else outputs) * np.float32(self.scale)
+        if not self.size:
+            return found
+        return (found + self.size.level) * self.size.of(within(states, self.reach))[:, None]
 
     def outputs(self, states: Floats) -> Floats:
         net = self.arrays

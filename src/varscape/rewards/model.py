@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from varscape.core.arrays import Floats, Ints
+from varscape.data.outliers import REACH
+from varscape.deep.networks import Net
 from varscape.rewards.ignorance import Features, variances
-from varscape.rewards.members import Member
+from varscape.rewards.members import Member, Size
 from varscape.rewards.stacking import Stack
 
 
@@ -68,7 +70,10 @@ class RewardModel:
         """Its numbers for JSON, and its tree of arrays."""
         named = {str(i): member for i, member in enumerate(self.means.members)}
         named |= {"noise": self.noise.scaling} if self.noise.scaling else {}
-        links = {k: (x.is_chance, x.scale, np.asarray(x.reach).tolist()) for k, x in named.items()}
+        links = {
+            k: (x.is_chance, x.scale, np.asarray(x.reach).tolist(), x.size and list(x.size))
+            for k, x in named.items()
+        }
         arrays: dict[str, object] = {"members": {name: x.arrays for name, x in named.items()}}
         arrays |= {"stack": self.means.stack._asdict(), "features": self.features._asdict()}
         arrays |= {"variances": self.noise.variances, "covariances": self.covariances}
@@ -76,15 +81,19 @@ class RewardModel:
 
     @classmethod
     def restored(cls, about: dict[str, Any], arrays: dict[str, Any]) -> "RewardModel":
-        named = {
-            k: Member(arrays["members"][k], is_chance, scale, *map(_reach, reach))
-            for k, (is_chance, scale, *reach) in about["links"].items()
-        }
+        named = {k: _member(arrays["members"][k], *link) for k, link in about["links"].items()}
         noise = Noise(arrays["variances"], named.pop("noise", None), about["two_values"])
         means = Means(list(named.values()), Stack(**arrays["stack"]))
         features = Features(**{"net": {}} | arrays["features"])
         return cls(means, noise, features, arrays["covariances"], about["scale"])
 
 
-def _reach(stored: list[float] | float) -> Floats | float:
-    return np.array(stored, np.float32) if isinstance(stored, list) else stored
+def _member(
+    arrays: Net,
+    is_chance: bool,
+    scale: float,
+    reach: list[float] | float = REACH,
+    size: tuple[int, float, float, float] | None = None,
+) -> Member:
+    limits = np.array(reach, np.float32) if isinstance(reach, list) else reach
+    return Member(arrays, is_chance, scale, limits, size and Size(*size))

@@ -4,6 +4,7 @@ A member's prediction has two parts: what the case is worth under the log's mix 
 each action departs from that. Only the second moves a policy, so it must earn its own weight.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -80,19 +81,22 @@ def fit_stack(
     by_traits: bool,
     personal: bool = True,
     controls: Floats | None = None,
+    says: Floats | None = None,
 ) -> Stack:
     """Unless actions are known `by_traits`, members get no credit for knowing their levels.
 
     Nor do actions get any for what the `controls` explain, which is the worth of the cases that
-    tend to get them (Robinson 1988).
+    tend to get them (Robinson 1988). Each row's errors count in proportion to its say in `says`,
+    though not for the levels, which must be right on average.
     """
     members, groups = parts.shape[1] // 2, actions * (not by_traits)
-    table = _centred_columns(np.column_stack([parts, rewards]), groups)
+    says = np.ones(len(rewards)) if says is None else says
+    table = _centred([*parts.T, rewards], groups, says)
     if controls is not None:
-        slopes = _slopes(centred := _centred_columns(controls, groups), controls, table)
+        slopes = _slopes(centred := _centred(controls.T, groups, says), controls, table)
         table -= centred @ slopes
     errors = table @ np.append(-_weights(table.T @ table, 2 * members, len(table)), 1)
-    table[:, -1] -= (excess := _excess(rewards, errors))
+    table[:, -1] -= (excess := _excess(rewards * says, errors))
     products = table.T @ table
     weights = _weights(products, 2 * members, len(table))
     departures, errors = table[:, members:-1] @ weights[members:], table @ np.append(-weights, 1)
@@ -107,8 +111,7 @@ def fit_stack(
     levels, (common, own) = levels_of(left, actions, len(mix)), weights.reshape(2, members)
     if controls is not None:  # forecasts have none, so the cases' worth goes back to the members
         worth = rewards - levels[actions] - parts[:, members:] @ own
-        table = np.column_stack([parts[:, :members], worth - excess])
-        table -= table.mean(axis=0)
+        table = _centred([*parts.T[:members], worth - excess / says], 0 * groups, says)
         common = _weights(table.T @ table, members, len(table))
         levels += np.mean(worth - parts[:, :members] @ common)
     return Stack(levels, common, own, mix, caution)
@@ -120,17 +123,25 @@ def _trust(forecasts: Floats, errors: Floats) -> float:
 
 
 def against_flat(
-    stack: Stack, parts: Floats, actions: Ints, rewards: Floats, personal: bool
+    stack: Stack,
+    parts: Floats,
+    actions: Ints,
+    rewards: Floats,
+    says: Floats,
+    usual: Floats,
+    personal: bool,
 ) -> Stack:
     """Beside a flat action, what a case is worth moves the policy too, so it must earn its weight.
 
+    It is drawn towards the `usual` case's, since the log may have given an action the best ones.
     No reward is clipped here, since the largest losses may outweigh all the small gains.
     """
     forecasts = parts @ np.append(stack.common, stack.own)
-    own, paid = centred_by(actions, forecasts), centred_by(actions, rewards)
+    own, paid = _centred([forecasts, rewards], actions, says).T
     slope = float(np.clip(own @ paid / (own @ own + 1e-300), 0, 1))
     kept = slope * _trust(slope * own, paid - slope * own) * personal
-    levels = stack.levels + (1 - kept) * means_by(actions, forecasts, len(stack.levels))
+    departures = means_by(actions, parts[:, len(usual) :] @ stack.own, len(stack.levels))
+    levels = stack.levels + (1 - kept) * (usual @ stack.common + departures)
     return stack._replace(levels=levels, common=kept * stack.common, own=kept * stack.own)
 
 
@@ -163,8 +174,10 @@ def _slopes(centred: Floats, controls: Floats, table: Floats) -> Floats:
     return np.asarray(np.linalg.solve(centred.T @ centred + prior, centred.T @ table))
 
 
-def _centred_columns(table: Floats, groups: Ints) -> Floats:
-    return np.column_stack([centred_by(groups, column) for column in table.T])
+def _centred(columns: Iterable[Floats], groups: Ints, says: Floats) -> Floats:
+    """As a table for weighted least squares, with a level for each group."""
+    weights = says**2 / means_by(groups, says**2)[groups]
+    return np.column_stack([says * (x - means_by(groups, weights * x)[groups]) for x in columns])
 
 
 @compiled

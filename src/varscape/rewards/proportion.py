@@ -1,0 +1,62 @@
+"""Rewards in proportion to an observation, such as a loan's amount.
+
+They are learned as rates, so that a few large cases do not drown what the many small ones teach.
+"""
+
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from varscape.core.arrays import Floats, Ints
+from varscape.core.chunks import in_chunks
+from varscape.core.groups import centred_by
+from varscape.rewards.examples import Examples
+from varscape.rewards.folds import Folded, Learner
+from varscape.rewards.members import Member, Size, within
+
+SAMPLED_ROWS, MOST_ENTRIES = 10_000, 2**22
+LOW_SHARE, LEAST_SIZE = 0.01, 0.1  # so many cases have the least size, which is so much of the mean
+LEAST_GAIN = 1.5  # by which rates must vary less than rewards, for the geometric mean of the sizes
+
+
+def where_proportional(learner: Learner, examples: Examples) -> Learner:
+    """The same learner, but of rates, if some input's size accounts for the rewards' spread."""
+    sample = _sample(examples)
+    states = within(sample.states(sample.rows), sample.reach)
+    firsts = np.cumsum([0, *np.maximum(sample.sizes, 1)])[:-1]
+    best, least = None, centred_by(sample.actions, sample.rewards).var() / LEAST_GAIN
+    for i in firsts[np.equal(sample.sizes, 0)].tolist():
+        low, mean = float(np.quantile(states[:, i], LOW_SHARE)), float(states[:, i].mean())
+        if mean > low:
+            sizes = (size := Size(i, low, low - LEAST_SIZE * (mean - low))).of(states)
+            rates = centred_by(sample.actions, sample.rewards / sizes)
+            if (spread := rates.var() * np.exp(2 * np.log(sizes).mean())) < least:
+                best, least = size, spread
+    return partial(_of_rates, learner, best) if best else learner
+
+
+def sizes_of(size: Size, examples: Examples) -> Floats:
+    def of(rows: Floats) -> Floats:
+        return size.of(within(examples.states(rows), examples.reach))
+
+    return in_chunks(of, examples.rows, width=examples.n_inputs)
+
+
+def _of_rates(
+    learner: Learner, size: Size, examples: Examples, folds: Ints, rng: Generator
+) -> Folded:
+    rates = examples._replace(rewards=examples.rewards / sizes_of(size, examples))
+    sample, found = _sample(rates), learner(rates, folds, rng)
+    states, own = sample.states(sample.rows), (np.arange(len(sample.actions)), sample.actions)
+
+    def sized(member: Member) -> Member:
+        level = rates.rewards.mean() - member(states)[own].mean()
+        return member._replace(size=size._replace(level=float(level)))
+
+    return Folded(sized(found.whole), list(map(sized, found.folds)))
+
+
+def _sample(examples: Examples) -> Examples:
+    count = min(SAMPLED_ROWS, MOST_ENTRIES // examples.width + 1)
+    return examples.subset(slice(None, None, len(examples.rewards) // count + 1))
