@@ -738,19 +738,22 @@ def _loans(seed, n=5_000):
     return rows, rows["amount"] * (0.1 - 0.8 * risks)
 
 
-def test_rewards_in_proportion_to_an_amount_are_learned_as_rates(tmp_path):
-    (cases, worth), shares = _loans(99), []
-    for seed in range(3):
-        policy = varscape.fit(_loans(seed)[0], obs=["score", "amount"])
-        actions = policy.predict(cases)["action"]
-        shares.append(worth[actions == "approve"].sum() / worth.clip(0).sum())
-    assert np.mean(shares) > 0.88
-    assert policy.model.means.members[0].size
+def test_rewards_in_proportion_to_an_amount_are_learned_as_rates(tmp_path, monkeypatch):
+    cases, worth = _loans(99)
+
+    def error(policy):
+        return abs(policy.predict(cases, all_actions=True)["value_approve"] - worth).mean()
+
+    policies = [fit(_loans(seed)[0], obs=["score", "amount"]) for seed in range(3)]
+    monkeypatch.setattr("varscape.rewards.cross_fitting.rate_learners", lambda *_: [])
+    plain = [fit(_loans(seed)[0], obs=["score", "amount"]) for seed in range(3)]
+    assert sum(map(error, policies)) < 0.8 * sum(map(error, plain))
+    policy = policies[0]
     loaded = varscape.load_policy(policy.save(tmp_path / "loans.safetensors"))
     pd.testing.assert_frame_equal(loaded.predict(cases), policy.predict(cases))
     model = onnxruntime.InferenceSession(varscape.export(policy, tmp_path / "policy.onnx"))
     found = model.run(None, {"observations": cases[["score", "amount"]].to_numpy("f")})[0]
-    assert (found.ravel() == actions).mean() > 0.999
+    assert (found.ravel() == policy.predict(cases)["action"]).mean() > 0.999
 
 
 def test_every_case_within_hard_rules_has_a_tried_action():

@@ -15,7 +15,7 @@ from varscape.rewards import ignorance, linear
 from varscape.rewards.examples import Examples, has_two_values
 from varscape.rewards.folds import Folded, out_of_fold
 from varscape.rewards.model import Means, Noise, RewardModel
-from varscape.rewards.proportion import sizes_of, where_proportional
+from varscape.rewards.proportion import rate_learners, says_of
 from varscape.rewards.stacking import (
     Stack,
     against_flat,
@@ -137,13 +137,6 @@ class CrossFit:
         )
         return RewardModel(self.means, noise, features, covariances, scale)
 
-    def _says(self, rows: Ints) -> Floats:
-        """Where rewards are in proportion to a size, so is their noise."""
-        if not (size := self.members and self.members[0].whole.size):
-            return np.ones(len(rows))
-        says = 1 / sizes_of(size, self.examples.subset(rows)).astype(float)
-        return np.asarray(says / np.sqrt(np.mean(says**2)))
-
     def _stack(self, rows: Ints) -> Stack:
         rows = rows if self.is_fair is None else rows[self.is_fair[rows]]
         data, rows = self.examples, rows[:: len(rows) // MOST_STACKED_ROWS + 1]
@@ -154,7 +147,7 @@ class CrossFit:
         rows = rows[~is_flat[actions]]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         controls = None if self.controls is None else self.controls[rows].astype(float)
-        says, by_traits = self._says(rows), data.traits is not None
+        says, by_traits = says_of(self.members, data, rows, seen[0]), data.traits is not None
         found = fit_stack(*seen, data.mix, by_traits, self.is_personal, controls, says)
         if not is_flat.any():
             return found
@@ -172,7 +165,8 @@ def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:
     learners: list[fitting.Learner] = []
     if examples.varies:
         learners = [
-            where_proportional(fitting.networks, examples),
+            *rate_learners(fitting.networks, examples),
+            fitting.networks,
             fitting.trees,
             *[fitting.lines] * linear.is_affordable(examples),
         ]

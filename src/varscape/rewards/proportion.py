@@ -17,26 +17,44 @@ from varscape.rewards.members import Member, Size, within
 
 SAMPLED_ROWS, MOST_ENTRIES = 10_000, 2**22
 LOW_SHARE, LEAST_SIZE = 0.01, 0.1  # so many cases have the least size, which is so much of the mean
-LEAST_GAIN = 1.5  # by which rates must vary less than rewards, for the geometric mean of the sizes
+LEAST_GAIN = 1.5  # by which rates must vary less than rewards
+NOISE_POWERS = 0, 0.5, 1  # of the size
 
 
-def where_proportional(learner: Learner, examples: Examples) -> Learner:
-    """The same learner, but of rates, if some input's size accounts for the rewards' spread."""
+def rate_learners(learner: Learner, examples: Examples) -> list[Learner]:
+    """The same learner of rates, if some input's size accounts for the rewards' spread."""
     sample = _sample(examples)
     states = within(sample.states(sample.rows), sample.reach)
     firsts = np.cumsum([0, *np.maximum(sample.sizes, 1)])[:-1]
-    best, least = None, centred_by(sample.actions, sample.rewards).var() / LEAST_GAIN
+    best, least = None, float(centred_by(sample.actions, sample.rewards).var()) / LEAST_GAIN
     for i in firsts[np.equal(sample.sizes, 0)].tolist():
         low, mean = float(np.quantile(states[:, i], LOW_SHARE)), float(states[:, i].mean())
         if mean > low:
             sizes = (size := Size(i, low, low - LEAST_SIZE * (mean - low))).of(states)
             rates = centred_by(sample.actions, sample.rewards / sizes)
-            if (spread := rates.var() * np.exp(2 * np.log(sizes).mean())) < least:
+            if (spread := _spread(rates, sizes)) < least:
                 best, least = size, spread
-    return partial(_of_rates, learner, best) if best else learner
+    return [partial(_of_rates, learner, best)] if best else []
 
 
-def sizes_of(size: Size, examples: Examples) -> Floats:
+def says_of(members: list[Folded], examples: Examples, rows: Ints, parts: Floats) -> Floats:
+    """Each row's say in the members' weights: less for a large case, if its noise is large too."""
+    if not (size := next(filter(None, (x.whole.size for x in members)), None)):
+        return np.ones(len(rows))
+    examples = examples.subset(rows)
+    sizes = _sizes(size, examples).astype(float)
+    table = np.column_stack([centred_by(examples.actions, x) for x in (examples.rewards, *parts.T)])
+    errors = table[:, 0] - table[:, 1:] @ np.linalg.lstsq(table[:, 1:], table[:, 0])[0]
+    scales = min((sizes**x for x in NOISE_POWERS), key=lambda x: _spread(errors / x, x))
+    return np.asarray(1 / scales / np.sqrt(np.mean(scales**-2)))
+
+
+def _spread(rates: Floats, sizes: Floats) -> float:
+    """In a typical case. The sizes with the least have the best normal likelihood."""
+    return float(rates.var() * np.exp(2 * np.log(sizes).mean()))
+
+
+def _sizes(size: Size, examples: Examples) -> Floats:
     def of(rows: Floats) -> Floats:
         return size.of(within(examples.states(rows), examples.reach))
 
@@ -46,7 +64,7 @@ def sizes_of(size: Size, examples: Examples) -> Floats:
 def _of_rates(
     learner: Learner, size: Size, examples: Examples, folds: Ints, rng: Generator
 ) -> Folded:
-    rates = examples._replace(rewards=examples.rewards / sizes_of(size, examples))
+    rates = examples._replace(rewards=examples.rewards / _sizes(size, examples))
     sample, found = _sample(rates), learner(rates, folds, rng)
     states, own = sample.states(sample.rows), (np.arange(len(sample.actions)), sample.actions)
 
