@@ -17,7 +17,7 @@ STEPS = 10 ** np.linspace(-3.5, 2.5, 19)  # variances, over that of a stretch's 
 FARTHEST = 4.0  # standard deviations, at which a reward is clipped
 LEAST_SWING = 0.04  # of the rewards' spread; a model that is still learning leaves as much
 CLEAR_SWING = 3.0  # times the variance of the levels' errors
-OWN_DRIFT = 2.0  # the variance of how far each action follows the level, about 1
+OWN_DRIFT = 0.3  # the variance of how far each action follows the level, about 1
 APART, APART_ERRORS = 0.5, 2.0  # a gap between how far two actions follow the level
 PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by so many
 

@@ -1,6 +1,6 @@
 """The outcomes that a contextual agent remembers, and whether the world has changed since."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ STALE_SHARE = 0.25  # of the outcomes since a change: the first, which are forgo
 SPANS = (40 * 1.5 ** np.arange(14)).astype(int)
 EARLIER_SPANS, DROP_ERRORS = 4, 4.5  # what each is compared with, and by how much it must differ
 REWARD_ERRORS = 2.5  # the same for the rewards themselves
+SORTED_SHARE = 0.2  # of the rises, or of the falls, that rewards in a random order would have
 
 
 @dataclass(frozen=True)
@@ -100,3 +101,17 @@ def _have_dropped(values: Floats, spans: Ints, ends: Ints, errors: float) -> Boo
     usual = squares[ends - 1] / ends
     variances = np.maximum(squares[spans - 1] / spans, usual) / spans + usual / (ends - spans)
     return np.asarray(drops > errors * np.sqrt(variances) + 1e-300)
+
+
+def unsorted(rewards: Sequence[float]) -> Ints:
+    """Their own order or, if they are sorted, which would pass for a change, a random one."""
+    if len(values := np.array(rewards)) < SPANS[0]:
+        return np.arange(len(values))
+    order = np.random.default_rng(0).permutation(len(values))
+
+    def turns(column: Array) -> int:
+        return int(min((column[1:] > column[:-1]).sum(), (column[1:] < column[:-1]).sum()))
+
+    views = values, values > values.min()  # a table of purchases may follow one of the rest
+    is_sorted = any(turns(x) < SORTED_SHARE * turns(x[order]) for x in views)
+    return order if is_sorted else np.arange(len(values))

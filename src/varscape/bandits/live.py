@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from varscape.bandits import live_tables
+from varscape.bandits.history import unsorted
 from varscape.bandits.repeats import unlearned
 from varscape.bandits.replica import Replica
 from varscape.bandits.store import Store
@@ -50,9 +51,7 @@ class Bandit:
 
     def __init__(self, store: Store) -> None:
         self._store, self._replica = store, Replica(store)
-        self._answered: dict[
-            int, int
-        ] = {}  # for each action, the id up to which `record` has looked
+        self._answered: dict[int, int] = {}  # by action, the id up to which `record` has looked
 
     def __repr__(self) -> str:
         return f"Bandit({self._terms.agent}, actions {self.actions}, features {self.features})"
@@ -101,7 +100,7 @@ class Bandit:
         Only a choice's first outcome counts. It returns how many were new.
         """
         ids, rewards = _paired(id, reward, "id")
-        with self._current(), self._store.writing():
+        with self._current(learns=False), self._store.writing():
             known = self._store.marks().choices
             numbers = [_checked_id(x, known) for x in ids]
             return sum(map(self._answer, numbers, rewards, strict=True))
@@ -121,8 +120,9 @@ class Bandit:
                 "With features, an outcome needs its choice: use reward(choice.id, ...)."
             )
         labels, paid = _paired(actions, rewards, "action")
-        with self._current(), self._store.writing():
-            for action, amount in zip(list(map(self._terms.number, labels)), paid, strict=True):
+        with self._current(learns=False), self._store.writing():
+            numbers = list(map(self._terms.number, labels))
+            for action, amount in ((numbers[at], paid[at]) for at in unsorted(paid)):
                 choice = self._store.pending(action, self._answered.get(action, 0))
                 choice = self._answered[action] = choice or self._store.add_choice(
                     time.time(), [], [], action, None
@@ -140,7 +140,8 @@ class Bandit:
                 self._replica.read_terms()
                 cells, number = self._cells(found.contexts, True), self._terms.number
                 rows = list(zip(cells, map(number, found.actions), found.rewards, strict=True))
-                for at in filter(found.is_fair.__getitem__, unlearned(rows, self._store)):
+                new = [x for x in unlearned(rows, self._store) if found.is_fair[x]]
+                for at in (new[x] for x in unsorted([found.rewards[x] for x in new])):
                     (context, action, reward), allowed = rows[at], map(number, found.allowed[at])
                     choice = self._store.add_choice(
                         time.time(), context, sorted(allowed), action, None
@@ -178,6 +179,7 @@ class Bandit:
         Its outcomes, `n`, and its `pending` choices are counted over all contexts.
         """
         consulted.note(self)
+        self._replica.await_units()
         with self._current():
             terms, learner = self._terms, self._replica.learner
             rows = self._replica.coded(self._cells([context]), terms.active[None])
@@ -208,12 +210,17 @@ class Bandit:
         """
         consulted.note(self)
         cases = live_tables.read_cases(table, self._terms, keep, Reading.of(reading))
+        self._replica.await_units()
         with self._current():
             terms, allowed = self._terms, self._open(cases.allowed, None)
             rows = self._replica.coded(self._cells(cases.contexts), allowed)
             believed = in_chunks(self._replica.learner.beliefs, rows, width=3 * len(terms.actions))
             known = self._replica.learner.is_known(rows, believed)
-        return live_tables.predictions(believed, known, allowed, terms, cases.kept, all_actions)
+            remembered = self._replica.learner.history.since(0).actions
+        tried = np.bincount(remembered, minlength=len(terms.actions))[None] > 0
+        return live_tables.predictions(
+            believed, known, tried, allowed, terms, cases.kept, all_actions
+        )
 
     def save(self, path: str | Path) -> Path:
         """A copy of all that it has chosen and been told, which `load_agent` opens in memory."""
@@ -226,12 +233,16 @@ class Bandit:
         return self._replica.terms
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
+    def _current(self, learns: bool = True) -> Iterator[None]:
+        """Outcomes that are reported in a row are learned together, when they are next needed."""
         with self._replica.lock:
             if (wait := self._terms.wait) and self._store.is_overdue(before := time.time() - wait):
                 with self._store.writing():
                     self._store.expire(before, self._terms.default_reward)
-            self._replica.sync()
+            if learns:
+                self._replica.sync()
+            else:
+                self._replica.read_terms()
             yield
 
     @contextmanager

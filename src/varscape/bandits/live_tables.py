@@ -16,6 +16,7 @@ from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_like
 from varscape.data.log_table import Known
 from varscape.data.terms import SEPARATOR
+from varscape.policy.tried import best_of
 from varscape.runs.streams import Stream, generator
 from varscape.tables.cells import text_of
 from varscape.tables.census import Column
@@ -185,13 +186,14 @@ def log_of(store: Store, terms: Terms) -> pd.DataFrame:
 def predictions(
     believed: Floats,
     known: Bools,
+    tried: Bools,
     allowed: Bools,
     terms: Terms,
     kept: pd.DataFrame,
     all_actions: bool,
 ) -> pd.DataFrame:
     """`believed` is rows × actions × the value, the noise and the ignorance."""
-    best = np.arange(len(believed)), np.where(allowed, believed[..., 0], -np.inf).argmax(axis=1)
+    best = np.arange(len(believed)), best_of(believed[..., 0], allowed, tried)
     names = "value", "aleatoric_std", "epistemic_std"
     columns = {"action": _labels(terms)[best[1]], **dict(zip(names, believed[best].T, strict=True))}
     columns["supported"] = known[best]

@@ -15,7 +15,7 @@ from varscape.bandits.family import load_agent
 from varscape.bandits.history import WINDOW
 from varscape.bandits.learner import Learner, View
 from varscape.bandits.sets import packed
-from varscape.bandits.store import Store
+from varscape.bandits.store import Store, Stored
 from varscape.bandits.terms import USUAL_AGENT, Cell, Terms
 from varscape.bandits.traits import traits_of
 from varscape.core.arrays import Bools, Floats, Ints
@@ -24,6 +24,7 @@ from varscape.runs.streams import Stream, generator
 
 MOST_AT_ONCE = 16  # outcomes that a choice waits for; a longer backlog goes to the background
 ROWS_AT_ONCE = 200  # that the background absorbs while it holds the lock
+PAUSE = 0.02  # seconds in which outcomes must not outrun the choices, before a backlog is read
 
 
 class Replica:
@@ -37,7 +38,8 @@ class Replica:
         learner = agent.create(self._problem(), rng, agent.settings(**self.terms.settings))
         if not isinstance(learner, Learner):
             raise InputError("A live bandit needs one of the built-in contextual agents.")
-        self.learner, self._read = learner, max(self.marks.outcomes - WINDOW, 0)
+        self.learner, self._read = learner, 0
+        self._backlog: list[Stored] = []  # read, but not yet learned
         self._lock, self._process = threading.RLock(), os.getpid()
         self._helper: threading.Thread | None = None
         self._failure: Exception | None = None
@@ -62,11 +64,11 @@ class Replica:
             raise failure
         self.read_terms()
         if not self.store.file:
-            self._take(self.marks.outcomes, self.learner.learn)
+            self._take(self.learner.learn)
             return
-        if self.marks.outcomes - self._read <= MOST_AT_ONCE:
-            self._take(self.marks.outcomes, self.learner.absorb)
-        if not self._helper and (self.learner.is_due or self._read < self.marks.outcomes):
+        if self._unlearned <= MOST_AT_ONCE:
+            self._take(self.learner.absorb)
+        if not self._helper and (self.learner.is_due or self._unlearned):
             self._helper = threading.Thread(target=self._help, daemon=True)
             self._helper.start()
 
@@ -79,10 +81,16 @@ class Replica:
             helper.join()
         with self.lock:
             self.read_terms()
-            self._read = max(self._read, self.marks.outcomes - WINDOW)
-            self._take(self.marks.outcomes, self.learner.absorb if at_once else self.learner.learn)
+            self._take(self.learner.absorb if at_once else self.learner.learn)
             if not self._helper:
                 self.learner.refit_if_due()
+
+    def await_units(self) -> None:
+        """Until its first refit, a model has no scale. The caller must not hold the lock."""
+        with self.lock:
+            self.sync()
+        if not self.learner.view.count and (helper := self._helper):
+            helper.join()
 
     def coded(
         self, contexts: Sequence[Sequence[Cell]], allowed: Bools, adds_labels: bool = False
@@ -104,9 +112,15 @@ class Replica:
             rows[:, -1] = packed(self.terms.active & ~allowed)  # so retiring one makes no new set
         return rows
 
-    def _take(self, through: int, learn: Callable[[Floats, Ints, Floats], None]) -> None:
-        found = self.store.outcomes(self._read, through) if through > self._read else []
-        self._read = max(through, self._read)
+    @property
+    def _unlearned(self) -> int:
+        return self.marks.outcomes - self._read + len(self._backlog)
+
+    def _take(self, learn: Callable[[Floats, Ints, Floats], None], most: int = 2 * WINDOW) -> None:
+        if (through := self.marks.outcomes) > self._read:
+            self._backlog += self.store.outcomes(max(self._read, through - WINDOW), through)
+            self._read = through
+        found, self._backlog = self._backlog[:most], self._backlog[most:]
         if found:
             contexts, sets, actions, rewards = zip(*found, strict=True)
             allowed = np.zeros((len(sets), len(self.terms.actions)), bool)
@@ -118,12 +132,11 @@ class Replica:
 
     def _help(self) -> None:
         try:
-            while self._read < self.marks.outcomes:
+            while self._unlearned > MOST_AT_ONCE and self._is_being_reported():
+                pass
+            while self._unlearned:
                 with self.lock:
-                    self._read = max(self._read, self.marks.outcomes - WINDOW)
-                    self._take(
-                        min(self._read + ROWS_AT_ONCE, self.marks.outcomes), self.learner.absorb
-                    )
+                    self._take(self.learner.absorb, ROWS_AT_ONCE)
                 time.sleep(1e-4)  # lets a waiting choice have the lock
             with self.lock:
                 work = self.learner.refitting() if self.learner.is_due else None
@@ -133,6 +146,16 @@ class Replica:
             self._failure = error
         finally:
             self._helper = None
+
+    def _is_being_reported(self) -> bool:
+        """A job that reports a day's outcomes may start with all the purchases."""
+        before = self.marks
+        time.sleep(PAUSE)
+        with self.lock:
+            self.read_terms()
+            now = self.marks
+        is_outrun = now.outcomes - before.outcomes > 2 * (now.choices - before.choices)
+        return is_outrun and self._unlearned < WINDOW
 
     def _adopt(self, view: View) -> None:
         """Most of what came during the refit is caught up with outside the lock."""

@@ -34,6 +34,9 @@ WAITS = " AND ".join(
 )
 
 
+type Stored = tuple[str, str, int, float]  # a context, the allowed actions, an action, a reward
+
+
 class Marks(NamedTuple):
     """How far the store has come."""
 
@@ -150,9 +153,12 @@ class Store:
         (last,) = self._run(query, first, before).fetchone() or [self.marks().choices]
         self._settle(last, reward)
 
-    def outcomes(self, after: int, through: int) -> list[tuple[str, str, int, float]]:
-        """Each one's context, allowed actions, action and reward."""
-        where = "o.number > ? AND o.number <= ? AND reward IS NOT NULL ORDER BY o.number"
+    def outcomes(self, after: int, through: int) -> list[Stored]:
+        """In the order of their choices.
+
+        The order in which they were reported may follow the rewards, and would pass for a change.
+        """
+        where = "o.number > ? AND o.number <= ? AND reward IS NOT NULL ORDER BY +id"
         joined = "outcomes o JOIN choices ON id = choice JOIN sets ON sets.number = allowed"
         return self._run(
             f"SELECT context, actions, action, reward FROM {joined} WHERE {where}", after, through

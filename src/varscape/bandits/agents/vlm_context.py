@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from varscape.bandits import no_context, noise, sets
+from varscape.bandits import no_context, noise, retries, sets
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.drift import OWN_DRIFT, drift_of, layer_for, was_its_own, with_level
 from varscape.bandits.history import WINDOW, Outcomes
@@ -31,6 +31,7 @@ from varscape.rewards.examples import has_two_values
 OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
 # τ; and more of it, times the share of outcomes not yet known.
 SOFTNESS, WAITING_SOFTNESS = 0.1, 0.5
+DRIFT_SOFTNESS, DRIFT_BONUS = 0.4, 0.3  # τ, and the share of β and λ, where rewards drift
 EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
 UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
 MOST_LEVEL = 4
@@ -64,6 +65,7 @@ class VLMContext(Learner):
         self._has_traits = problem.traits is not None
         self._is_plain = problem.has_sets and len(problem.is_label) == 1 and not self._has_traits
         self._tries = sets.SetTries()
+        self._retries: Floats = np.zeros(0)
         super().__init__(problem)
 
     def absorb(self, contexts: Floats, actions: Ints, rewards: Floats) -> None:
@@ -86,16 +88,19 @@ class VLMContext(Learner):
             late *= not no_context.was_led(history.since(0), late)
         if not late and was_its_own(self.view.layer, history.since(0).actions, CHECKED_EVERY):
             late = CHECKED_EVERY
-        if late:
+        self._retries, mended = retries.reviewed(history.since(0), self.problem.n_actions)
+        if late := late or mended:
             history.restart(late)
         return bool(late)
 
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
         found = super().chances(contexts, allowed, pending)
-        if allowed is None or not len(self._tries.bits) or self._has_traits:
+        if allowed is None or self._has_traits:
             return found
-        due = allowed & self._tries.due(contexts, allowed.shape[1])
-        found = found + due / due.sum(axis=1, keepdims=True).clip(1)
+        found[:, : len(self._retries)] += allowed[:, : len(self._retries)] * self._retries
+        if len(self._tries.bits):
+            due = allowed & self._tries.due(contexts, allowed.shape[1])
+            found += due / due.sum(axis=1, keepdims=True).clip(1)
         return np.asarray(found / found.sum(axis=1, keepdims=True))
 
     def interval(self, remembered: int) -> int:
@@ -109,8 +114,10 @@ class VLMContext(Learner):
         waiting = pending / (pending + self.history.count - self.history.start + 1)
         explores = self.settings.bonus
         softness = (SOFTNESS + WAITING_SOFTNESS * waiting) if explores else 1e-9
-        adds_bonus = explores and not self._is_plain  # there, the layer has it
-        return np.array([OPTIMISM * adds_bonus, CATCH_UP * adds_bonus, softness])
+        bonus = float(explores and not self._is_plain)  # there, the layer has it
+        if explores and self.view.layer.drift[1]:  # only tries at like times can be compared
+            softness, bonus = max(softness, DRIFT_SOFTNESS), DRIFT_BONUS
+        return np.array([OPTIMISM * bonus, CATCH_UP * bonus, softness])
 
     def fit(self, outcomes: Outcomes, start: int) -> View:
         problem = self.problem  # another thread may add an action meanwhile

@@ -1,0 +1,38 @@
+"""An action that is no longer chosen may have been out of order when it was tried.
+
+So it gets a few more tries each time that the history doubles, and more at once if those go well.
+"""
+
+import numpy as np
+
+from varscape.bandits.history import DROP_ERRORS, Outcomes
+from varscape.core.arrays import Floats
+from varscape.core.groups import means_by
+
+FEWEST_OUTCOMES = 100
+IDLE_SHARE = 0.25  # of its tries, at most, are in the later half, if an action has been left
+MOST_TRIES = 30  # there; with more, the model follows it unaided
+RETRIES = 2  # over the outcomes so far, is the chance of such an action
+MOST_CHANCE, TRIAL_CHANCE = 0.02, 0.1  # of all those together; and of one whose retries went well
+PROMISING_ERRORS, FARTHEST = 1.5, 2.5  # deviations: of those retries' mean, and of each at most
+
+
+def reviewed(outcomes: Outcomes, n_actions: int) -> tuple[Floats, int]:
+    """Each action's least chance, and for how many outcomes one has been clearly mended, if any."""
+    count, late = len(outcomes), outcomes.part(slice(len(outcomes) // 2, None))
+    tries, lately = (np.bincount(x.actions, minlength=n_actions) for x in (outcomes, late))
+    is_left = (lately <= MOST_TRIES) & (lately < tries)
+    if count < FEWEST_OUTCOMES or not is_left.any() or not (spread := late.errors.std()):
+        return np.zeros(n_actions), 0
+    usual = late.rewards.mean()  # a try that was forecast to beat it needs no help
+    rows = np.flatnonzero(is_left[late.actions] & (late.rewards - late.errors < usual))
+    owners, errors = late.actions[rows], (late.errors[rows] / spread).clip(-FARTHEST, FARTHEST)
+    is_good = means_by(owners, late.rewards[rows], n_actions) > usual
+    evidence = (
+        is_good * means_by(owners, errors, n_actions) * np.bincount(owners, None, n_actions) ** 0.5
+    )
+    if evidence.max() > DROP_ERRORS:
+        return np.zeros(n_actions), len(late) - int(rows[owners == evidence.argmax()][0])
+    is_idle, is_promising = is_left & (lately <= IDLE_SHARE * tries), evidence > PROMISING_ERRORS
+    chances = is_idle * min(RETRIES / count, MOST_CHANCE / (np.count_nonzero(is_idle) or 1))
+    return chances + is_promising * TRIAL_CHANCE / (np.count_nonzero(is_promising) or 1), 0
