@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from varscape.core.arrays import Array, Bools, Floats, Ints
+from varscape.core.arrays import Array, Floats, Ints
 
 WINDOW = 40_000  # outcomes; so time and memory stay flat, and slow changes are followed
 STALE_SHARE = 0.25  # of the outcomes since a change: the first, which are forgotten too
@@ -76,17 +76,18 @@ class History:
         With a `sign` of −1, the same for a rise.
         """
         latest = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1]))
-        errors, spans = sign * latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
+        errors, spans = latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
         if not len(spans):
             return 0
         ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
         # A refit may shift all forecasts a little, where nothing else has changed.
-        is_drop = _have_dropped(errors, spans, ends, DROP_ERRORS) & _have_dropped(
-            sign * (latest.rewards[::-1] - latest.rewards.mean()), spans, ends, REWARD_ERRORS
-        )
+        is_drop = sign * _drops(errors, spans, ends) > DROP_ERRORS
+        if is_drop.any():
+            rewards = latest.rewards[::-1] - latest.rewards.mean()
+            is_drop &= sign * _drops(rewards, spans, ends) > REWARD_ERRORS
         if not is_drop.any():
             return 0
-        end, sums = int(ends[is_drop.argmax()]), np.cumsum(errors)
+        end, sums = int(ends[is_drop.argmax()]), sign * np.cumsum(errors)
         steps = np.arange(1, end)
         shortfalls = (steps * sums[end - 1] / end - sums[: end - 1]) / np.sqrt(
             steps * (end - steps)
@@ -94,13 +95,16 @@ class History:
         return int(steps[shortfalls.argmax()])
 
 
-def _have_dropped(values: Floats, spans: Ints, ends: Ints, errors: float) -> Bools:
-    """Whether the first values are so many standard `errors` below the rest, up to each end."""
-    sums, squares = np.cumsum(values), np.cumsum(values**2)
-    drops = (sums[ends - 1] - sums[spans - 1]) / (ends - spans) - sums[spans - 1] / spans
-    usual = squares[ends - 1] / ends
-    variances = np.maximum(squares[spans - 1] / spans, usual) / spans + usual / (ends - spans)
-    return np.asarray(drops > errors * np.sqrt(variances) + 1e-300)
+def _drops(values: Floats, spans: Ints, ends: Ints) -> Floats:
+    """By how many standard errors the first values are below the rest, up to each end."""
+    stops, places = np.unique([spans, ends], return_inverse=True)
+    (first, whole), (first_squares, squares) = (
+        np.add.reduceat(x[: stops[-1]], np.append(0, stops[:-1])).cumsum()[places]
+        for x in (values, values**2)
+    )
+    drops, usual = (whole - first) / (ends - spans) - first / spans, squares / ends
+    variances = np.maximum(first_squares / spans, usual) / spans + usual / (ends - spans)
+    return np.asarray(drops / (np.sqrt(variances) + 1e-300))
 
 
 def unsorted(rewards: Sequence[float]) -> Ints:
