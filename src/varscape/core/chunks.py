@@ -22,7 +22,8 @@ def in_chunks(function: Callable[..., Array], *arrays: Array, width: int = 1) ->
     starts = range(0, max(len(arrays[0]), 1), rows)
 
     def chunk(start: int) -> Array:
-        return function(*(array[start : start + rows] for array in arrays))
+        found = np.asarray(function(*(array[start : start + rows] for array in arrays)))
+        return found if found.base is None else found.copy()  # a view would hold all of its base
 
     if len(starts) < FEWEST_SHARED:
         return np.concatenate(list(map(chunk, starts)))

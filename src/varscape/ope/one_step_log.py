@@ -95,7 +95,7 @@ class OneStepLog:
         data, rewards = self.data, self.rewards
         usual = np.bincount(data.actions).argmax()
         surplus = (data.actions == usual) - in_chunks(
-            lambda rows: self.behaviour.chances(rows)[:, usual].copy(),  # a view would hold all
+            lambda rows: self.behaviour.chances(rows)[:, usual],
             np.arange(len(data)),
             width=self.width,
         )

@@ -110,27 +110,12 @@ class CrossFit:
             )
         nets = (x.whole.copy(0).arrays for x in self.members if "w2" in x.whole.arrays)
         net = {k: x[..., :1] if k[1] == "2" else x for k, x in next(nets, {}).items()}
-        sample = examples.states(
-            examples.rows[: min(ignorance.SAMPLED_ROWS, 2**24 // examples.n_inputs)]
+        sample = examples.rows[: min(ignorance.SAMPLED_ROWS, 2**24 // examples.n_inputs)]
+        features = ignorance.Features.of(
+            net, examples.states(sample), MOST_FEATURES, examples.n_actions
         )
-        features = ignorance.Features.of(net, sample, MOST_FEATURES, examples.n_actions)
-        scale = float(examples.rewards.std()) or 1.0
-        prior = (fitted.var() + UNKNOWN_SHARE * noise.variances.mean()) / scale**2 + 1e-12
-        vague = np.eye(features.directions.shape[1] + 1) / prior
-        covariances = np.empty((examples.n_actions, *vague.shape), np.float32)
-
-        def described(at: Ints) -> Floats:
-            states, actions = examples.states(examples.rows[at]), examples.actions[at]
-            louder = noise(states, actions, fitted[at]) / (noise.variances[actions] + 1e-300)
-            return np.column_stack([features(states), (louder - 1).clip(0) ** 0.5])
-
-        for action, own in enumerate(rows_by(examples.actions, examples.n_actions)):
-            seen, excess = np.hsplit(in_chunks(described, own, width=examples.n_inputs), [-1])
-            weight = len(self.folds) / len(rows) / (noise.variances[action] / scale**2 + 1e-9)
-            usual = np.linalg.inv(vague + weight / repeats * (seen.T @ seen))
-            # Cases that are noisier than their action's usual ones teach less (White 1980).
-            loud = (seen * excess) @ usual
-            covariances[action] = usual + weight / repeats * (loud.T @ loud)
+        scale, worth = float(examples.rewards.std()) or 1.0, len(self.folds) / len(rows) / repeats
+        covariances = _covariances(examples, fitted, noise, features, scale, worth)
         own_noise = means_by(examples.actions, squares, examples.n_actions)
         noise = replace(
             noise, variances=np.where(self.means.stack.varies, noise.variances, own_noise)
@@ -173,6 +158,34 @@ def _members(examples: Examples, folds: Ints, rng: Generator) -> list[Folded]:
     elif examples.traits is not None:
         learners = [fitting.networks]
     return fitting.side_by_side(learners, examples, folds, rng)
+
+
+def _covariances(
+    examples: Examples,
+    fitted: Floats,
+    noise: Noise,
+    features: ignorance.Features,
+    scale: float,
+    worth: float,
+) -> Floats:
+    """Of each action's weights on the features. Each row is `worth` so many independent ones."""
+    prior = (fitted.var() + UNKNOWN_SHARE * noise.variances.mean()) / scale**2 + 1e-12
+    vague = np.eye(features.directions.shape[1] + 1) / prior
+    found = np.empty((examples.n_actions, *vague.shape), np.float32)
+
+    def described(at: Ints) -> Floats:
+        states, actions = examples.states(examples.rows[at]), examples.actions[at]
+        louder = noise(states, actions, fitted[at]) / (noise.variances[actions] + 1e-300)
+        return np.column_stack([features(states), (louder - 1).clip(0) ** 0.5])
+
+    for action, own in enumerate(rows_by(examples.actions, examples.n_actions)):
+        seen, excess = np.hsplit(in_chunks(described, own, width=examples.n_inputs), [-1])
+        weight = worth / (noise.variances[action] / scale**2 + 1e-9)
+        usual = np.linalg.inv(vague + weight * (seen.T @ seen))
+        # Cases that are noisier than their action's usual ones teach less (White 1980).
+        loud = (seen * excess) @ usual
+        found[action] = usual + weight * (loud.T @ loud)
+    return found
 
 
 def _design_effect(examples: Examples, fitted: Floats, units: Ints) -> float:

@@ -7,7 +7,9 @@ grows as an action falls behind in tries, so that a few unlucky ones never close
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -129,6 +131,10 @@ class VLMContext(Learner):
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
             return view
+        return self._layered(problem, outcomes, start)
+
+    def _layered(self, problem: Problem, outcomes: Outcomes, start: int) -> View:
+        count = problem.n_actions
         unseen: Floats = np.zeros(count)
         uses = no_context.uses_after(len(outcomes))
         paid = outcomes.rewards, outcomes.actions
@@ -136,31 +142,18 @@ class VLMContext(Learner):
             unseen = unseen_worth(*paid, count, uses)
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
-        rewards, multiplies = (
-            outcomes.rewards if len(outcomes) else np.zeros(1),
-            are_rare(outcomes.rewards),
-        )
+        rewards = outcomes.rewards if len(outcomes) else np.zeros(1)
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
         errors, by_case, is_binary = outcomes.errors / scale, None, has_two_values(rewards)
+        multiplies = are_rare(outcomes.rewards)
         if not (pools or multiplies or is_binary):
             rows = noise.telling_rows(rewards, outcomes.actions, count)
             if not has_two_values(rewards[rows]):
                 by_case = noise.of_cases(
                     errors[rows], base.features[rows], base.departures / scale**2
                 )
-
-        def sight(means: Floats, features: Floats) -> Sight:
-            if by_case:  # in double precision, since the variances lie far apart
-                return Sight((means - centre) / scale, features.astype(float), by_case(features))
-            level = np.ones(len(means), np.float32)
-            if (
-                multiplies
-            ):  # where a case is likelier to pay, its noise and its actions' gaps are larger
-                level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
-                features = features * level[:, None]
-            return Sight(((means - centre) / scale).astype(np.float32), features, level)
-
+        sight = partial(_sight, centre, scale, by_case, multiplies)
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         spread = min(unknown + base.departures / scale**2, 1.0)
         errors = errors / np.sqrt(by_case(base.features)) if by_case else errors
@@ -198,6 +191,23 @@ class VLMContext(Learner):
         outcomes = replace(outcomes, contexts=sets.unpacked(outcomes.contexts, bits))
         base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
         return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
+
+
+def _sight(
+    centre: float,
+    scale: float,
+    by_case: Callable[[Floats], Floats] | None,
+    multiplies: bool,
+    means: Floats,
+    features: Floats,
+) -> Sight:
+    if by_case:  # in double precision, since the variances lie far apart
+        return Sight((means - centre) / scale, features.astype(float), by_case(features))
+    level = np.ones(len(means), np.float32)
+    if multiplies:  # where a case is likelier to pay, its noise and its actions' gaps are larger
+        level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
+        features = features * level[:, None]
+    return Sight(((means - centre) / scale).astype(np.float32), features, level)
 
 
 def _widened(prior: Floats, means: Floats, most: float) -> Floats:
