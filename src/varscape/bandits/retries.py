@@ -24,9 +24,12 @@ def reviewed(outcomes: Outcomes, n_actions: int) -> tuple[Floats, int]:
     is_left = (lately <= MOST_TRIES) & (lately < tries)
     if count < FEWEST_OUTCOMES or not is_left.any() or not (spread := late.errors.std()):
         return np.zeros(n_actions), 0
-    usual = late.rewards.mean()  # a try that was forecast to beat it needs no help
-    rows = np.flatnonzero(is_left[late.actions] & (late.rewards - late.errors < usual))
-    owners, errors = late.actions[rows], (late.errors[rows] / spread).clip(-FARTHEST, FARTHEST)
+    usual, early = late.rewards.mean(), outcomes.part(slice(count // 2))
+    margins = (usual - means_by(early.actions, early.rewards, n_actions)).clip(0) / 2
+    # Only tries count whose forecasts were still nearer its old rewards than the usual ones.
+    is_doubted = late.rewards - late.errors < usual - margins[late.actions]
+    owners = late.actions[rows := np.flatnonzero(is_left[late.actions] & is_doubted)]
+    errors = (late.errors[rows] / np.maximum(spread, margins[owners])).clip(-FARTHEST, FARTHEST)
     is_good = means_by(owners, late.rewards[rows], n_actions) > usual
     evidence = (
         is_good * means_by(owners, errors, n_actions) * np.bincount(owners, None, n_actions) ** 0.5

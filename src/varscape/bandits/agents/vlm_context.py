@@ -65,7 +65,8 @@ class VLMContext(Learner):
     def __init__(self, problem: Problem, rng: Generator, settings: Settings) -> None:
         self.settings, self._model = settings, RunningModel(rng)
         self._has_traits = problem.traits is not None
-        self._is_plain = problem.has_sets and len(problem.is_label) == 1 and not self._has_traits
+        self._is_featureless = problem.has_sets and len(problem.is_label) == 1
+        self._is_plain = self._is_featureless and not self._has_traits
         self._tries = sets.SetTries()
         self._retries: Floats = np.zeros(0)
         super().__init__(problem)
@@ -117,7 +118,8 @@ class VLMContext(Learner):
         explores = self.settings.bonus
         softness = (SOFTNESS + WAITING_SOFTNESS * waiting) if explores else 1e-9
         bonus = float(explores and not self._is_plain)  # there, the layer has it
-        if explores and self.view.layer.drift[1]:  # only tries at like times can be compared
+        # Only tries at like times can be compared. Features would spread them out by themselves.
+        if explores and self.view.layer.drift[1] and self._is_featureless:
             softness, bonus = max(softness, DRIFT_SOFTNESS), DRIFT_BONUS
         return np.array([OPTIMISM * bonus, CATCH_UP * bonus, softness])
 
