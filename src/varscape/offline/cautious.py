@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.ope import propensities
 from varscape.ope.basis import products, times
 from varscape.ope.one_step_log import chosen
 from varscape.ope.sequential_log import SequentialLog
@@ -56,6 +57,7 @@ class Improver:
         log, seen = self._log, self._seen
         here, taken = self._full.basis.here, (np.arange(len(errors)), log.data.actions)
         gaps = (errors - times(here, self._levelling @ times(here.T, errors * seen))) * seen
+        gaps *= self._fairness
         liking = self._liking[taken] * seen
         pull, size = float(liking @ gaps), float(liking @ liking) + 1e-9
         slope = (
@@ -89,6 +91,18 @@ class Improver:
         best = shares[(self._seen.sum() * np.log(left) + volumes).argmin()]
         slopes = np.matvec(axes, best * along).astype(np.float32)
         return features @ slopes.T, (best * sizes).sum(axis=1).clip(1)
+
+    @cached_property
+    def _fairness(self) -> Floats:
+        """Each row's weight, where the propensities know more of what follows than the states."""
+        log, seen = self._full, self._seen
+        if (given := log.data.propensities) is None:
+            return np.ones(len(seen))
+        actions, errors = log.data.actions, log.errors(log.behaviour_weights(seen))[seen]
+        surprises = given / chosen(log.chances, actions).clip(1e-6)
+        noise = np.full(len(errors), errors.var())
+        knows = propensities.know_more(surprises[seen], actions[seen], errors, noise)
+        return np.asarray(surprises**-1 if knows else np.ones(len(seen)))
 
     @cached_property
     def _spectra(self) -> tuple[Floats, Floats]:

@@ -33,6 +33,8 @@ def check_any_column(
     data: Dataset, rows: Ints, estimated: Estimated, errors: Floats
 ) -> tuple[str, ...]:
     """Propensities or a name may vouch that a column is an outcome. It then gets a note."""
+    if data.about.get("columns", {}).get("propensity") == "" or data.about.get("is_live"):
+        return ()
     columns = unused_columns(data)
     own = rows[data.source_rows[rows] < min(map(len, columns.values()), default=0)]
 
@@ -52,13 +54,13 @@ def check_any_column(
                 f"effect of theirs. Give it among the observations (--obs), {OR_ESTIMATE} if "
                 f"'{name}' follows from the action."
             )
-    if confounder(data, rows, _order(data, rows), estimated, errors):
+    if data.is_one_step and confounder(data, rows, _order(data, rows), estimated, errors):
         raise InputError(
             f"{data.title}: the actions' shares change along the rows, as in a ramp-up, which "
             "could pass for an effect of theirs. Give each row's time or number among the "
             f"observations (--obs), {OR_ESTIMATE} if the rows were sorted by an outcome."
         )
-    if _turns_differ(data, errors):
+    if data.is_one_step and _turns_differ(data, errors):
         raise InputError(
             f"{data.title}: the actions take turns along the rows, and the turns' rewards differ, "
             "which could pass for an effect of theirs. Give --unit a column that names each row's "

@@ -76,9 +76,8 @@ class OneStepLog:
             examples = examples._replace(rewards=examples.rewards - log._levels)
             log = replace(log, rewards=CrossFit.of(examples, folds, habits, rng))
         check_left_out(data, behaviour.sample(), behaviour.chances, log.errors)
-        if data.about.get("columns", {}).get("propensity") != "" and not data.about.get("is_live"):
-            notes = check_any_column(data, behaviour.sample(), behaviour.chances, log.errors)
-            log = replace(log, notes=notes) if notes else log  # which keeps what it has cached
+        if notes := check_any_column(data, behaviour.sample(), behaviour.chances, log.errors):
+            log = replace(log, notes=notes)
         if chances is None and not data.about.get("is_live"):
             log = log._within_labels()
         if has_moved_on:  # and rewards drift, so actions are compared within their own times

@@ -94,7 +94,7 @@ def evaluation(
     result = replace(
         result,
         episodes=data.n_episodes,
-        notes=[UNCONFOUNDED, *[WITH_PAST] * (log.blind is not log)],
+        notes=[UNCONFOUNDED, *[WITH_PAST] * (log.blind is not log), *log.notes],
     )
     if len(data) < FEWEST_TRANSITIONS:
         reason = f"it needs {FEWEST_TRANSITIONS} usable transitions, and has {len(data)}."

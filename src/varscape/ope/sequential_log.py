@@ -13,10 +13,11 @@ from varscape.core.chunks import in_chunks
 from varscape.core.jit import compiled
 from varscape.data.dataset import Dataset
 from varscape.ope import fqe, states
+from varscape.ope.any_column import check_any_column
 from varscape.ope.basis import Basis, Matrix, products, times
 from varscape.ope.behaviour import Behaviour
 from varscape.ope.calendar import check_calendar
-from varscape.ope.left_out import check_left_out, suspected
+from varscape.ope.left_out import check_left_out, unused_columns
 from varscape.ope.one_step_log import Choices, share_of
 from varscape.ope.prognosis import has_many_labels, with_prognosis
 from varscape.policy.encoding import Encoding
@@ -52,6 +53,7 @@ class SequentialLog:
     is_tried: Bools  # rows × actions
     is_beyond: Bools  # the rows at which an episode was cut short in a state that the log lacks
     has_frailty: bool = False
+    notes: tuple[str, ...] = ()
     rough: "SequentialLog | None" = None  # without its prognosis, if it has one
     _blind: "SequentialLog | None" = None
     _held: int = 0  # of the finest features, whose weights stay as the prior has them
@@ -81,11 +83,12 @@ class SequentialLog:
         if basis.cells is None and has_many_labels(data):
             basis = with_prognosis(basis, full, log._return_errors(), folds, rng)
             log = log if basis is log.basis else replace(log, basis=basis, rough=log)
-        if suspected(data):
-            check_left_out(
-                data, np.arange(len(data)), log.chances.__getitem__, log._return_errors()
-            )
-        return replace(log, has_frailty=has_frailty)
+        notes: tuple[str, ...] = ()
+        if unused_columns(data):
+            evidence = data, np.arange(len(data)), log.chances.__getitem__, log._return_errors()
+            check_left_out(*evidence)
+            notes = check_any_column(*evidence)
+        return replace(log, has_frailty=has_frailty, notes=notes)
 
     @classmethod
     def _of(
@@ -133,12 +136,23 @@ class SequentialLog:
         """How much likelier each row's action is under the choices than it was."""
         data = self.data
         logged = self.chances[np.arange(len(data)), data.actions]
-        if data.propensities is not None and self.basis.cells is None:
-            logged = data.propensities
+        if data.propensities is not None:
+            logged = self._propensities
         elif choices.ndim == 1 and self.basis.cells is None:
             # For a sure policy the ratios only weigh the states, and large ones unsettle the fit.
             logged = logged.clip(LEAST_CHANCE / self.chances.shape[1])
         return np.asarray(share_of(choices, data.actions) / logged.clip(1e-6))
+
+    @cached_property
+    def _propensities(self) -> Floats:
+        """Where states repeat, scaled so that each action's rows stand for all of its state's."""
+        data, cells = self.data, self.basis.cells
+        assert data.propensities is not None
+        if cells is None:
+            return data.propensities
+        pairs = cells * self.chances.shape[1] + data.actions
+        stood_for = np.bincount(pairs, 1 / data.propensities)[pairs] / np.bincount(cells)[cells]
+        return np.asarray(data.propensities * stood_for)
 
     def equations(self, ratios: Floats, memory: float = 1.0) -> Equations:
         """Those of least-squares temporal differences (Boyan 2002).

@@ -14,9 +14,10 @@ from varscape.ope.basis import Basis, products, times
 MOST_LABELS, LABEL_PRIOR = 32, 2  # a column with more is described by its labels' averages
 FOLLOWED_ACTIONS = 3  # the most frequent ones
 RATES = 1.0, 0.4, 0.12  # at which running averages forget
-HORIZON_SHARE = 0.1  # of the episodes, that end at the very last step
+HORIZON_SHARE, HORIZON_LEVEL = 0.1, 0.01  # of the episodes end at the very last step; or by chance
 SURE_SHARE = 0.15  # of a change's variance, at the most, is left unexplained
 LEVEL, LEAST_SHARE = 1e-4, 0.002  # a test's, and the share of variance, from which the past counts
+WEAR_LEVEL, WEAR_SHARE = 0.02, 0.0003  # the same for how often an action has been taken
 MOST_LAG, LAG_SHARE = 3, 0.02  # steps; and the share of variance from which an action counts
 STEP_SHARE = 0.05  # of the variance of a rule's actions
 FRAILTY_ERRORS, CLOCK_JITTER = 3.0, 0.1
@@ -83,7 +84,10 @@ def with_step(data: Dataset) -> Dataset:
     steps = data.steps
     is_final = steps == steps.max()
     ended = np.count_nonzero(data.terminated & is_final)
-    if ended < max(HORIZON_SHARE * data.n_episodes, 0.9 * is_final.sum(), 3):
+    if ended < max(0.9 * is_final.sum(), 3):
+        return data
+    hazard = data.terminated[~is_final].sum() / max(np.count_nonzero(~is_final), 1)
+    if ended < HORIZON_SHARE * data.n_episodes and hazard ** (ended - 1) > HORIZON_LEVEL:
         return data
     return _widened(data, steps[:, None] + 0.0, steps[:, None] + 1.0)
 
@@ -91,8 +95,13 @@ def with_step(data: Dataset) -> Dataset:
 def action_tells(data: Dataset, basis: Basis, lag: int) -> bool:
     """Whether the one so many steps back clearly does, as with a late delivery or a switch."""
     outcomes = np.column_stack([data.rewards, data.terminated, _readings(data)[1]])
-    past = (_earlier(data, lag)[:, 1:, None] * _earlier(data, 0)[:, None]).reshape(len(data), -1)
+    past = _by_action(_earlier(data, lag)[:, 1:], data)
     return bool(_foretells(past, outcomes, LAG_SHARE, data, basis).any())
+
+
+def _by_action(table: Floats, data: Dataset) -> Floats:
+    """Its columns, and their products with whether the row took each action."""
+    return np.asarray(table[:, :, None] * _earlier(data, 0)[:, None]).reshape(len(data), -1)
 
 
 def with_last_actions(data: Dataset, count: int) -> Dataset:
@@ -112,6 +121,11 @@ def with_past(data: Dataset, basis: Basis) -> Dataset:
     facts = np.column_stack([np.ones(len(data)), rewards, _taken(data)])
     past, outcomes = _averages(facts, data), np.column_stack([data.rewards, data.terminated])
     is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
+    # An action may wear out with use, which shows only where it is taken again.
+    wear = _running(_taken(data), data.last, RATES[-1])[0]
+    is_telling |= _foretells(
+        _by_action(wear, data), outcomes, WEAR_SHARE, data, basis, WEAR_LEVEL
+    ).any()
     here, later = _readings(data)
     if here.size:  # an observation that is a noisy reading is improved on by the earlier ones
         readings = _averages(here, data, RATES[1:])
@@ -206,13 +220,15 @@ def _unexplained(table: Floats, data: Dataset, basis: Basis) -> Floats:
     return table
 
 
-def _foretells(past: Floats, outcomes: Floats, share: float, data: Dataset, basis: Basis) -> Bools:
+def _foretells(
+    past: Floats, outcomes: Floats, share: float, data: Dataset, basis: Basis, level: float = LEVEL
+) -> Bools:
     """For each outcome: whether the past clearly explains that share of its variance."""
     count, table = outcomes.shape[1], _unexplained(np.hstack([outcomes, past]), data, basis)
     left, (axes, sizes, _) = table[:, :count], np.linalg.svd(table[:, count:], full_matrices=False)
     axes = axes[:, sizes > 1e-2 * len(data) ** 0.5]
     explained, variances = (left.T @ axes) ** 2, (left**2).T @ axes**2 + 1e-300
-    is_clear = special.chdtrc(max(axes.shape[1], 1), (explained / variances).sum(axis=1)) < LEVEL
+    is_clear = special.chdtrc(max(axes.shape[1], 1), (explained / variances).sum(axis=1)) < level
     least = share * outcomes.var(axis=0) * len(data)
     return np.asarray(is_clear & (explained.sum(axis=1) > least) & (least > 0))
 
