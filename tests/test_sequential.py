@@ -338,3 +338,56 @@ def test_an_action_gets_no_credit_for_the_pairs_of_labels_that_favour_it():
     log["reward"], log["terminated"] = rng.normal(3 * is_good), log["step"] == steps - 1
     found = varscape.evaluate("action:1", data=log, obs=["product", "region", "x"])
     assert found.gain_low < 0 < found.gain_high
+
+
+def _courses(rng, count, steps, play):
+    """`play(step, given)` has a step's columns. Each episode's rows stop at its first ending."""
+    given, parts, is_running = np.zeros(count), [], np.ones(count, bool)
+    for step in range(steps):
+        rows = pd.DataFrame(play(step, given)).assign(step=step, obs_x=rng.integers(3, size=count))
+        parts.append(rows[is_running])
+        given, is_running = given + rows["action"], is_running & ~rows["terminated"]
+    return pd.concat(parts).rename_axis("episode").reset_index()
+
+
+def test_a_last_step_that_few_episodes_reach_is_allowed_for():
+    rng, count = np.random.default_rng(0), 2_000
+
+    def play(step, _):
+        strong = rng.random(count) < 0.6
+        cured = rng.random(count) < np.where(strong, 0.48, 0.17)
+        rewards = 100 * cured - 12 * strong - 100 * (~cured & (step == 7))
+        return {"action": 1 * strong, "reward": rewards, "terminated": cured | (step == 7)}
+
+    found = varscape.evaluate("action:0", data=_courses(rng, count, 8, play), gamma=1)
+    assert found.low < 100 - 200 * 0.83**8 < found.high
+
+
+def test_a_passing_score_is_allowed_for_by_propensities_or_else_asked_for():
+    rng, count = np.random.default_rng(0), 2_000
+
+    def play(step, _):
+        chances = np.where(is_calm := rng.random(count) < 0.5, 0.7, 0.2)
+        offers = rng.random(count) < chances
+        ends = (rng.random(count) < np.where(is_calm, 0.05, 0.35)) | (step == 39)
+        rows = {"action": 1 * offers, "propensity": np.where(offers, chances, 1 - chances)}
+        return rows | {"mood": is_calm, "reward": 10.0, "terminated": ends}
+
+    log = _courses(rng, count, 40, play)
+    found = varscape.evaluate("action:1", data=log.drop(columns="mood"))
+    assert found.gain_low < 0 < found.gain_high
+    with pytest.raises(varscape.InputError, match="shares differ by 'mood'"):
+        varscape.evaluate("action:1", data=log.drop(columns="propensity"))
+
+
+def test_an_offer_that_wears_out_is_not_taken_to_work_for_ever():
+    rng, count = np.random.default_rng(0), 4_000
+
+    def play(_, given):
+        offers = rng.random(count) < 0.4
+        ends = rng.random(count) < special.expit(-2 - 1.2 * offers * 0.6**given)
+        return {"action": 1 * offers, "reward": 14 - 3 * offers, "terminated": ends}
+
+    log = _courses(rng, count, 20, play)
+    found = varscape.evaluate("action:1", data=log, episodes_end="truncated")
+    assert found.gain is None or found.gain_low < 0

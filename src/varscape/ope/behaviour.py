@@ -137,8 +137,8 @@ class Behaviour:
                     if propensities is not None
                     else np.quantile(estimated[is_usual, action], LOW_SHARE)
                 )
-        ends = np.cumsum([max(x, 1) for x in examples.sizes])
-        labels = [slice(end - x, end) for end, x in zip(ends, examples.sizes, strict=True) if x > 2]
+        columns = zip(examples.firsts, examples.sizes, strict=True)
+        labels = [slice(first, first + size) for first, size in columns if size > 2]
         return corners_of(states, labels, actions, is_open, least)
 
     def _by_fold(self, function: Callable[[int, Ints], Floats], rows: Ints) -> Floats:

@@ -44,6 +44,11 @@ class Examples(NamedTuple):
         return len(self.mix)
 
     @property
+    def firsts(self) -> Ints:
+        """Each column's first input."""
+        return np.cumsum([0, *np.maximum(self.sizes, 1)])[:-1]
+
+    @property
     def n_inputs(self) -> int:
         return sum(size or 1 for size in self.sizes) or 1
 
@@ -62,7 +67,7 @@ class Examples(NamedTuple):
         """The large rewards of a long-tailed input, such as past spending, are no outliers."""
         stretch = np.ones(len(self.rewards), np.float32)
         if isinstance(self.reach, np.ndarray):
-            firsts = np.cumsum([0, *np.maximum(self.sizes, 1)])[:-1]
+            firsts = self.firsts
             for i in np.flatnonzero(self.reach[firsts] > REACH):
                 far = abs(within(self.rows[:, i], self.reach[firsts[[i]]]))
                 np.maximum(stretch, far / FAR, out=stretch)

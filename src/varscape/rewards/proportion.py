@@ -25,9 +25,8 @@ def rate_learners(learner: Learner, examples: Examples) -> list[Learner]:
     """The same learner of rates, if some input's size accounts for the rewards' spread."""
     sample = _sample(examples)
     states = within(sample.states(sample.rows), sample.reach)
-    firsts = np.cumsum([0, *np.maximum(sample.sizes, 1)])[:-1]
     best, least = None, float(centred_by(sample.actions, sample.rewards).var()) / LEAST_GAIN
-    for i in firsts[np.equal(sample.sizes, 0)].tolist():
+    for i in sample.firsts[np.equal(sample.sizes, 0)].tolist():
         low, mean = float(np.quantile(states[:, i], LOW_SHARE)), float(states[:, i].mean())
         if mean > low:
             sizes = (size := Size(i, low, low - LEAST_SIZE * (mean - low))).of(states)

@@ -49,8 +49,7 @@ class Binned(NamedTuple):
                 bins.append(cuts[-1].searchsorted(column).astype(np.uint8))
         count = examples.n_actions if examples.n_actions <= MOST_ACTIONS else 1
         actions = (examples.actions % count).astype(np.uint8)
-        offsets = np.cumsum([0, *np.maximum(sizes, 1)])
-        return cls(np.array(bins), cuts, sizes > 0, offsets, actions, count)
+        return cls(np.array(bins), cuts, sizes > 0, examples.firsts, actions, count)
 
 
 class Trees:
