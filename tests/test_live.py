@@ -513,3 +513,18 @@ def test_an_action_that_was_out_of_order_at_launch_is_found_again():
             rates = np.array([0.95 * (batch > 2), 0.7, 0.6])[rows["action"].to_numpy(int)]
             bandit.reward(rows["id"], 1.0 * (rng.random(50) < rates))
         assert (bandit.log()["action"].tail(500) == 0).mean() > 0.7
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_losses_that_are_known_before_repayments_are_no_fair_sample(seed):
+    rng, bandit, late = np.random.default_rng(seed), varscape.make_bandit(3, seed=seed), []
+    for batch in range(40):
+        rows = bandit.choose(pd.DataFrame(index=range(100)))
+        defaults = rng.random(100) < np.array([0, 0.3, 0.1])[rows["action"].to_numpy(int)]
+        rows["reward"] = np.where(defaults, -40, 10) * (rows["action"] > 0)
+        late.append(rows[rows["reward"] > 0])
+        for part in (rows[rows["reward"] <= 0], *late[batch - 8 : batch - 7] * (batch >= 8)):
+            bandit.reward(part["id"], part["reward"])
+    assert (rows["action"] == 2).mean() > 0.8
+    best = bandit.beliefs().iloc[2]
+    assert abs(best["value"] - 5) < 4 * best["epistemic_std"]

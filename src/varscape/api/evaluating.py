@@ -25,6 +25,7 @@ from varscape.policy.neural_policy import NeuralPolicy
 from varscape.policy.observations import with_own_actions
 from varscape.policy.protocol import Policy
 from varscape.tables.labels import Positions
+from varscape.tables.sources import is_frame
 
 if TYPE_CHECKING:
     from varscape.bandits.live import Bandit
@@ -66,6 +67,8 @@ def evaluate(
     """
     if (env is None) == (data is None):
         raise InputError("Give either --env or --data.")
+    if is_frame(env):
+        raise InputError("The second argument is an environment. Give a log as data=.")
     ours, rival = _opened(policy), None if against is None else _opened(against)
     fitted = next((x for x in (ours, rival) if isinstance(x, Policy)), None)
     seed = (fitted.record.seed if fitted else 0) if seed is None else seed

@@ -61,6 +61,9 @@ class History:
         """After a change. It may be undone unseen, so older outcomes go on being forgotten."""
         self._changed = self.start = max(self.count - kept, self.start)
 
+    def clear(self) -> None:
+        self._changed, self.start = None, self.count
+
     def since(self, number: int) -> Outcomes:
         return self._kept.part(
             slice(max(number, self.start) - self._first, self.count - self._first)

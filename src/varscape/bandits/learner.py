@@ -135,6 +135,10 @@ class Learner(ABC):
             Outcomes(contexts, actions, rewards, self.view.update(contexts, actions, rewards))
         )
 
+    def start_over(self) -> None:
+        self.history.clear()
+        self._due = 0
+
     def change(self, problem: Problem) -> None:
         """It has gained actions, or learned which features are labels."""
         self.problem, self.view = problem, self.view.widened(problem.n_actions)

@@ -21,7 +21,7 @@ def unlearned(rows: Sequence[Row], store: Store) -> Sequence[int]:
     hashes = list(map(_hash, rows))
     if len(rows) >= FEWEST_TELLING and len(set(hashes)) > DISTINCT_SHARE * len(rows):
         stored = store.outcomes(0, store.marks().outcomes)
-        seen = {_hash((json.loads(x[0]), x[2], x[3])) for x in stored}
+        seen = {_hash((json.loads(x.context), x.action, x.reward)) for x in stored}
         return [at for at, x in enumerate(hashes) if x not in seen]
     own = [_hash((json.loads(x[2]), x[4], x[6])) for x in store.log(len(rows))]
     known, start, stop = [*store.learned_logs(), _digest(own)], 0, len(rows)

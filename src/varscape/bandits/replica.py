@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from varscape.bandits.arrivals import Arrivals
 from varscape.bandits.coding import MOST_LABELS
 from varscape.bandits.contract import Problem
 from varscape.bandits.family import load_agent
 from varscape.bandits.history import WINDOW
 from varscape.bandits.learner import Learner, View
 from varscape.bandits.sets import packed
-from varscape.bandits.store import Store, Stored
+from varscape.bandits.store import Store
 from varscape.bandits.terms import USUAL_AGENT, Cell, Terms
 from varscape.bandits.traits import traits_of
 from varscape.core.arrays import Bools, Floats, Ints
@@ -24,7 +25,6 @@ from varscape.runs.streams import Stream, generator
 
 MOST_AT_ONCE = 16  # outcomes that a choice waits for; a longer backlog goes to the background
 ROWS_AT_ONCE = 200  # that the background absorbs while it holds the lock
-PAUSE = 0.02  # seconds in which outcomes must not outrun the choices, before a backlog is read
 
 
 class Replica:
@@ -38,8 +38,7 @@ class Replica:
         learner = agent.create(self._problem(), rng, agent.settings(**self.terms.settings))
         if not isinstance(learner, Learner):
             raise InputError("A live bandit needs one of the built-in contextual agents.")
-        self.learner, self._read = learner, 0
-        self._backlog: list[Stored] = []  # read, but not yet learned
+        self.learner, self._arrivals = learner, Arrivals(store)
         self._lock, self._process = threading.RLock(), os.getpid()
         self._helper: threading.Thread | None = None
         self._failure: Exception | None = None
@@ -67,7 +66,7 @@ class Replica:
             self._take(self.learner.learn)
             return
         if self._unlearned <= MOST_AT_ONCE:
-            self._take(self.learner.absorb)
+            self._take(self.learner.absorb, MOST_AT_ONCE)
         if not self._helper and (self.learner.is_due or self._unlearned):
             self._helper = threading.Thread(target=self._help, daemon=True)
             self._helper.start()
@@ -114,15 +113,13 @@ class Replica:
 
     @property
     def _unlearned(self) -> int:
-        return self.marks.outcomes - self._read + len(self._backlog)
+        return self.marks.outcomes - self._arrivals.read + self._arrivals.due
 
     def _take(self, learn: Callable[[Floats, Ints, Floats], None], most: int = 2 * WINDOW) -> None:
-        if (through := self.marks.outcomes) > self._read:
-            self._backlog += self.store.outcomes(max(self._read, through - WINDOW), through)
-            self._read = through
-        found, self._backlog = self._backlog[:most], self._backlog[most:]
-        if found:
-            contexts, sets, actions, rewards = zip(*found, strict=True)
+        if self._arrivals.fetch(self.marks.outcomes):
+            self.learner.start_over()
+        if found := self._arrivals.take(most):
+            _, contexts, sets, actions, rewards = zip(*found, strict=True)
             allowed = np.zeros((len(sets), len(self.terms.actions)), bool)
             members = {text: json.loads(text) or slice(None) for text in set(sets)}
             for row, text in zip(allowed, sets, strict=True):
@@ -132,8 +129,6 @@ class Replica:
 
     def _help(self) -> None:
         try:
-            while self._unlearned > MOST_AT_ONCE and self._is_being_reported():
-                pass
             while self._unlearned:
                 with self.lock:
                     self._take(self.learner.absorb, ROWS_AT_ONCE)
@@ -146,16 +141,6 @@ class Replica:
             self._failure = error
         finally:
             self._helper = None
-
-    def _is_being_reported(self) -> bool:
-        """A job that reports a day's outcomes may start with all the purchases."""
-        before = self.marks
-        time.sleep(PAUSE)
-        with self.lock:
-            self.read_terms()
-            now = self.marks
-        is_outrun = now.outcomes - before.outcomes > 2 * (now.choices - before.choices)
-        return is_outrun and self._unlearned < WINDOW
 
     def _adopt(self, view: View) -> None:
         """Most of what came during the refit is caught up with outside the lock."""

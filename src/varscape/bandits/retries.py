@@ -12,6 +12,7 @@ from varscape.core.groups import means_by
 FEWEST_OUTCOMES = 100
 IDLE_SHARE = 0.25  # of its tries, at most, are in the later half, if an action has been left
 MOST_TRIES = 30  # there; with more, the model follows it unaided
+FEWEST_RETRIES = 12  # fewer may all be of one kind of case, which the model is just learning
 RETRIES = 2  # over the outcomes so far, is the chance of such an action
 MOST_CHANCE, TRIAL_CHANCE = 0.02, 0.1  # of all those together; and of one whose retries went well
 PROMISING_ERRORS, FARTHEST = 1.5, 2.5  # deviations: of those retries' mean, and of each at most
@@ -31,11 +32,10 @@ def reviewed(outcomes: Outcomes, n_actions: int) -> tuple[Floats, int]:
     owners = late.actions[rows := np.flatnonzero(is_left[late.actions] & is_doubted)]
     errors = (late.errors[rows] / np.maximum(spread, margins[owners])).clip(-FARTHEST, FARTHEST)
     is_good = means_by(owners, late.rewards[rows], n_actions) > usual
-    evidence = (
-        is_good * means_by(owners, errors, n_actions) * np.bincount(owners, None, n_actions) ** 0.5
-    )
-    if evidence.max() > DROP_ERRORS:
-        return np.zeros(n_actions), len(late) - int(rows[owners == evidence.argmax()][0])
+    retries = np.bincount(owners, minlength=n_actions)
+    evidence = is_good * means_by(owners, errors, n_actions) * retries**0.5
+    if (is_mended := (evidence > DROP_ERRORS) & (retries >= FEWEST_RETRIES)).any():
+        return np.zeros(n_actions), len(late) - int(rows[is_mended[owners]][0])
     is_idle, is_promising = is_left & (lately <= IDLE_SHARE * tries), evidence > PROMISING_ERRORS
     chances = is_idle * min(RETRIES / count, MOST_CHANCE / (np.count_nonzero(is_idle) or 1))
     return chances + is_promising * TRIAL_CHANCE / (np.count_nonzero(is_promising) or 1), 0

@@ -34,7 +34,14 @@ WAITS = " AND ".join(
 )
 
 
-type Stored = tuple[str, str, int, float]  # a context, the allowed actions, an action, a reward
+class Stored(NamedTuple):
+    """An outcome. Its context and its allowed actions are JSON."""
+
+    choice: int
+    context: str
+    allowed: str
+    action: int
+    reward: float
 
 
 class Marks(NamedTuple):
@@ -154,15 +161,16 @@ class Store:
         self._settle(last, reward)
 
     def outcomes(self, after: int, through: int) -> list[Stored]:
-        """In the order of their choices.
-
-        The order in which they were reported may follow the rewards, and would pass for a change.
-        """
-        where = "o.number > ? AND o.number <= ? AND reward IS NOT NULL ORDER BY +id"
+        """In the order in which they came."""
+        where = "o.number > ? AND o.number <= ? AND reward IS NOT NULL ORDER BY o.number"
         joined = "outcomes o JOIN choices ON id = choice JOIN sets ON sets.number = allowed"
-        return self._run(
-            f"SELECT context, actions, action, reward FROM {joined} WHERE {where}", after, through
-        ).fetchall()
+        query = f"SELECT id, context, actions, action, reward FROM {joined} WHERE {where}"
+        return list(map(Stored._make, self._run(query, after, through)))
+
+    def answered_through(self, after: int) -> int:
+        """The last of the choices after an id that all have outcomes."""
+        query = f"SELECT id - 1 FROM choices WHERE id > ? AND {WAITS} ORDER BY id LIMIT 1"
+        return int((self._run(query, after).fetchone() or [self.marks().choices])[0])
 
     def pending(self, action: int, after: int) -> int | None:
         """The oldest choice of that action, among those after an id, that has no outcome."""
@@ -196,8 +204,7 @@ class Store:
 
     def _settle(self, through: int, reward: float | None) -> None:
         """Every choice up to that id, and on to the next one that waits, gets its outcome."""
-        query = f"SELECT id - 1 FROM choices WHERE id > ? AND {WAITS} ORDER BY id LIMIT 1"
-        (last,) = self._run(query, through).fetchone() or [self.marks().choices]
+        last = self.answered_through(through)
         rows = "SELECT NULL, id, coalesce(reward, ?) FROM choices LEFT JOIN held ON choice = id"
         due = "id > (SELECT settled FROM about) AND id <= ? ORDER BY id"
         self._run(f"INSERT OR IGNORE INTO outcomes {rows} WHERE {due}", reward, last)

@@ -167,6 +167,8 @@ class OneStepLog:
     def noise(self) -> Floats:
         """The variance of each row's reward."""
         examples, fitted = self.rewards.examples, self.modelled
+        says = self.rewards.says(np.arange(len(fitted)))  # so that it follows the cases' sizes
+        examples, fitted = examples._replace(rewards=examples.rewards * says), fitted * says
         noise = plain_noise(examples, fitted)
         found = noise(examples.rows, examples.actions, fitted)
         squares = (examples.rewards - fitted) ** 2
@@ -176,7 +178,7 @@ class OneStepLog:
         tries = np.bincount(examples.actions)[examples.actions] * (
             not self.data.about.get("is_live")
         )
-        return np.maximum(found, squares.mean() * kurtosis / (kurtosis + tries))
+        return np.maximum(found, squares.mean() * kurtosis / (kurtosis + tries)) / says**2
 
     @property
     def width(self) -> int:

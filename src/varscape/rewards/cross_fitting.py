@@ -61,6 +61,9 @@ class CrossFit:
         parts, controls = np.hsplit(found, [2 * len(members)])
         return cls(examples, folds, members, parts, controls if chances else None)
 
+    def says(self, rows: Ints) -> Floats:
+        return says_of(self.members, self.examples, rows, self.parts)
+
     def controlling(self, more: Floats) -> "CrossFit":
         controls = more if self.controls is None else np.hstack([self.controls, more])
         return replace(self, controls=controls)
@@ -132,7 +135,7 @@ class CrossFit:
         rows = rows[~is_flat[actions]]
         seen = self.parts[rows].astype(float), data.actions[rows], data.rewards[rows]
         controls = None if self.controls is None else self.controls[rows].astype(float)
-        says, by_traits = says_of(self.members, data, rows, seen[0]), data.traits is not None
+        says, by_traits = self.says(rows), data.traits is not None
         found = fit_stack(*seen, data.mix, by_traits, self.is_personal, controls, says)
         if not is_flat.any():
             return found
@@ -184,7 +187,9 @@ def _covariances(
         usual = np.linalg.inv(vague + weight * (seen.T @ seen))
         # Cases that are noisier than their action's usual ones teach less (White 1980).
         loud = (seen * excess) @ usual
-        found[action] = usual + weight * (loud.T @ loud)
+        # What the errors show the members to have missed is not corrected, so it is doubt too.
+        missed = weight * usual @ ((examples.rewards[own] - fitted[own]) @ seen) / scale
+        found[action] = usual + weight * (loud.T @ loud) + np.outer(missed, missed)
     return found
 
 

@@ -18,7 +18,7 @@ from varscape.rewards.members import Member, Size, within
 SAMPLED_ROWS, MOST_ENTRIES = 10_000, 2**22
 LOW_SHARE, LEAST_SIZE = 0.01, 0.1  # so many cases have the least size, which is so much of the mean
 LEAST_GAIN = 1.5  # by which rates must vary less than rewards
-NOISE_POWERS = 0, 0.5, 1  # of the size
+GENTLER_POWERS, CLEAR_ERRORS = (0.5, 0), 3  # of the size, which the noise may follow instead
 
 
 def rate_learners(learner: Learner, examples: Examples) -> list[Learner]:
@@ -39,12 +39,18 @@ def rate_learners(learner: Learner, examples: Examples) -> list[Learner]:
 def says_of(members: list[Folded], examples: Examples, rows: Ints, parts: Floats) -> Floats:
     """Each row's say in the members' weights: less for a large case, if its noise is large too."""
     if not (size := next(filter(None, (x.whole.size for x in members)), None)):
-        return np.ones(len(rows))
-    examples = examples.subset(rows)
+        return np.broadcast_to(1.0, len(rows))
+    examples, parts = examples.subset(rows), parts[rows].astype(float)
     sizes = _sizes(size, examples).astype(float)
     table = np.column_stack([centred_by(examples.actions, x) for x in (examples.rewards, *parts.T)])
     errors = table[:, 0] - table[:, 1:] @ np.linalg.lstsq(table[:, 1:], table[:, 0])[0]
-    scales = min((sizes**x for x in NOISE_POWERS), key=lambda x: _spread(errors / x, x))
+    scales = sizes
+    for gentler in (sizes**x for x in GENTLER_POWERS):
+        # Rare losses may have spared the large cases by luck, so it takes clear evidence.
+        ours, theirs = (errors / x for x in (scales, gentler))
+        doubt = np.std(ours**2 / (ours.var() + 1e-300) - theirs**2 / (theirs.var() + 1e-300))
+        margin = np.exp(CLEAR_ERRORS * doubt / len(rows) ** 0.5)
+        scales = gentler if _spread(theirs, gentler) * margin < _spread(ours, scales) else scales
     return np.asarray(1 / scales / np.sqrt(np.mean(scales**-2)))
 
 

@@ -91,8 +91,10 @@ class VLMContext(Learner):
             late *= not no_context.was_led(history.since(0), late)
         if not late and was_its_own(self.view.layer, history.since(0).actions, CHECKED_EVERY):
             late = CHECKED_EVERY
-        self._retries, mended = retries.reviewed(history.since(0), self.problem.n_actions)
-        if late := late or mended:
+        if self.problem.has_sets and not self._has_traits:  # where `chances` adds the retries
+            self._retries, mended = retries.reviewed(history.since(0), self.problem.n_actions)
+            late = late or mended
+        if late:
             history.restart(late)
         return bool(late)
 
