@@ -85,7 +85,7 @@ def test_allowed_actions_and_costs():
     log = log[~log["episode"].isin(log.query("allowed == '0' and action == 1")["episode"])]
     policy = varscape.fit(log, allowed="allowed", quiet=True)
     assert [policy.act([0, 0], allowed=x) for x in ([0], [0, 1])] == [0, 1]
-    dear = varscape.fit(log.drop(columns="obs_x"), cost={1: 0.5}, quiet=True)
+    dear = varscape.fit(log.drop(columns=["obs_x", "allowed"]), cost={1: 0.5}, quiet=True)
     assert [dear.act([stage]) for stage in (0, 1)] == [0, 1]
 
 
@@ -277,7 +277,7 @@ def test_a_voucher_counts_only_once():
 def test_a_rule_that_reads_the_step_needs_it_as_an_observation():
     log = _vouchers().assign(late=lambda x: np.where(x["step"] > 3, "gift", "none"))
     with pytest.raises(varscape.InputError, match="depend on the step"):
-        varscape.evaluate("column:late", data=log, obs="x")
+        varscape.evaluate("column:late", data=log, obs="x", allowed="may")
 
 
 def test_a_segment_that_sways_actions_and_rewards_cannot_be_left_out():

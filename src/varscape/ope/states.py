@@ -123,9 +123,8 @@ def with_past(data: Dataset, basis: Basis) -> Dataset:
     is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
     # An action may wear out with use, which shows only where it is taken again.
     wear = _running(_taken(data), data.last, RATES[-1])[0]
-    is_telling |= _foretells(
-        _by_action(wear, data), outcomes, WEAR_SHARE, data, basis, WEAR_LEVEL
-    ).any()
+    level = LEVEL if basis.cells is None else WEAR_LEVEL  # it would pick up the features' misfit
+    is_telling |= _foretells(_by_action(wear, data), outcomes, WEAR_SHARE, data, basis, level).any()
     here, later = _readings(data)
     if here.size:  # an observation that is a noisy reading is improved on by the earlier ones
         readings = _averages(here, data, RATES[1:])
