@@ -17,7 +17,8 @@ from varscape.rewards.members import Member, Size, within
 
 SAMPLED_ROWS, MOST_ENTRIES = 10_000, 2**22
 LOW_SHARE, LEAST_SIZE = 0.01, 0.1  # so many cases have the least size, which is so much of the mean
-LEAST_GAIN = 1.5  # by which rates must vary less than rewards
+LEAST_GAIN = 1.5  # by which rates must vary less than rewards, unless typical ones follow the size
+LEAST_CORRELATION, FEWEST_PAID = 0.5, 100
 GENTLER_POWERS, CLEAR_ERRORS = (0.5, 0), 3  # of the size, which the noise may follow instead
 
 
@@ -25,13 +26,14 @@ def rate_learners(learner: Learner, examples: Examples) -> list[Learner]:
     """The same learner of rates, if some input's size accounts for the rewards' spread."""
     sample = _sample(examples)
     states = within(sample.states(sample.rows), sample.reach)
-    best, least = None, float(centred_by(sample.actions, sample.rewards).var()) / LEAST_GAIN
+    best, least = None, float(centred_by(sample.actions, sample.rewards).var())
     for i in sample.firsts[np.equal(sample.sizes, 0)].tolist():
         low, mean = float(np.quantile(states[:, i], LOW_SHARE)), float(states[:, i].mean())
         if mean > low:
             sizes = (size := Size(i, low, low - LEAST_SIZE * (mean - low))).of(states)
             rates = centred_by(sample.actions, sample.rewards / sizes)
-            if (spread := _spread(rates, sizes)) < least:
+            spread = _spread(rates, sizes) * (1 if _follow(sample.rewards, sizes) else LEAST_GAIN)
+            if spread < least:
                 best, least = size, spread
     return [partial(_of_rates, learner, best)] if best else []
 
@@ -52,6 +54,14 @@ def says_of(members: list[Folded], examples: Examples, rows: Ints, parts: Floats
         margin = np.exp(CLEAR_ERRORS * doubt / len(rows) ** 0.5)
         scales = gentler if _spread(theirs, gentler) * margin < _spread(ours, scales) else scales
     return np.asarray(1 / scales / np.sqrt(np.mean(scales**-2)))
+
+
+def _follow(rewards: Floats, sizes: Floats) -> bool:
+    """In logarithms, which a few large rewards cannot sway."""
+    if np.count_nonzero(paid := rewards != 0) < FEWEST_PAID:
+        return False
+    ours, theirs = (x - x.mean() for x in np.log([abs(rewards[paid]), sizes[paid]]))
+    return bool(ours @ theirs > LEAST_CORRELATION * np.linalg.norm(ours) * np.linalg.norm(theirs))
 
 
 def _spread(rates: Floats, sizes: Floats) -> float:
