@@ -10,6 +10,7 @@ from varscape.rewards.members import Member, chances, within
 
 MOST_WORK = 50_000_000  # actions × inputs³; beyond it, the networks stand in
 PRIORS = np.logspace(-7, 4, 23)  # a slope's variance, over the noise's
+LEVEL_PRECISION = 4.0  # of an action's logit, about all actions'; it keeps each one finite
 ROWS_AT_ONCE = 50_000
 NEWTON_STEPS, MOST_LOGIT, LEAST_WEIGHT = 4, 10, 1e-3
 
@@ -38,12 +39,22 @@ def _products(examples: Examples, target: Target, member: Member | None) -> tupl
                     slopes, level = (
                         np.asarray(member.arrays[x])[0, :, action] for x in ("w0", "b0")
                     )
-                    logits = (table[:, 1:-1] @ slopes + level).clip(-MOST_LOGIT, MOST_LOGIT)
+                    logits = _sound(table[:, 1:-1] @ slopes + level, table[:, -1])
                 weights = np.maximum((means := chances(logits)) * (1 - means), LEAST_WEIGHT)
                 table[:, -1] = logits + (table[:, -1] - means) / weights
                 table *= np.sqrt(weights)[:, None]
             products[action] += table.T @ table
+    if target.is_chance:
+        usual = np.r_[1, np.zeros(examples.n_inputs), target.start]
+        products += LEVEL_PRECISION * np.outer(usual, usual)
     return products, np.bincount(examples.actions, minlength=examples.n_actions).astype(float)
+
+
+def _sound(logits: Floats, values: Floats) -> Floats:
+    """Or the values' own rate, if that fits better: Newton's method diverges from far off."""
+    rate = (values.sum() + 0.5) / (len(values) + 1)
+    starts = logits.clip(-MOST_LOGIT, MOST_LOGIT), np.full(len(values), np.log(rate / (1 - rate)))
+    return min(starts, key=lambda x: float(np.logaddexp(0, x).sum() - values @ x))
 
 
 def _solved(products: Floats, counts: Floats) -> Net:
