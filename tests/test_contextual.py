@@ -9,12 +9,15 @@ import pytest
 from scipy import stats
 
 import varscape
+from varscape.bandits.agents.vlm_context import Settings, VLMContext
 from varscape.bandits.contract import Problem
 from varscape.bandits.drift import drift_of
 from varscape.bandits.family import load_agent
 from varscape.bandits.history import Outcomes
 from varscape.bandits.running_model import RunningModel
 from varscape.envs.contextual import random_contextual_bandit
+from varscape.rewards import linear
+from varscape.rewards.examples import Examples
 
 
 def created(name, n_columns, n_actions, **settings):
@@ -101,3 +104,40 @@ def test_drift_is_found_within_actions_and_not_between_them():
     assert [drift_of(rewards, actions, 2) for rewards in steady] == [None, None]
     found = drift_of(steady[0] + (cycle := np.sin(4 * np.pi * times)), actions, 2)
     assert np.std(found.levels - cycle) < 0.2
+
+
+def test_features_that_do_not_matter_cost_few_tries():
+    regrets = []
+    for seed in range(3):
+        rng, actions = np.random.default_rng(seed), np.zeros(4_000, int)
+        gaps = np.array([0, 0.5, 0.6, 0.7])
+        agent = VLMContext(Problem(np.zeros(10, bool), 4), rng, Settings())
+        cases = rng.normal(size=(4_000, 10)), rng.normal(-gaps, 2, (4_000, 4))
+        agent.play(*cases, rng.random(4_000), actions, 0)
+        regrets.append(gaps[actions].mean() / gaps.mean())
+    assert np.mean(regrets) < 0.2  # of random choices'
+
+
+@pytest.mark.parametrize("family", ["smooth", "rules"])
+def test_ignorance_covers_what_a_line_would_miss(family):
+    cases, is_label, _ = random_contextual_bandit(2_500, 7, family=family, n_features=5)
+    rng = np.random.default_rng(0)
+    agent = VLMContext(Problem(is_label, 5), rng, Settings())
+    seen = cases.contexts[:2_000], cases.rewards[:2_000]
+    agent.play(*seen, rng.random(2_000), np.zeros(2_000, int), 0)
+    values, _, ignorance = np.moveaxis(agent.beliefs(cases.contexts[2_000:]), 2, 0)
+    errors = (abs(values - cases.means[2_000:]) / ignorance)[range(500), values.argmax(axis=1)]
+    assert np.mean(errors > 2) < 0.15
+    assert np.median(errors) > 0.2
+
+
+def test_lines_do_not_diverge_on_rare_clicks():
+    rng, member = np.random.default_rng(0), None
+    contexts, actions = rng.normal(size=(3_000, 3)), rng.integers(3, size=3_000)
+    rates = 1 / (1 + np.exp(3 - contexts[:, 0]))
+    rewards = 1.0 * (rng.random(3_000) < rates) * ((actions > 0) | (np.arange(3_000) > 600))
+    for count in np.geomspace(100, 3_000, 30).astype(int):
+        seen = np.float32(contexts[:count]), (0, 0, 0), actions[:count], rewards[:count]
+        examples = Examples.of(*seen, 3, None, 4.0)
+        member = linear.fit(examples, examples.target(), member)
+    assert abs(member(np.float32(contexts)) - rates[:, None]).mean() < 0.02

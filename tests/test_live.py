@@ -114,6 +114,12 @@ def test_a_bad_context_changes_nothing(context):
     assert bandit.choose({"age": None, "city": "Nice"}).id == 2
 
 
+def test_a_batch_without_cases_gets_no_choices():
+    bandit = varscape.make_bandit(2, features=["x"])
+    chosen = bandit.choose(pd.DataFrame({"x": []}))
+    assert bandit.reward(chosen["id"], chosen["probability"]) == len(chosen) == 0
+
+
 def test_actions_come_and_go():
     bandit = serve(varscape.make_bandit(["coupon", "none"], features=FEATURES), 400)
     bandit.add_action("gift")

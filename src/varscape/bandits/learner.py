@@ -18,6 +18,7 @@ from varscape.core.blas import one_blas_thread
 from varscape.core.chunks import in_chunks
 
 KNOWN_SHARE = 0.5  # of the rewards' spread; a mean that is less sure is not supported
+TRAILING_DOUBT = 2
 CHECKED_EVERY = 50  # outcomes, for a change in the world
 
 
@@ -31,6 +32,8 @@ class View:
     centre: float
     scale: float
     tamed: Callable[[Floats, Ints], Floats] = lambda rewards, actions: rewards
+    # The variances of what the base model may have missed, in the rewards' own units.
+    doubts: Callable[[Floats], Floats] = lambda contexts: np.zeros((len(contexts), 1))
     count: int = 0
 
     def inner(self, rewards: Floats, actions: Ints) -> Floats:
@@ -95,15 +98,19 @@ class Learner(ABC):
         means, variances = layers.beliefs(view.layer, sight)
         noise = np.outer(sight.noise, view.layer.noise)
         # A level that is followed with this gain is as unsure, alike for all actions.
-        spreads = np.sqrt([noise, variances + view.layer.drift[1] * noise])
+        variances += view.layer.drift[1] * noise
+        doubts = view.doubts(contexts) / view.scale**2
+        doubts = np.pad(doubts, ((0, 0), (0, means.shape[1] - doubts.shape[1])), "maximum")
+        # An action is seldom tried where it trails, so there the members share their errors.
+        variances += doubts * np.where(means < means.max(axis=1, keepdims=True), TRAILING_DOUBT, 1)
+        spreads = np.sqrt([noise, variances])
         return np.stack([view.centre + view.scale * means, *view.scale * spreads], axis=2)
 
-    def is_known(self, contexts: Floats, believed: Floats) -> Bools:
+    def is_known(self, contexts: Floats) -> Bools:
         """Rows × actions: whether outcomes of such cases have removed most of the ignorance."""
         has_new_label = (contexts[:, self.problem.is_label] >= MOST_LABELS).any(axis=1)
-        return np.asarray(
-            (believed[..., 2] < KNOWN_SHARE * self.view.scale) & ~has_new_label[:, None]
-        )
+        variances = layers.beliefs(self.view.layer, self.view.see(contexts))[1]
+        return np.asarray((variances < KNOWN_SHARE**2) & ~has_new_label[:, None])
 
     def chances(self, contexts: Floats, allowed: Bools | None = None, pending: int = 0) -> Floats:
         allowed = (

@@ -89,6 +89,8 @@ class Bandit:
         if not is_frame(context) or isinstance(context, pd.Series):
             own = context.get("allowed") if isinstance(context, Mapping | pd.Series) else None
             return self._choose([context], [own], allowed)[0]
+        if isinstance(context, pd.DataFrame) and context.index.empty:  # as a quiet batch may be
+            return pd.DataFrame([], context.index, Choice._fields)
         cases = live_tables.read_cases(context, self._terms, (), Reading())
         return pd.DataFrame(
             self._choose(cases.contexts, cases.allowed, allowed), cases.kept.index, Choice._fields
@@ -215,7 +217,7 @@ class Bandit:
             terms, allowed = self._terms, self._open(cases.allowed, None)
             rows = self._replica.coded(self._cells(cases.contexts), allowed)
             believed = in_chunks(self._replica.learner.beliefs, rows, width=3 * len(terms.actions))
-            known = self._replica.learner.is_known(rows, believed)
+            known = in_chunks(self._replica.learner.is_known, rows, width=len(terms.actions))
             remembered = self._replica.learner.history.since(0).actions
         tried = np.bincount(remembered, minlength=len(terms.actions))[None] > 0
         return live_tables.predictions(

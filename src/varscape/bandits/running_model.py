@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from varscape.bandits.coding import encoding_of, is_outgrown
 from varscape.bandits.contract import Problem
+from varscape.bandits.disagreement import Disagreement
 from varscape.bandits.history import Outcomes
 from varscape.core.arrays import Floats
 from varscape.policy.encoding import Encoding
@@ -36,7 +37,9 @@ JUDGED_SHARE, FEWEST_JUDGED = 0.5, 200  # of the outcomes: the latest, by which 
 JUDGED_VARIATION = 0.3  # of all the rewards', which those must hold
 LAYER_ENTRIES, MOST_FEATURES = 60_000, 160  # actions × features² bounds the time of a choice
 SAMPLED_ROWS = 1_000
+FEW_INPUTS = 6  # too few to tell a corner that is untried from the rest, without hidden units
 MOST_WEIGHT = 1.0  # of all members together
+TELLING_WEIGHT = 0.3  # a close network with less has mostly learned noise by heart
 
 
 class Base(NamedTuple):
@@ -44,6 +47,7 @@ class Base(NamedTuple):
     means: Floats  # of the outcomes' contexts
     features: Floats
     departures: float  # the variance of the means that is due to who gets what
+    doubts: Callable[[Floats], Floats]  # contexts to the variances of what it may have missed
 
 
 class RunningModel:
@@ -171,7 +175,9 @@ class RunningModel:
         explained = parts @ np.append(common, own)
         levels = levels_of(examples.rewards - explained, examples.actions, len(mix))
         means = Means(members, Stack(levels, common, own, mix))
-        net = self._members[0].arrays if self._members[0] and 0 in used else {}
+        is_close = weights[1, 0] >= TELLING_WEIGHT
+        network = self._members[0 if is_close else 1]
+        net = network.arrays if network and (is_close or examples.n_inputs <= FEW_INPUTS) else {}
         most = min(int((LAYER_ENTRIES / len(mix)) ** 0.5), MOST_FEATURES)
         sample = states[:: len(states) // SAMPLED_ROWS + 1]
         features = Features.with_inputs(net, sample, examples.sizes, most)
@@ -183,7 +189,9 @@ class RunningModel:
         departures = parts[:, len(members) :] @ own
         spread = float(departures.var()) if len(departures) else 0.0
         fitted = np.broadcast_to(means.stack.means(predictions), (len(states), len(mix)))
-        return Base(see, fitted, features(states), spread)
+        weighed = [(x, w) for x, w in zip(self._members, weights.mean(axis=0), strict=True) if x]
+        doubts = Disagreement(weighed, means, sample.copy())
+        return Base(see, fitted, features(states), spread, lambda x: doubts(encoding.states(x)))
 
 
 def _telling(rewards: Floats) -> int:

@@ -23,6 +23,7 @@ MOST_LEFT_BEHIND = 0.1  # of the cases, with an action that a live bandit has st
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
 MOST_UNMEASURED = 0.45  # of the rows
 ADAPTIVE_SHARE = 0.5  # of an interval's width, added for a live bandit's pooled log
+POOLED_WEIGHT = 0.25  # the most that a row of such a log weighs, over the root of their number
 EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
 UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
 
@@ -52,8 +53,14 @@ class Judged:
         return share_of(self.picks.choices, self.log.data.actions) / self.log.chances
 
     @cached_property
+    def truncated(self) -> Floats:
+        """A bandit's few stray tries would swamp the rest (Ionides 2008)."""
+        most = POOLED_WEIGHT * len(self.weights) ** 0.5 if self.log.is_pooled else np.inf
+        return self.weights.clip(max=most)
+
+    @cached_property
     def scores(self) -> Floats:
-        weights = self.weights
+        weights = self.truncated
         for labels in self.log.strata:
             weights = among_fellows(weights, labels, self.weights > 0)
         return self.picks.direct + weights * self.log.errors
@@ -98,7 +105,10 @@ class Judged:
 
     @cached_property
     def confounding(self) -> Floats:
-        """Each row's possible bias from estimated chances: their doubt, times the model's error."""
+        """Each row's possible bias from estimated chances: their doubt, times the model's error.
+
+        Weight that was truncated rests on the model, which may be off by the rewards' spread.
+        """
         behaviour, found = self.log.behaviour, np.zeros(len(self.weights))
         if self.log.data.propensities is None and behaviour.members:
             rows = behaviour.sample()
@@ -113,7 +123,8 @@ class Judged:
             )
             rest = abs(self.scores.mean() - plain) * self.log.rewards.unlearned
             found += max(rest - found.mean(), 0)
-        return found
+        errors = abs(self.log.errors).clip(self.log.data.rewards.std())
+        return np.asarray(found + (self.weights - self.truncated) * errors)
 
 
 def evaluation(policy: Judged, rival: Judged) -> Evaluation:
@@ -139,7 +150,7 @@ def evaluation(policy: Judged, rival: Judged) -> Evaluation:
         return replace(result, reason=reason)
     bias = float(policy.confounding.mean())
     allowances = bias + float(np.mean(policy.lag)), bias + float(np.mean(policy.lead))
-    robust = _interval(log, policy.scores, policy.weights, policy.instability, slice(None))
+    robust = _interval(log, policy.scores, policy.truncated, policy.instability, slice(None))
     plain = weighted_mean(
         *_by_unit(log, data.rewards * policy.weights, policy.weights, slice(None))
     )
@@ -164,7 +175,7 @@ def gain(policy: Judged, rival: Judged, rows: Bools | slice = slice(None)) -> Es
         doubts = (np.broadcast_to(x.lead + x.lag, differ.shape)[rows] for x in (policy, rival))
         reach = float(sum(x.sum() for x in doubts) / max(len(differ[rows]), 1))
         return Estimate(0.0, 0.0 - reach, reach)
-    scores, weights = policy.scores - rival.scores, policy.weights - rival.weights
+    scores, weights = policy.scores - rival.scores, policy.truncated - rival.truncated
     found = _interval(
         policy.log, scores, weights, np.maximum(policy.instability, rival.instability), rows
     )

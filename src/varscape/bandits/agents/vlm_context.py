@@ -35,7 +35,8 @@ OPTIMISM, CATCH_UP = 0.9, 0.5  # β and λ
 SOFTNESS, WAITING_SOFTNESS = 0.1, 0.5
 DRIFT_SOFTNESS, DRIFT_BONUS = 0.4, 0.3  # τ, and the share of β and λ, where rewards drift
 EARLY_GROWTH, LATE_GROWTH, LATE = 0.12, 0.3, 5_000  # of the outcomes, between refits
-UNKNOWN_SHARE, EARLY_TRIES = 0.007, 5  # what the base may miss: for good, and until so many tries
+UNKNOWN_SHARE, EARLY_TRIES = 0.012, 5  # what the base may miss: for good, and until so many tries
+SEARCH_BUDGET = 0.3  # tries to look for whom a trailing action suits, over the outcomes' root
 MOST_LEVEL = 4
 SAMPLED_CASES = 100
 
@@ -170,11 +171,9 @@ class VLMContext(Learner):
             outcomes.actions,
             (outcomes.rewards - centre) / scale,
         )
-        layer = layer_for(
-            *seen,
-            _widened(prior, base.means / scale, 1 if is_binary else np.inf),
-            variances,
-        )
+        costs = variances * len(problem.is_label) / (SEARCH_BUDGET * len(rewards) ** 0.5)
+        priors = _widened(prior, base.means / scale, costs, 1 if is_binary else np.inf)
+        layer = layer_for(*seen, priors, variances)
         prior = np.append(prior, OWN_DRIFT) if layer.drift[1] else prior
 
         def see(means: Floats, features: Floats) -> Sight:
@@ -185,7 +184,15 @@ class VLMContext(Learner):
             layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
             sample = see(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
             layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
-        return View(lambda contexts: see(*base.see(contexts)), layer, prior, centre, scale, sizes)
+        return View(
+            lambda contexts: see(*base.see(contexts)),
+            layer,
+            prior,
+            centre,
+            scale,
+            sizes,
+            base.doubts,
+        )
 
     def _base(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
         if not problem.has_sets:
@@ -194,7 +201,10 @@ class VLMContext(Learner):
         is_label = np.append(problem.is_label[:-1], np.zeros(len(bits), bool))
         outcomes = replace(outcomes, contexts=sets.unpacked(outcomes.contexts, bits))
         base = self._model.refit(problem._replace(is_label=is_label), outcomes, start)
-        return base._replace(see=lambda contexts: base.see(sets.unpacked(contexts, bits)))
+        unpacked = partial(sets.unpacked, bits=bits)
+        return base._replace(
+            see=lambda x: base.see(unpacked(x)), doubts=lambda x: base.doubts(unpacked(x))
+        )
 
 
 def _sight(
@@ -214,10 +224,14 @@ def _sight(
     return Sight(((means - centre) / scale).astype(np.float32), features, level)
 
 
-def _widened(prior: Floats, means: Floats, most: float) -> Floats:
-    """For each action. One that trails by much on average may differ as much from case to case."""
+def _widened(prior: Floats, means: Floats, costs: Floats, most: float) -> Floats:
+    """For each action. One that trails by much on average may differ as much from case to case.
+
+    Finding out takes too many tries if its squared gap is below its entry in `costs`.
+    """
     levels, found = means.sum(axis=0) / max(len(means), 1), np.tile(prior, (means.shape[1], 1))
-    found[:, 1:] = ((levels.max() - levels[:, None]) ** 2).clip(prior[1:], most)
+    gaps = (levels.max() - levels) ** 2
+    found[:, 1:] = (gaps**3 / (gaps**2 + costs**2))[:, None].clip(prior[1:], most)
     return found
 
 
