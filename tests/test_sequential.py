@@ -380,8 +380,9 @@ def test_a_passing_score_is_allowed_for_by_propensities_or_else_asked_for():
         varscape.evaluate("action:1", data=log.drop(columns="propensity"))
 
 
-def test_an_offer_that_wears_out_is_not_taken_to_work_for_ever():
-    rng, count = np.random.default_rng(0), 4_000
+@pytest.mark.parametrize(("seed", "count"), [(0, 4_000), (1, 800), (2, 800)])
+def test_an_offer_that_wears_out_is_not_taken_to_work_for_ever(seed, count):
+    rng = np.random.default_rng(seed)
 
     def play(_, given):
         offers = rng.random(count) < 0.4

@@ -49,8 +49,8 @@ def evaluate(
             choices = rules.choices_of(contender, log.data)
             if states.follows_step(choices, log.data, log.basis):
                 raise InputError(
-                    f"The actions of {rules.name_of(contender)} depend on the step. Give the step, "
-                    "or whatever else the rule reads, among the observations."
+                    f"The actions of {rules.name_of(contender)} depend on the step or on the "
+                    "episode's past. Give whatever the rule reads among the observations."
                 )
             return Valued.of(log, choices, behaviour)
         own = Valued.of(log, logged_choices(contender, log.data), behaviour)

@@ -76,7 +76,7 @@ class SequentialLog:
         for lag in range(1, states.MOST_LAG + 1):
             if states.action_tells(timed, basis, lag):
                 seen, basis = _with_basis(full := states.with_last_actions(timed, lag), gamma, rng)
-        if (wider := states.with_past(full, basis)) is not full:
+        if (wider := states.with_past(full, basis, has_frailty)) is not full:
             seen, basis = _with_basis(full := wider, gamma, rng)
         if full is not settled:
             log = replace(cls._of(data, gamma, folds, seen, basis, rng), _blind=blind)

@@ -115,16 +115,17 @@ def _earlier(data: Dataset, lag: int) -> Floats:
     return np.asarray(np.roll(facts, lag, axis=0) * (data.steps >= lag)[:, None])
 
 
-def with_past(data: Dataset, basis: Basis) -> Dataset:
+def with_past(data: Dataset, basis: Basis, is_frail: bool) -> Dataset:
     """With running averages of the episode so far, if they foretell what the state does not."""
     rewards = _standard(data.rewards[:, None])
     facts = np.column_stack([np.ones(len(data)), rewards, _taken(data)])
     past, outcomes = _averages(facts, data), np.column_stack([data.rewards, data.terminated])
     is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
     # An action may wear out with use, which shows only where it is taken again.
-    wear = _running(_taken(data), data.last, RATES[-1])[0]
+    wear = [_by_action(_running(_taken(data), data.last, RATES[-1])[0], data)]
+    wear += [] if is_frail else [_novelty(data)]  # there, any count tells who has stayed
     level = LEVEL if basis.cells is None else WEAR_LEVEL  # it would pick up the features' misfit
-    is_telling |= _foretells(_by_action(wear, data), outcomes, WEAR_SHARE, data, basis, level).any()
+    is_telling |= any(_foretells(x, outcomes, WEAR_SHARE, data, basis, level).any() for x in wear)
     here, later = _readings(data)
     if here.size:  # an observation that is a noisy reading is improved on by the earlier ones
         readings = _averages(here, data, RATES[1:])
@@ -135,6 +136,13 @@ def with_past(data: Dataset, basis: Basis) -> Dataset:
             past = np.concatenate([past, readings.reshape(2, len(data), -1)], axis=2)
             is_telling = np.True_
     return _widened(data, *past) if is_telling else data
+
+
+def _novelty(data: Dataset) -> Floats:
+    """Rows × actions: for the one that was taken, 1 over its uses in the episode so far."""
+    taken = np.column_stack([followed := _taken(data), 1 - followed.sum(axis=1)])
+    before = taken.cumsum(axis=0) - taken
+    return np.asarray(taken / (1 + before - before[data.starts][data.episode]))
 
 
 def _readings(data: Dataset) -> tuple[Floats, Floats]:
