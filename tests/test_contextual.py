@@ -108,7 +108,7 @@ def test_drift_is_found_within_actions_and_not_between_them():
 
 def test_features_that_do_not_matter_cost_few_tries():
     regrets = []
-    for seed in range(3):
+    for seed in range(6):
         rng, actions = np.random.default_rng(seed), np.zeros(4_000, int)
         gaps = np.array([0, 0.5, 0.6, 0.7])
         agent = VLMContext(Problem(np.zeros(10, bool), 4), rng, Settings())

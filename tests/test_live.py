@@ -242,6 +242,11 @@ def test_a_column_of_lists_says_what_is_allowed():
     cases = pd.DataFrame({"x": [1, 2], "allowed": [["b"], ("a",)]})
     chosen = varscape.make_bandit(["a", "b"], features=["x"]).choose(cases)
     assert chosen["action"].tolist() == ["b", "a"]
+    log = pd.DataFrame({"obs": [1, 2] * 50, "action": ["a", "a", "b", "b"] * 25, "reward": 1.0})
+    policy = varscape.fit(log.assign(allowed=[["a", "b"]] * 100), allowed="allowed", quiet=True)
+    assert policy.predict(cases.rename(columns={"x": "obs"}))["action"].tolist() == ["b", "a"]
+    with pytest.raises(varscape.InputError):
+        varscape.make_bandit(2, features=["x"]).choose(cases.assign(allowed=[[], [0]]))
 
 
 @pytest.mark.parametrize("seed", [0, 3, 4])
@@ -467,6 +472,44 @@ def test_an_action_that_suits_a_few_is_not_taken_to_suit_all(seed):
     means = [[10, 5, 2], [10, 5, 15], [10, 14, 2]]
     wrong, _ = _mistakes([0.9, 0.05, 0.05], means, lambda rng, x: rng.normal(x), seed)
     assert wrong[0] < 0.01
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_small_group_with_large_stakes_gets_its_own_best_action(seed):
+    means = [[5, 8, 4], [20, 12, 12], [1_000, 1_000, 2_000]]
+    wrong, _ = _mistakes([0.6, 0.3, 0.1], means, lambda rng, x: rng.gamma(2, x / 2), seed)
+    assert wrong[2] < 0.3
+
+
+def test_cases_that_are_merely_higher_are_told_apart_as_finely():
+    means = [[1, 2, 1], [2, 1, 1], [300, 300, 302]]
+    wrong, _ = _mistakes([0.45, 0.45, 0.1], means, lambda rng, x: rng.normal(x, 0.5), 0)
+    assert wrong.max() < 0.1
+
+
+def test_good_orders_are_approved_whatever_their_amounts():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["risky", "amount"])
+    for _ in range(60):
+        cases = pd.DataFrame({"risky": rng.random(50) < 0.1, "amount": rng.lognormal(4, 1, 50)})
+        chosen = bandit.choose(cases)
+        rates = np.where(rng.random(50) < 0.002 + 0.3 * cases["risky"], -1, 0.05)
+        bandit.reward(chosen["id"], chosen["action"] * rates * cases["amount"])
+    assert bandit.log()[1_500:].query("risky == 'false'")["action"].mean() > 0.9
+    beliefs = bandit.beliefs({"risky": False, "amount": 100})
+    assert beliefs["aleatoric_std"][0] == 0
+    assert beliefs["value"][1] == pytest.approx(4.8, abs=1)
+    assert beliefs.equals(bandit.beliefs({"risky": 0, "amount": 100}))
+
+
+def test_an_action_that_breaks_in_one_segment_is_left_there():
+    rng, bandit = np.random.default_rng(3), varscape.make_bandit(2, features=["segment"])
+    for batch in range(80):
+        segments = rng.choice(list("abcde"), 50)
+        chosen = bandit.choose(pd.DataFrame({"segment": segments}))
+        is_broken = (segments == "a") & (batch >= 50)
+        rates = np.where(chosen["action"], 0.25, 0.4 * ~is_broken)
+        bandit.reward(chosen["id"], 1.0 * (rng.random(50) < rates))
+    assert bandit.beliefs({"segment": "a"})["value"][0] < 0.15
 
 
 def test_a_dear_actions_first_sale_keeps_its_size():

@@ -1,4 +1,4 @@
-"""The outcomes that a contextual agent remembers, and whether the world has changed since."""
+"""The outcomes that a contextual agent remembers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,7 @@ from varscape.core.arrays import Array, Floats, Ints
 
 WINDOW = 40_000  # outcomes; so time and memory stay flat, and slow changes are followed
 STALE_SHARE = 0.25  # of the outcomes since a change: the first, which are forgotten too
-# Of the latest outcomes, in which a drop is looked for.
-SPANS = (40 * 1.5 ** np.arange(14)).astype(int)
-EARLIER_SPANS, DROP_ERRORS = 4, 4.5  # what each is compared with, and by how much it must differ
-REWARD_ERRORS = 2.5  # the same for the rewards themselves
+FEWEST_SORTED = 40
 SORTED_SHARE = 0.2  # of the rises, or of the falls, that rewards in a random order would have
 
 
@@ -31,6 +28,10 @@ class Outcomes:
 
     def part(self, rows: slice) -> "Outcomes":
         return Outcomes(*(column[rows] for column in self))
+
+    def over(self, units: Callable[[Floats], Floats]) -> "Outcomes":
+        sizes = units(self.contexts)
+        return replace(self, rewards=self.rewards / sizes, errors=self.errors / sizes)
 
 
 class History:
@@ -73,46 +74,10 @@ class History:
         """Into a new array, since a refit may be reading the old one."""
         self._kept = replace(self._kept, contexts=change(self._kept.contexts))
 
-    def since_a_drop(self, sign: int) -> int:
-        """How many of the latest rewards are below earlier ones, and further short of forecasts.
-
-        With a `sign` of −1, the same for a rise.
-        """
-        latest = self.since(self.count - (1 + EARLIER_SPANS) * int(SPANS[-1]))
-        errors, spans = latest.errors[::-1], SPANS[len(latest) >= 2 * SPANS]
-        if not len(spans):
-            return 0
-        ends = np.minimum((1 + EARLIER_SPANS) * spans, len(errors))
-        # A refit may shift all forecasts a little, where nothing else has changed.
-        is_drop = sign * _drops(errors, spans, ends) > DROP_ERRORS
-        if is_drop.any():
-            rewards = latest.rewards[::-1] - latest.rewards.mean()
-            is_drop &= sign * _drops(rewards, spans, ends) > REWARD_ERRORS
-        if not is_drop.any():
-            return 0
-        end, sums = int(ends[is_drop.argmax()]), sign * np.cumsum(errors)
-        steps = np.arange(1, end)
-        shortfalls = (steps * sums[end - 1] / end - sums[: end - 1]) / np.sqrt(
-            steps * (end - steps)
-        )
-        return int(steps[shortfalls.argmax()])
-
-
-def _drops(values: Floats, spans: Ints, ends: Ints) -> Floats:
-    """By how many standard errors the first values are below the rest, up to each end."""
-    stops, places = np.unique([spans, ends], return_inverse=True)
-    (first, whole), (first_squares, squares) = (
-        np.add.reduceat(x[: stops[-1]], np.append(0, stops[:-1])).cumsum()[places]
-        for x in (values, values**2)
-    )
-    drops, usual = (whole - first) / (ends - spans) - first / spans, squares / ends
-    variances = np.maximum(first_squares / spans, usual) / spans + usual / (ends - spans)
-    return np.asarray(drops / (np.sqrt(variances) + 1e-300))
-
 
 def unsorted(rewards: Sequence[float]) -> Ints:
     """Their own order or, if they are sorted, which would pass for a change, a random one."""
-    if len(values := np.array(rewards)) < SPANS[0]:
+    if len(values := np.array(rewards)) < FEWEST_SORTED:
         return np.arange(len(values))
     order = np.random.default_rng(0).permutation(len(values))
 

@@ -13,7 +13,7 @@ from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.groups import rows_by
 from varscape.core.jit import compiled, jitable
 
-CLEAR_ERRORS = 2
+CLEAR_ERRORS, LONE_ERRORS = 2, 3  # by which all the slopes together, or one alone, must show
 ROUNDING = 1e-12  # of the features' products, which must stay positive definite
 
 # rule(means, variances, settings, chances) fills the last, for the allowed actions alone.
@@ -57,7 +57,7 @@ def _posterior(
     """The weights and their covariance, where the noise is thought to be 1."""
     products, pulls = features.T @ features, targets @ features
     if widens:
-        prior = np.append(prior[0], prior[1:].clip(_shown_variance(products, pulls)))
+        prior = np.append(prior[0], prior[1:].clip(_shown_variances(products, pulls)))
     precision = products + np.diag(1 / prior + ROUNDING * products.diagonal())
     root = np.linalg.inv(np.linalg.cholesky(precision)).T
     covariance = root @ root.T
@@ -70,12 +70,14 @@ def _posterior(
     return weights, covariance
 
 
-def _shown_variance(products: Floats, pulls: Floats) -> float:
+def _shown_variances(products: Floats, pulls: Floats) -> Floats:
     """Of the slopes, by the method of moments, less what chance may give."""
     centre = products[1:, 0] / (products[0, 0] + 1e-300)
     centred = products[1:, 1:] - np.outer(centre, products[0, 1:])
     left, size = pulls[1:] - centre * pulls[0], (centred**2).sum()
-    return float((left @ left - centred.trace() - CLEAR_ERRORS * np.sqrt(2 * size)) / (size + 1))
+    shared = (left @ left - centred.trace() - CLEAR_ERRORS * np.sqrt(2 * size)) / (size + 1)
+    own = centred.diagonal().clip(0)
+    return np.asarray(np.maximum(shared, (left**2 - LONE_ERRORS**2 * own) / (own**2 + 1)))
 
 
 class Sight(NamedTuple):

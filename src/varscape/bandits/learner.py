@@ -18,13 +18,15 @@ from varscape.core.blas import one_blas_thread
 from varscape.core.chunks import in_chunks
 
 KNOWN_SHARE = 0.5  # of the rewards' spread; a mean that is less sure is not supported
-TRAILING_DOUBT = 2
 CHECKED_EVERY = 50  # outcomes, for a change in the world
 
 
 @dataclass
 class View:
-    """A model of the first `count` outcomes. Its rewards are less `centre`, over `scale`."""
+    """A model of the first `count` outcomes.
+
+    Its rewards are over their cases' `stakes`, less `centre`, over `scale`.
+    """
 
     see: Callable[[Floats], Sight]
     layer: Layer
@@ -32,8 +34,10 @@ class View:
     centre: float
     scale: float
     tamed: Callable[[Floats, Ints], Floats] = lambda rewards, actions: rewards
-    # The variances of what the base model may have missed, in the rewards' own units.
+    # The variances of what the base model may have missed, before `scale`.
     doubts: Callable[[Floats], Floats] = lambda contexts: np.zeros((len(contexts), 1))
+    varies: Floats | float = 1.0  # 0 for an action that pays the same in every case
+    stakes: Callable[[Floats], Floats] = lambda contexts: np.ones(len(contexts))
     count: int = 0
 
     def inner(self, rewards: Floats, actions: Ints) -> Floats:
@@ -41,10 +45,8 @@ class View:
 
     def update(self, contexts: Floats, actions: Ints, rewards: Floats) -> Floats:
         """Returns how far each reward was from its mean."""
-        return (
-            layers.learn(self.layer, self.see(contexts), actions, self.inner(rewards, actions))
-            * self.scale
-        )
+        inner = self.inner(rewards / (stakes := self.stakes(contexts)), actions)
+        return layers.learn(self.layer, self.see(contexts), actions, inner) * self.scale * stakes
 
     def widened(self, n_actions: int) -> "View":
         """New actions start from the others' average, and from the prior."""
@@ -64,7 +66,8 @@ class View:
             sight = see(contexts)
             return sight._replace(means=np.pad(sight.means, ((0, 0), (0, new)), "mean"))
 
-        return replace(self, see=wider, layer=layer)
+        varies = np.append(np.broadcast_to(self.varies, len(noise)), np.ones(new))
+        return replace(self, see=wider, layer=layer, varies=varies)
 
 
 class Learner(ABC):
@@ -100,11 +103,10 @@ class Learner(ABC):
         # A level that is followed with this gain is as unsure, alike for all actions.
         variances += view.layer.drift[1] * noise
         doubts = view.doubts(contexts) / view.scale**2
-        doubts = np.pad(doubts, ((0, 0), (0, means.shape[1] - doubts.shape[1])), "maximum")
-        # An action is seldom tried where it trails, so there the members share their errors.
-        variances += doubts * np.where(means < means.max(axis=1, keepdims=True), TRAILING_DOUBT, 1)
-        spreads = np.sqrt([noise, variances])
-        return np.stack([view.centre + view.scale * means, *view.scale * spreads], axis=2)
+        variances += np.pad(doubts, ((0, 0), (0, means.shape[1] - doubts.shape[1])), "maximum")
+        spreads = view.scale * np.sqrt([noise * view.varies, variances])
+        found = np.stack([view.centre + view.scale * means, *spreads], axis=2)
+        return np.asarray(found * view.stakes(contexts)[:, None, None])
 
     def is_known(self, contexts: Floats) -> Bools:
         """Rows × actions: whether outcomes of such cases have removed most of the ignorance."""
@@ -159,7 +161,8 @@ class Learner(ABC):
             room = min(self._due - self.history.count, max(CHECKED_EVERY, done // 20), 2_000)
             stop, first = min(done + max(room, 1), len(actions)), max(done - delay, 0)
             view, rows = self.view, slice(first, stop)
-            inner = view.inner(rewards[rows], np.arange(rewards.shape[1]))
+            stakes = view.stakes(contexts[rows])
+            inner = view.inner(rewards[rows] / stakes[:, None], np.arange(rewards.shape[1]))
             settings = self.rule_settings(min(done, delay))
             loop = layers.loop_for(type(self).rule)
             errors = loop(
@@ -177,7 +180,7 @@ class Learner(ABC):
                     contexts[known],
                     actions[known],
                     rewards[known, actions[known]],
-                    errors * view.scale,
+                    errors * view.scale * stakes[: len(errors)],
                 )
             )
             self.refit_if_due()

@@ -15,10 +15,9 @@ from varscape.core.errors import InputError
 from varscape.data.dataset import Dataset
 from varscape.data.loading import LogSource, load_like
 from varscape.data.log_table import Known
-from varscape.data.terms import SEPARATOR
 from varscape.policy.tried import best_of
 from varscape.runs.streams import Stream, generator
-from varscape.tables.cells import text_of
+from varscape.tables.cells import SEPARATOR, text_of
 from varscape.tables.census import Column
 from varscape.tables.labels import Label, Positions
 from varscape.tables.names import split_names
@@ -46,9 +45,7 @@ class Logged(NamedTuple):
 def read_cases(
     source: TableSource, terms: Terms, keep: str | Sequence[str], reading: Reading
 ) -> Cases:
-    if isinstance(source, pd.DataFrame) and "allowed" in source:
-        source = source.assign(allowed=source["allowed"].map(_as_one_cell))
-    elif isinstance(source, pd.DataFrame) and source.columns.empty:
+    if isinstance(source, pd.DataFrame) and source.columns.empty:
         source = source.assign(allowed="")  # a table needs a column
     table = Table(source, list(terms.features), reading)
     copied = table.matching(split_names(keep))
@@ -69,14 +66,6 @@ def read_cases(
     return Cases(
         contexts, frame["allowed"].to_list() if "allowed" in frame else [None] * len(frame), kept
     )
-
-
-def _as_one_cell(allowed: object) -> object:
-    if not isinstance(allowed, list | tuple | set | np.ndarray):
-        return allowed
-    if not len(allowed):
-        raise InputError("A row's list of allowed actions is empty. Give at least one, or None.")
-    return SEPARATOR.join(map(text_of, allowed))
 
 
 def read_outcomes(log: LogSource, terms: Terms, given: Mapping[str, object]) -> Logged:

@@ -51,7 +51,7 @@ def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) ->
     tries, own = np.bincount(actions, minlength=n_actions), np.zeros(n_actions)
     own[actions] = rewards
     varies = np.bincount(actions, rewards != own[actions], n_actions) > 0
-    is_silent, worth = ~varies & (tries > 0), np.ptp(rewards) * np.log(uses)
+    is_silent, worth = ~varies & (tries > 0), (rewards.max() - own) * np.log(uses)
     if may_have_jackpots(rewards, actions):  # whose size has a heavy tail
         odds = JACKPOT_SHARE * uses / max(int(is_silent.sum()), 1)
         worth += (rewards.mean() - own).clip(0) * odds**0.5

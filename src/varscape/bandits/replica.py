@@ -24,6 +24,7 @@ from varscape.core.errors import InputError
 from varscape.runs.streams import Stream, generator
 
 MOST_AT_ONCE = 16  # outcomes that a choice waits for; a longer backlog goes to the background
+BITS = {"true": "1", "false": "0"}
 ROWS_AT_ONCE = 200  # that the background absorbs while it holds the lock
 
 
@@ -105,8 +106,8 @@ class Replica:
                 continue
             for label in dict.fromkeys(cells) if adds_labels else ():
                 if len(codes) < MOST_LABELS:
-                    codes.setdefault(str(label or ""), len(codes))
-            rows[:, i] = [codes.get(str(cell or ""), MOST_LABELS) for cell in cells]
+                    codes.setdefault(_key(label), len(codes))
+            rows[:, i] = [codes.get(_key(cell), MOST_LABELS) for cell in cells]
         if self.learner.problem.has_sets:
             rows[:, -1] = packed(self.terms.active & ~allowed)  # so retiring one makes no new set
         return rows
@@ -160,3 +161,8 @@ class Replica:
         if terms.agent == USUAL_AGENT:  # whatever decides `allowed` may sway the rewards too
             return Problem(np.append(is_label, False), len(terms.actions), traits, has_sets=True)
         return Problem(is_label, len(terms.actions), traits)
+
+
+def _key(label: Cell) -> str:
+    """Databases return true and false as 1 and 0."""
+    return BITS.get(str(label).lower(), str(label or ""))

@@ -5,7 +5,8 @@ So it gets a few more tries each time that the history doubles, and more at once
 
 import numpy as np
 
-from varscape.bandits.history import DROP_ERRORS, Outcomes
+from varscape.bandits.changes import DROP_ERRORS
+from varscape.bandits.history import Outcomes
 from varscape.core.arrays import Floats
 from varscape.core.groups import means_by
 

@@ -14,15 +14,16 @@ from varscape.bandits.contract import Problem
 from varscape.bandits.disagreement import Disagreement
 from varscape.bandits.history import Outcomes
 from varscape.core.arrays import Floats
+from varscape.core.groups import means_by
 from varscape.policy.encoding import Encoding
 from varscape.rewards import folds, linear
 from varscape.rewards.cross_fitting import FEWEST_ROWS
-from varscape.rewards.examples import Examples
+from varscape.rewards.examples import Examples, has_two_values
 from varscape.rewards.ignorance import Features
 from varscape.rewards.members import Member
 from varscape.rewards.model import Means
 from varscape.rewards.networks import BATCH, Networks
-from varscape.rewards.stacking import Stack, fit_stack, levels_of, parts_of
+from varscape.rewards.stacking import Stack, are_flat, fit_stack, levels_of, parts_of
 from varscape.rewards.trees import Binned, Trees
 
 MEMBERS = 4  # a network that learns closely, one that does not, trees, and lines
@@ -48,6 +49,7 @@ class Base(NamedTuple):
     features: Floats
     departures: float  # the variance of the means that is due to who gets what
     doubts: Callable[[Floats], Floats]  # contexts to the variances of what it may have missed
+    varies: Floats  # 0 for an action that pays the same in every case
 
 
 class RunningModel:
@@ -55,9 +57,9 @@ class RunningModel:
 
     def __init__(self, rng: Generator) -> None:
         self._rng, self._shape = rng, (0, 0)
-        self._forget(0)
+        self.forget(0)
 
-    def _forget(self, start: int) -> None:
+    def forget(self, start: int) -> None:
         self._seen = self._start = start
         self._members: list[Member | None] = [None] * MEMBERS
         self._parts = np.zeros((0, 2 * MEMBERS), np.float32)  # of the latest outcomes
@@ -67,9 +69,9 @@ class RunningModel:
 
     def refit(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
         if start > self._seen - len(self._parts) and len(outcomes) < self._seen - self._start:
-            self._forget(start)  # the world has changed
+            self.forget(start)  # the world has changed
         if self._shape != (shape := (len(problem.is_label), problem.n_actions)):
-            self._forget(start)
+            self.forget(start)
         self._start, self._seen, self._shape = start, max(self._seen, start), shape
         stops = [len(outcomes)]
         while stops[-1] > STAGE_GROWTH * max(self._seen - start, FEWEST_ROWS) and len(stops) < 3:
@@ -174,12 +176,14 @@ class RunningModel:
         parts = parts_of(predictions, examples.actions, mix)
         explained = parts @ np.append(common, own)
         levels = levels_of(examples.rewards - explained, examples.actions, len(mix))
-        means = Means(members, Stack(levels, common, own, mix))
+        varies = _varies(examples)
+        levels = np.where(varies, levels, means_by(examples.actions, examples.rewards, len(mix)))
+        means = Means(members, Stack(levels, common, own, mix, varies=varies))
         is_close = weights[1, 0] >= TELLING_WEIGHT
         network = self._members[0 if is_close else 1]
         net = network.arrays if network and (is_close or examples.n_inputs <= FEW_INPUTS) else {}
         most = min(int((LAYER_ENTRIES / len(mix)) ** 0.5), MOST_FEATURES)
-        sample = states[:: len(states) // SAMPLED_ROWS + 1]
+        sample = states[some := slice(None, None, len(states) // SAMPLED_ROWS + 1)]
         features = Features.with_inputs(net, sample, examples.sizes, most)
 
         def see(contexts: Floats) -> tuple[Floats, Floats]:
@@ -190,8 +194,22 @@ class RunningModel:
         spread = float(departures.var()) if len(departures) else 0.0
         fitted = np.broadcast_to(means.stack.means(predictions), (len(states), len(mix)))
         weighed = [(x, w) for x, w in zip(self._members, weights.mean(axis=0), strict=True) if x]
-        doubts = Disagreement(weighed, means, sample.copy())
-        return Base(see, fitted, features(states), spread, lambda x: doubts(encoding.states(x)))
+        doubts = Disagreement(weighed, means, sample.copy(), examples.actions[some])
+        return Base(
+            see,
+            fitted,
+            features(states),
+            spread,
+            lambda x: doubts(encoding.states(x)) * varies,
+            varies,
+        )
+
+
+def _varies(examples: Examples) -> Floats:
+    """Among yeses and noes, an action that has had only one kind may yet have the other."""
+    if has_two_values(examples.rewards):
+        return np.ones(examples.n_actions)
+    return 1.0 - are_flat(examples.actions, examples.rewards, examples.n_actions)
 
 
 def _telling(rewards: Floats) -> int:

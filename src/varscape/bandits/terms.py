@@ -13,9 +13,9 @@ from varscape.core.arrays import Bools
 from varscape.core.errors import InputError
 from varscape.core.settings import Index, Model, Number, Positive, Probability, Settings
 from varscape.data.live_columns import LIVE_COLUMNS
-from varscape.data.terms import SEPARATOR, place_of
+from varscape.data.terms import place_of
 from varscape.policy.one_observation import cells_of
-from varscape.tables.cells import Spelling, number_of, parse, text_of
+from varscape.tables.cells import SEPARATOR, Spelling, number_of, parse, text_of
 from varscape.tables.labels import Label, Positions, identity
 from varscape.tables.names import comparable
 

@@ -19,11 +19,11 @@ from varscape.data.log_columns import (
     with_live_defaults,
 )
 from varscape.data.ordering import flag, in_order
-from varscape.data.terms import SEPARATOR, Allowed, costs_of
+from varscape.data.terms import Allowed, costs_of
 from varscape.data.transitions import Rows, as_dataset, discrete_actions, numeric_actions
 from varscape.data.units import read_units, with_repeated_cases
 from varscape.tables import labels
-from varscape.tables.cells import LETTERS, YES_OR_NO
+from varscape.tables.cells import LETTERS, SEPARATOR, YES_OR_NO
 from varscape.tables.census import Column, Role
 from varscape.tables.conversion import as_rows, plain_text
 from varscape.tables.names import comparable

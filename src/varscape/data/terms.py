@@ -9,10 +9,10 @@ import polars as pl
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.checks import checked_number
 from varscape.core.errors import InputError, suggest
+from varscape.tables.cells import SEPARATOR
 from varscape.tables.conversion import as_text
 from varscape.tables.labels import Label, Positions, cleaned
 
-SEPARATOR = "|"
 MOST_ALLOWED_ENTRIES = 200_000_000  # distinct cells × actions
 
 

@@ -23,7 +23,7 @@ MOST_LEFT_BEHIND = 0.1  # of the cases, with an action that a live bandit has st
 MOST_SHORTFALL, SHORTFALL_ERRORS = 0.02, 3.5  # of the weights' mean from 1
 MOST_UNMEASURED = 0.45  # of the rows
 ADAPTIVE_SHARE = 0.5  # of an interval's width, added for a live bandit's pooled log
-POOLED_WEIGHT = 0.25  # the most that a row of such a log weighs, over the root of their number
+POOLED_WEIGHT = 0.15  # the most that a row of such a log weighs, over the root of their number
 EXPECTED_NOISE = 0.8  # the least share of the variance that the model expects, where rows show less
 UNSTABLE_WEIGHT = 3.0  # folds that chase each other's noise vary together, where they disagree
 

@@ -16,6 +16,7 @@ import numpy as np
 from varscape.core.checks import LARGEST_NUMBER
 from varscape.tables import dates
 
+SEPARATOR = "|"  # between the labels of a cell that holds several
 MARKS = (".", ",")
 YES_OR_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LETTERS = {"t": 1.0, "y": 1.0, "f": 0.0, "n": 0.0}  # among numbers, they are likelier a slip

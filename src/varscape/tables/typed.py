@@ -13,7 +13,7 @@ import polars as pl
 
 from varscape.core.errors import InputError, suggest
 from varscape.tables import streams
-from varscape.tables.cells import parse, text_of
+from varscape.tables.cells import SEPARATOR, parse, text_of
 from varscape.tables.header import find_header
 from varscape.tables.parts import IS_SHORT, ROW, Batch, Load, ready, refuse_totals, rows_at_once
 
@@ -73,7 +73,7 @@ def _from_pandas(column: "pd.Series[float]") -> pl.Series:
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:  # lists have no hash
-        codes, distinct = pd.factorize(column.map(text_of))
+        codes, distinct = pd.factorize(column.map(_as_one_cell))
     values = pd.Series(np.asarray(distinct, object), dtype=object).infer_objects()
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
         cells = _from_pandas(values)
@@ -82,9 +82,16 @@ def _from_pandas(column: "pd.Series[float]") -> pl.Series:
     return cells.gather(pl.Series(codes).replace(-1, None))
 
 
+def _as_one_cell(cell: object) -> str:
+    """An empty list must not pass for a missing cell."""
+    if isinstance(cell, list | tuple | set | np.ndarray) and len(cell):
+        return SEPARATOR.join(map(text_of, cell))
+    return text_of(cell)
+
+
 def _unambiguous(cell: object) -> str:
     """The float 1.125 among text must not pass for a thousand and more."""
-    text = text_of(cell)
+    text = _as_one_cell(cell)
     is_ambiguous = isinstance(cell, float) and len(set(parse(text).values.values())) > 1
     return f"{text}e0" if is_ambiguous else text
 

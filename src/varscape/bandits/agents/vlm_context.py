@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 
 from varscape.bandits import no_context, noise, retries, sets
+from varscape.bandits.changes import since_a_drop, since_a_drop_in_a_group
 from varscape.bandits.contract import ContextualAgent, Problem
 from varscape.bandits.drift import OWN_DRIFT, drift_of, layer_for, was_its_own, with_level
 from varscape.bandits.history import WINDOW, Outcomes
@@ -23,6 +24,7 @@ from varscape.bandits.layer import Sight, beliefs
 from varscape.bandits.learner import CHECKED_EVERY, Learner, View
 from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
 from varscape.bandits.running_model import Base, RunningModel
+from varscape.bandits.stakes import Stakes, stakes_of
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
@@ -69,6 +71,7 @@ class VLMContext(Learner):
         self._is_featureless = problem.has_sets and len(problem.is_label) == 1
         self._is_plain = self._is_featureless and not self._has_traits
         self._tries = sets.SetTries()
+        self._stakes: Stakes | None = None
         self._retries: Floats = np.zeros(0)
         super().__init__(problem)
 
@@ -86,14 +89,15 @@ class VLMContext(Learner):
         super().change(problem)
 
     def has_changed(self) -> bool:
-        history = self.history
-        late = history.since_a_drop(1)
-        if not late and (late := history.since_a_drop(-1)) and self._is_plain:
-            late *= not no_context.was_led(history.since(0), late)
-        if not late and was_its_own(self.view.layer, history.since(0).actions, CHECKED_EVERY):
+        history, outcomes = self.history, self.history.since(0)
+        paid = outcomes.rewards, outcomes.errors
+        late = since_a_drop(*paid, 1) or since_a_drop_in_a_group(outcomes)
+        if not late and (late := since_a_drop(*paid, -1)) and self._is_plain:
+            late *= not no_context.was_led(outcomes, late)
+        if not late and was_its_own(self.view.layer, outcomes.actions, CHECKED_EVERY):
             late = CHECKED_EVERY
         if self.problem.has_sets and not self._has_traits:  # where `chances` adds the retries
-            self._retries, mended = retries.reviewed(history.since(0), self.problem.n_actions)
+            self._retries, mended = retries.reviewed(outcomes, self.problem.n_actions)
             late = late or mended
         if late:
             history.restart(late)
@@ -136,7 +140,13 @@ class VLMContext(Learner):
             view = no_context.view_of(outcomes, count, self.settings.noise == "pooled")
             view.layer.optimism[:] *= self.settings.bonus
             return view
-        return self._layered(problem, outcomes, start)
+        earlier, is_label = self._stakes, problem.is_label[: -1 if problem.has_sets else None]
+        self._stakes = stakes = stakes_of(outcomes, is_label, earlier)
+        if (stakes and stakes.column) != (earlier and earlier.column):
+            self._model.forget(start)
+        if not stakes:
+            return self._layered(problem, outcomes, start)
+        return replace(self._layered(problem, outcomes.over(stakes.of), start), stakes=stakes.of)
 
     def _layered(self, problem: Problem, outcomes: Outcomes, start: int) -> View:
         count = problem.n_actions
@@ -160,6 +170,8 @@ class VLMContext(Learner):
                 )
         sight = partial(_sight, centre, scale, by_case, multiplies)
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
+        # A group with stakes of its own is another kind of case, which the rest say little of.
+        unknown += bool(self._stakes and problem.is_label[self._stakes.column])
         spread = min(unknown + base.departures / scale**2, 1.0)
         errors = errors / np.sqrt(by_case(base.features)) if by_case else errors
         variances = noise.of_actions(
@@ -192,6 +204,7 @@ class VLMContext(Learner):
             scale,
             sizes,
             base.doubts,
+            base.varies,
         )
 
     def _base(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
