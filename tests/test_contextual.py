@@ -14,6 +14,7 @@ from varscape.bandits.contract import Problem
 from varscape.bandits.drift import drift_of
 from varscape.bandits.family import load_agent
 from varscape.bandits.history import Outcomes
+from varscape.bandits.rare_rewards import sizes_follow_the_case
 from varscape.bandits.running_model import RunningModel
 from varscape.envs.contextual import random_contextual_bandit
 from varscape.rewards import linear
@@ -141,3 +142,12 @@ def test_lines_do_not_diverge_on_rare_clicks():
         examples = Examples.of(*seen, 3, None, 4.0)
         member = linear.fit(examples, examples.target(), member)
     assert abs(member(np.float32(contexts)) - rates[:, None]).mean() < 0.02
+
+
+@pytest.mark.parametrize("extra", [0, 1])
+def test_sizes_follow_the_case_only_if_it_changes_the_actions_order(extra):
+    rng = np.random.default_rng(0)
+    groups, actions = rng.integers(3, size=(2, 600))
+    sizes = rng.lognormal(groups + actions + extra * (groups == actions))
+    outcomes = Outcomes(groups[:, None] + 0.0, actions, sizes, sizes)
+    assert sizes_follow_the_case(outcomes) == bool(extra)

@@ -512,6 +512,30 @@ def test_an_action_that_breaks_in_one_segment_is_left_there():
     assert bandit.beliefs({"segment": "a"})["value"][0] < 0.15
 
 
+def test_a_mailing_that_rarely_sells_is_stopped_where_it_loses():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["segment"])
+    for _ in range(120):
+        segments = rng.choice(list("wxyz"), 50)
+        chosen = bandit.choose(pd.DataFrame({"segment": segments}))
+        sales = rng.random(50) < np.where(segments == "z", 0.1, 0.002)
+        bandit.reward(chosen["id"], chosen["action"] * (100 * sales - 2))
+    assert bandit.log()[4_000:].query("segment != 'z'")["action"].mean() < 0.1
+    assert bandit.beliefs({"segment": "w"})["aleatoric_std"][1] < 12
+
+
+def test_fit_credits_an_added_action_that_the_bandit_took_to_at_once():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(["a", "b"], features=["g"])
+    for batch in range(80):
+        if batch == 40:
+            bandit.add_action("new")
+        chosen = bandit.choose(cases := pd.DataFrame({"g": rng.choice(["x", "y"], 50)}))
+        old = np.where(chosen["action"] == "a", 0.3, 0.15)
+        rates = np.where(chosen["action"] == "new", np.where(cases["g"] == "x", 0.6, 0.05), old)
+        bandit.reward(chosen["id"], 1.0 * (rng.random(50) < rates))
+    found = varscape.fit(bandit.log(), quiet=True).predict(pd.DataFrame({"g": ["x", "y"]}))
+    assert found["action"].tolist() == ["new", "a"]
+
+
 def test_a_dear_actions_first_sale_keeps_its_size():
     sizes = Sizes.of(np.array([0, 0, 0, 0, 0, 0, 10, 10.0]), np.array([0, 1, 1, 1, 0, 0, 0, 0]), 2)
     assert sizes(np.array([200.0, 12]), np.array([1, 0])) == pytest.approx([200, 10], abs=0.01)

@@ -51,6 +51,9 @@ def since_a_drop_in_a_group(outcomes: Outcomes) -> int:
     label, place = divmod(scores.argmin(), len(columns))
     rows = np.flatnonzero(outcomes.contexts[:, columns[place]] == label)
     late = since_a_drop(outcomes.rewards[rows], outcomes.errors[rows], 1, GROUP_ERRORS)
+    # A group whose rewards are rare and large seems quiet between them.
+    shortfall = -outcomes.errors[rows[len(rows) - late :]].sum()
+    late *= bool(shortfall > GROUP_ERRORS * outcomes.errors.std() * late**0.5)
     return late and len(outcomes) - int(rows[-late])
 
 

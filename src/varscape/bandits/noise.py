@@ -53,6 +53,21 @@ def telling_rows(rewards: Floats, actions: Ints, count: int) -> Bools:
     return np.asarray((varies & ~are_flat(actions, rewards, count))[actions])
 
 
+def of_chances(rewards: Floats, mix: Floats, means: Floats) -> Callable[[Floats], Floats]:
+    """A factor for each row of means, where `rewards` take two values and so follow their mean."""
+    is_high, scores = rewards > rewards.min(), means @ mix
+    centre = scores.mean()
+    # The model's means are shrunk, so the chances are measured afresh along them.
+    slope = max(float((scores - centre) @ is_high / (len(scores) * scores.var() + 1e-300)), 0)
+
+    def variances(means: Floats) -> Floats:
+        chances = (is_high.mean() + slope * (means @ mix - centre)).clip(0, 1)
+        return np.asarray(chances * (1 - chances))
+
+    usual = variances(means).mean() + 1e-300
+    return lambda means: (variances(means) / usual).clip(1 / CLEAR_RATIO, CLEAR_RATIO)
+
+
 def of_cases(
     errors: Floats, features: Floats, at_stake: float
 ) -> Callable[[Floats], Floats] | None:

@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
+from varscape.bandits.changes import SCREENED_COLUMNS
+from varscape.bandits.history import Outcomes
 from varscape.core.arrays import Floats, Ints
+from varscape.core.groups import centred_by, means_by
 from varscape.rewards.stacking import levels_of
 
 RARE_SHARE = 0.3  # of the outcomes pay anything, at the most
 JACKPOT_SHARE = 0.5
 TELLING_SIZES = 3_000  # with so many that paid, each one's own size counts half
+MOST_GROUPS, SWEEPS, SIZES_LEVEL = 20, 5, 1e-3  # of the test that sizes follow the case
 
 
 def are_rare(rewards: Floats) -> bool:
@@ -41,6 +46,23 @@ class Sizes:
         usual = self.usual[np.minimum(actions, len(self.usual) - 1)]
         tamed = rewards + (1 - self.own_share) * np.nan_to_num(usual - rewards)
         return np.where(rewards > 0, tamed, rewards)
+
+
+def sizes_follow_the_case(outcomes: Outcomes) -> bool:
+    """Whether one feature clearly changes which action's rewards are the larger."""
+    paid = np.flatnonzero(outcomes.rewards > 0)[-TELLING_SIZES:]
+    actions, logs = outcomes.actions[paid], np.log(outcomes.rewards[paid])
+    for cells in outcomes.contexts[paid, :SCREENED_COLUMNS].T:
+        distinct, groups = np.unique(cells, return_inverse=True)
+        groups = groups if len(distinct) <= MOST_GROUPS else groups * 3 // len(distinct)
+        left = logs
+        for owners in (groups, actions) * SWEEPS:
+            left = centred_by(owners, left)
+        pairs = np.unique(groups * (actions.max() + 1) + actions, return_inverse=True)[1]
+        explained = np.bincount(pairs) @ means_by(pairs, left) ** 2 / (left.var() + 1e-9)
+        if special.chdtrc(pairs.max() + 1, explained) < SIZES_LEVEL:
+            return True
+    return False
 
 
 def unseen_worth(rewards: Floats, actions: Ints, n_actions: int, uses: float) -> Floats:

@@ -158,7 +158,7 @@ class RunningModel:
     def _base(self, examples: Examples) -> Base:
         encoding, mix, states = self._encoding, examples.mix, examples.states(examples.rows)
         judged = min(len(self._parts), max(_telling(examples.rewards), FEWEST_JUDGED))
-        weights = np.zeros((2, MEMBERS))
+        weights, varies = np.zeros((2, MEMBERS)), _varies(examples)
         if judged >= FEWEST_ROWS:
             latest = examples.subset(slice(-judged, None))
             parts = self._parts[-judged:].astype(float)
@@ -176,7 +176,6 @@ class RunningModel:
         parts = parts_of(predictions, examples.actions, mix)
         explained = parts @ np.append(common, own)
         levels = levels_of(examples.rewards - explained, examples.actions, len(mix))
-        varies = _varies(examples)
         levels = np.where(varies, levels, means_by(examples.actions, examples.rewards, len(mix)))
         means = Means(members, Stack(levels, common, own, mix, varies=varies))
         is_close = weights[1, 0] >= TELLING_WEIGHT

@@ -68,7 +68,9 @@ class OneStepLog:
             propensities.check(data, chances, behaviour)
         elif not data.about.get("is_live"):
             check_calendar(data, behaviour)
-        habits = behaviour.chances if behaviour.members else None
+        # A bandit takes to a new action at once, so only the cases from before show the others.
+        pooled_sets = replace(behaviour, allowed=None) if data.about.get("is_live") else behaviour
+        habits = pooled_sets.chances if behaviour.members else None
         rewards = CrossFit.of(examples, folds, habits, rng)
         log = cls(data, encoding, rewards, behaviour, behaviour.tried(chances, _drawn(data)))
         if levels := data.allowed and SetLevels.of(data.allowed, data.actions, log.errors):

@@ -22,7 +22,13 @@ from varscape.bandits.drift import OWN_DRIFT, drift_of, layer_for, was_its_own, 
 from varscape.bandits.history import WINDOW, Outcomes
 from varscape.bandits.layer import Sight, beliefs
 from varscape.bandits.learner import CHECKED_EVERY, Learner, View
-from varscape.bandits.rare_rewards import Sizes, are_rare, may_have_jackpots, unseen_worth
+from varscape.bandits.rare_rewards import (
+    Sizes,
+    are_rare,
+    may_have_jackpots,
+    sizes_follow_the_case,
+    unseen_worth,
+)
 from varscape.bandits.running_model import Base, RunningModel
 from varscape.bandits.stakes import Stakes, stakes_of
 from varscape.core.arrays import Bools, Floats, Ints
@@ -41,6 +47,8 @@ UNKNOWN_SHARE, EARLY_TRIES = 0.012, 5  # what the base may miss: for good, and u
 SEARCH_BUDGET = 0.3  # tries to look for whom a trailing action suits, over the outcomes' root
 MOST_LEVEL = 4
 SAMPLED_CASES = 100
+
+type ByCase = Callable[[Floats, Floats], Floats]  # means and features to a factor of the noise
 
 
 class Settings(Model):
@@ -156,24 +164,21 @@ class VLMContext(Learner):
         if len(outcomes) and not self._has_traits and may_have_jackpots(*paid):
             unseen = unseen_worth(*paid, count, uses)
         sizes = Sizes.of(outcomes.rewards, outcomes.actions, count)
+        if sizes.own_share < 1 and sizes_follow_the_case(outcomes):
+            sizes = replace(sizes, own_share=1.0)
         outcomes = replace(outcomes, rewards=sizes(outcomes.rewards, outcomes.actions))
         rewards = outcomes.rewards if len(outcomes) else np.zeros(1)
         centre, scale = float(rewards.mean()), float(rewards.std()) or abs(float(rewards[0])) or 1.0
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
-        errors, by_case, is_binary = outcomes.errors / scale, None, has_two_values(rewards)
+        errors, is_binary = outcomes.errors / scale, has_two_values(rewards)
         multiplies = are_rare(outcomes.rewards)
-        if not (pools or multiplies or is_binary):
-            rows = noise.telling_rows(rewards, outcomes.actions, count)
-            if not has_two_values(rewards[rows]):
-                by_case = noise.of_cases(
-                    errors[rows], base.features[rows], base.departures / scale**2
-                )
+        by_case = None if pools or multiplies or is_binary else _by_case(outcomes, base, scale)
         sight = partial(_sight, centre, scale, by_case, multiplies)
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         # A group with stakes of its own is another kind of case, which the rest say little of.
         unknown += bool(self._stakes and problem.is_label[self._stakes.column])
         spread = min(unknown + base.departures / scale**2, 1.0)
-        errors = errors / np.sqrt(by_case(base.features)) if by_case else errors
+        errors = errors / np.sqrt(by_case(base.means, base.features)) if by_case else errors
         variances = noise.of_actions(
             errors, outcomes.rewards / scale, outcomes.actions, count, pools
         )
@@ -220,16 +225,30 @@ class VLMContext(Learner):
         )
 
 
+def _by_case(outcomes: Outcomes, base: Base, scale: float) -> ByCase | None:
+    count = base.means.shape[1]
+    rows = noise.telling_rows(outcomes.rewards, outcomes.actions, count)
+    if not rows.any():
+        return None
+    if has_two_values(rewards := outcomes.rewards[rows]):
+        mix = np.bincount(outcomes.actions[rows], minlength=count) / len(rewards)
+        by_means = noise.of_chances(rewards, mix, base.means[rows])
+        return lambda means, features: by_means(means)
+    errors, at_stake = outcomes.errors[rows] / scale, base.departures / scale**2
+    by_features = noise.of_cases(errors, base.features[rows], at_stake)
+    return (lambda means, features: by_features(features)) if by_features else None
+
+
 def _sight(
     centre: float,
     scale: float,
-    by_case: Callable[[Floats], Floats] | None,
+    by_case: ByCase | None,
     multiplies: bool,
     means: Floats,
     features: Floats,
 ) -> Sight:
     if by_case:  # in double precision, since the variances lie far apart
-        return Sight((means - centre) / scale, features.astype(float), by_case(features))
+        return Sight((means - centre) / scale, features.astype(float), by_case(means, features))
     level = np.ones(len(means), np.float32)
     if multiplies:  # where a case is likelier to pay, its noise and its actions' gaps are larger
         level[:] = (means.mean(axis=1) / centre).clip(1 / MOST_LEVEL, MOST_LEVEL)
