@@ -121,11 +121,7 @@ def with_past(data: Dataset, basis: Basis, is_frail: bool) -> Dataset:
     facts = np.column_stack([np.ones(len(data)), rewards, _taken(data)])
     past, outcomes = _averages(facts, data), np.column_stack([data.rewards, data.terminated])
     is_telling = _foretells(past[0], outcomes, LEAST_SHARE, data, basis).any()
-    # An action may wear out with use, which shows only where it is taken again.
-    wear = [_by_action(_running(_taken(data), data.last, RATES[-1])[0], data)]
-    wear += [] if is_frail else [_novelty(data)]  # there, any count tells who has stayed
-    level = LEVEL if basis.cells is None else WEAR_LEVEL  # it would pick up the features' misfit
-    is_telling |= any(_foretells(x, outcomes, WEAR_SHARE, data, basis, level).any() for x in wear)
+    is_telling |= _wears_out(outcomes, data, basis, is_frail)
     here, later = _readings(data)
     if here.size:  # an observation that is a noisy reading is improved on by the earlier ones
         readings = _averages(here, data, RATES[1:])
@@ -136,6 +132,16 @@ def with_past(data: Dataset, basis: Basis, is_frail: bool) -> Dataset:
             past = np.concatenate([past, readings.reshape(2, len(data), -1)], axis=2)
             is_telling = np.True_
     return _widened(data, *past) if is_telling else data
+
+
+def _wears_out(outcomes: Floats, data: Dataset, basis: Basis, is_frail: bool) -> bool:
+    """Whether an action does with use, which shows only where it is taken again."""
+    if basis.cells is None and moves_surely(data, basis):
+        return False  # so fine a test would only find the features' misfit
+    wear = [_by_action(_running(_taken(data), data.last, RATES[-1])[0], data)]
+    wear += [] if is_frail else [_novelty(data)]  # there, any count tells who has stayed
+    level = LEVEL if basis.cells is None else WEAR_LEVEL
+    return any(_foretells(x, outcomes, WEAR_SHARE, data, basis, level).any() for x in wear)
 
 
 def _novelty(data: Dataset) -> Floats:
