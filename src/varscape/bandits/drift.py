@@ -19,6 +19,7 @@ LEAST_SWING = 0.04  # of the rewards' spread; a model that is still learning lea
 CLEAR_SWING = 3.0  # times the variance of the levels' errors
 OWN_DRIFT = 0.3  # the variance of how far each action follows the level, about 1
 APART, APART_ERRORS = 0.5, 2.0  # a gap between how far two actions follow the level
+SHARE_ERRORS = 3.0  # by which the usual action's share must have fallen
 PRIOR_ROWS = 20  # each action's noise is shrunk towards all actions', as if by so many
 
 
@@ -102,5 +103,8 @@ def was_its_own(layer: Layer, actions: Ints, late: int) -> bool:
     if not layer.drift[1]:
         return False
     both = [np.bincount(x).argmax() for x in (actions, actions[-late:])]
+    is_usual = actions == both[0]
+    if is_usual.mean() - is_usual[-late:].mean() < SHARE_ERRORS * is_usual.std() / late**0.5:
+        return False  # where each suits its own cases, either may lead by chance
     doubt = layer.covariances[both, -1, -1].sum() ** 0.5
     return bool(np.ptp(layer.weights[both, -1]) > APART + APART_ERRORS * doubt)
