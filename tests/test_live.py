@@ -536,6 +536,15 @@ def test_fit_credits_an_added_action_that_the_bandit_took_to_at_once():
     assert found["action"].tolist() == ["new", "a"]
 
 
+def test_a_label_may_be_missing_at_first_and_a_quiet_action_keeps_its_noise():
+    rng, bandit = np.random.default_rng(0), varscape.make_bandit(2, features=["plan"])
+    for batch in range(20):
+        chosen = bandit.choose(pd.DataFrame({"plan": ["pro" if batch > 1 else None] * 40}))
+        bandit.reward(chosen["id"], rng.normal(5, np.where(chosen["action"], 0.1, 5)))
+    noise = bandit.beliefs({"plan": "pro"})["aleatoric_std"]
+    assert noise.tolist() == pytest.approx([5, 0.1], rel=0.3)
+
+
 def test_a_dear_actions_first_sale_keeps_its_size():
     sizes = Sizes.of(np.array([0, 0, 0, 0, 0, 0, 10, 10.0]), np.array([0, 1, 1, 1, 0, 0, 0, 0]), 2)
     assert sizes(np.array([200.0, 12]), np.array([1, 0])) == pytest.approx([200, 10], abs=0.01)

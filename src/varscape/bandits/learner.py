@@ -36,7 +36,7 @@ class View:
     tamed: Callable[[Floats, Ints], Floats] = lambda rewards, actions: rewards
     # The variances of what the base model may have missed, before `scale`.
     doubts: Callable[[Floats], Floats] = lambda contexts: np.zeros((len(contexts), 1))
-    varies: Floats | float = 1.0  # 0 for an action that pays the same in every case
+    real_noise: Floats | float = 1.0  # of the layer's, which has a floor even for a flat action
     stakes: Callable[[Floats], Floats] = lambda contexts: np.ones(len(contexts))
     count: int = 0
 
@@ -66,8 +66,8 @@ class View:
             sight = see(contexts)
             return sight._replace(means=np.pad(sight.means, ((0, 0), (0, new)), "mean"))
 
-        varies = np.append(np.broadcast_to(self.varies, len(noise)), np.ones(new))
-        return replace(self, see=wider, layer=layer, varies=varies)
+        real = np.append(np.broadcast_to(self.real_noise, len(noise)), np.ones(new))
+        return replace(self, see=wider, layer=layer, real_noise=real)
 
 
 class Learner(ABC):
@@ -104,7 +104,7 @@ class Learner(ABC):
         variances += view.layer.drift[1] * noise
         doubts = view.doubts(contexts) / view.scale**2
         variances += np.pad(doubts, ((0, 0), (0, means.shape[1] - doubts.shape[1])), "maximum")
-        spreads = view.scale * np.sqrt([noise * view.varies, variances])
+        spreads = view.scale * np.sqrt([noise * view.real_noise, variances])
         found = np.stack([view.centre + view.scale * means, *spreads], axis=2)
         return np.asarray(found * view.stakes(contexts)[:, None, None])
 

@@ -7,8 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from varscape.bandits.history import Outcomes
+from varscape.bandits.running_model import Base
 from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.groups import means_by, rows_by
+from varscape.rewards.examples import has_two_values
 from varscape.rewards.stacking import are_flat
 
 EARLY_SHARE = 3  # one in so many forecasts, the first, are mostly ignorance
@@ -19,6 +22,8 @@ FEWEST_ERRORS, MOST_ERRORS = 60, 4_000  # from which the cases' noise is measure
 CLEAR_RATIO, QUIET_SHARE = 10, 0.2  # so many cases must be so much quieter, for that to count
 PLAIN_KURTOSIS = 3
 RIDGE, LEAST_VARIANCE, BANDS = 0.5, 1e-8, 6
+
+type ByCase = Callable[[Floats, Floats], Floats]  # means and features to a factor of the noise
 
 
 def of_actions(errors: Floats, rewards: Floats, actions: Ints, count: int, pools: bool) -> Floats:
@@ -47,13 +52,27 @@ def _early_jackpots(rewards: Floats) -> float:
     return float(beyond @ beyond / max(len(rewards), 1))
 
 
-def telling_rows(rewards: Floats, actions: Ints, count: int) -> Bools:
+def by_case(outcomes: Outcomes, base: Base, scale: float) -> ByCase | None:
+    count = base.means.shape[1]
+    rows = _telling_rows(outcomes.rewards, outcomes.actions, count)
+    if not rows.any():
+        return None
+    if has_two_values(rewards := outcomes.rewards[rows]):
+        mix = np.bincount(outcomes.actions[rows], minlength=count) / len(rewards)
+        by_means = _of_chances(rewards, mix, base.means[rows])
+        return lambda means, features: by_means(means)
+    errors, at_stake = outcomes.errors[rows] / scale, base.departures / scale**2
+    by_features = _of_cases(errors, base.features[rows], at_stake)
+    return (lambda means, features: by_features(features)) if by_features else None
+
+
+def _telling_rows(rewards: Floats, actions: Ints, count: int) -> Bools:
     """Without the actions that are quiet in any case, such as declining a loan."""
     varies = np.array([len(x) and np.ptp(rewards[x]) for x in rows_by(actions, count)]) > 0
     return np.asarray((varies & ~are_flat(actions, rewards, count))[actions])
 
 
-def of_chances(rewards: Floats, mix: Floats, means: Floats) -> Callable[[Floats], Floats]:
+def _of_chances(rewards: Floats, mix: Floats, means: Floats) -> Callable[[Floats], Floats]:
     """A factor for each row of means, where `rewards` take two values and so follow their mean."""
     is_high, scores = rewards > rewards.min(), means @ mix
     centre = scores.mean()
@@ -68,7 +87,7 @@ def of_chances(rewards: Floats, mix: Floats, means: Floats) -> Callable[[Floats]
     return lambda means: (variances(means) / usual).clip(1 / CLEAR_RATIO, CLEAR_RATIO)
 
 
-def of_cases(
+def _of_cases(
     errors: Floats, features: Floats, at_stake: float
 ) -> Callable[[Floats], Floats] | None:
     """A factor for each row of features, if many cases are far quieter than one noise would say.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varscape.bandits.history import Outcomes
-from varscape.core.arrays import Bools, Floats
+from varscape.core.arrays import Bools, Floats, Ints
 from varscape.core.groups import means_by
 from varscape.rewards.proportion import LEAST_SIZE, LOW_SHARE
 
@@ -68,12 +68,18 @@ def _candidates(contexts: Floats, is_label: Bools, sizes: Floats) -> Iterator[St
 
 def _by_label(cells: Floats, sizes: Floats) -> Callable[[Floats], Floats]:
     """Each label's mean, shrunk as far as their spread is chance. A new label's is 0."""
-    labels = cells.astype(int)
+    labels = _places(cells)
     counts, means = np.bincount(labels), means_by(labels, sizes)
-    within = ((sizes - means[labels]) ** 2).sum() / max(len(sizes) - np.count_nonzero(counts), 1)
-    between = max(sizes.var() - within, 0) * (np.count_nonzero(counts) < len(sizes) / 2)
+    kinds = int(np.count_nonzero(counts))
+    within = ((sizes - means[labels]) ** 2).sum() / max(len(sizes) - kinds, 1)
+    between = max(sizes.var() - within, 0) * (kinds < len(sizes) / 2)
     logs = np.append(means * counts * between / (counts * between + within + 1e-9), 0)
-    return lambda cells: logs[cells.astype(int).clip(max=len(logs) - 1)]
+    return lambda cells: logs[_places(cells).clip(max=len(logs) - 1)]
+
+
+def _places(labels: Floats) -> Ints:
+    """A missing label is 0."""
+    return np.nan_to_num(labels + 1).astype(int)
 
 
 def _by_number(cells: Floats, known: Floats, sizes: Floats) -> Callable[[Floats], Floats]:

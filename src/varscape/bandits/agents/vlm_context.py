@@ -7,7 +7,6 @@ grows as an action falls behind in tries, so that a few unlucky ones never close
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -32,6 +31,7 @@ from varscape.bandits.rare_rewards import (
 from varscape.bandits.running_model import Base, RunningModel
 from varscape.bandits.stakes import Stakes, stakes_of
 from varscape.core.arrays import Bools, Floats, Ints
+from varscape.core.groups import centred_by, means_by
 from varscape.core.jit import jitable
 from varscape.core.settings import Model
 from varscape.rewards.examples import has_two_values
@@ -47,8 +47,6 @@ UNKNOWN_SHARE, EARLY_TRIES = 0.012, 5  # what the base may miss: for good, and u
 SEARCH_BUDGET = 0.3  # tries to look for whom a trailing action suits, over the outcomes' root
 MOST_LEVEL = 4
 SAMPLED_CASES = 100
-
-type ByCase = Callable[[Floats, Floats], Floats]  # means and features to a factor of the noise
 
 
 class Settings(Model):
@@ -172,7 +170,7 @@ class VLMContext(Learner):
         base, pools = self._base(problem, outcomes, start), self.settings.noise == "pooled"
         errors, is_binary = outcomes.errors / scale, has_two_values(rewards)
         multiplies = are_rare(outcomes.rewards)
-        by_case = None if pools or multiplies or is_binary else _by_case(outcomes, base, scale)
+        by_case = None if pools or multiplies or is_binary else noise.by_case(outcomes, base, scale)
         sight = partial(_sight, centre, scale, by_case, multiplies)
         unknown = UNKNOWN_SHARE + EARLY_TRIES / (EARLY_TRIES + len(outcomes) / count)
         # A group with stakes of its own is another kind of case, which the rest say little of.
@@ -201,6 +199,9 @@ class VLMContext(Learner):
             layer.covariances[:, 0, 0] += (unseen / scale / np.log(uses)) ** 2
             sample = see(base.means[-SAMPLED_CASES:], base.features[-SAMPLED_CASES:])
             layer.optimism[:] = unseen / scale / np.sqrt(beliefs(layer, sample)[1]).mean(axis=0)
+        own = means_by(
+            outcomes.actions, centred_by(outcomes.actions, outcomes.rewards / scale) ** 2, count
+        )
         return View(
             lambda contexts: see(*base.see(contexts)),
             layer,
@@ -209,7 +210,7 @@ class VLMContext(Learner):
             scale,
             sizes,
             base.doubts,
-            base.varies,
+            np.where(base.varies, 1, own / variances),
         )
 
     def _base(self, problem: Problem, outcomes: Outcomes, start: int) -> Base:
@@ -225,24 +226,10 @@ class VLMContext(Learner):
         )
 
 
-def _by_case(outcomes: Outcomes, base: Base, scale: float) -> ByCase | None:
-    count = base.means.shape[1]
-    rows = noise.telling_rows(outcomes.rewards, outcomes.actions, count)
-    if not rows.any():
-        return None
-    if has_two_values(rewards := outcomes.rewards[rows]):
-        mix = np.bincount(outcomes.actions[rows], minlength=count) / len(rewards)
-        by_means = noise.of_chances(rewards, mix, base.means[rows])
-        return lambda means, features: by_means(means)
-    errors, at_stake = outcomes.errors[rows] / scale, base.departures / scale**2
-    by_features = noise.of_cases(errors, base.features[rows], at_stake)
-    return (lambda means, features: by_features(features)) if by_features else None
-
-
 def _sight(
     centre: float,
     scale: float,
-    by_case: ByCase | None,
+    by_case: noise.ByCase | None,
     multiplies: bool,
     means: Floats,
     features: Floats,
