@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import varscape
+from varscape.bandits import arrivals
 from varscape.bandits.rare_rewards import Sizes
 
 ACTIONS, FEATURES = ["gift", "coupon", "none"], ["age", "city"]
@@ -170,6 +171,16 @@ def test_lost_outcomes_batches_and_a_change_leave_it_on_the_best_action():
         assert clicks(lambda _: [0.02, 0.03, 0.05], seed, 120, lost=20) > 0.8
         assert clicks(lambda _: [0.106, 0.151, 0.183], seed, 120) > 0.7
         assert clicks(lambda at: [0.3, 0.2, 0.1] if at < 40 else [0.1, 0.2, 0.3], seed, 80) > 0.8
+
+
+def test_a_backlog_is_no_longer_than_what_is_remembered(monkeypatch):
+    monkeypatch.setattr(arrivals, "WINDOW", 50)
+    bandit = varscape.make_bandit(2)
+    waiting = arrivals.Arrivals(bandit._store)
+    for batch in range(1, 5):
+        bandit.record([0] * 40, [1.0] * 40)
+        waiting.fetch(40 * batch)
+    assert [x.choice for x in waiting.take(1_000)] == list(range(111, 161))
 
 
 def test_threads_share_it(tmp_path):

@@ -48,6 +48,7 @@ class Arrivals:
         self._settled = max(self._settled, self._newest - self._patience)
         if self._patience:
             self._settled = self._store.answered_through(self._settled)
+        del self._waiting[: max(self.due - WINDOW, 0)]  # they would be forgotten at once
         return is_anew
 
     def take(self, most: int) -> list[Stored]:
