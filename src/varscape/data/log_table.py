@@ -37,6 +37,7 @@ FEW_LABELS = 20  # these are categories, however few rows each has
 ROWS_A_LABEL = 10  # with fewer, many labels are likelier ids or free text
 VECTOR_SHARE = 0.9  # of distinct cells; a few odd ones do not hide a column of lists
 _VECTOR = r"^[\[(][-+\d.,eE\s]*\d\.\d[-+\d.,eE\s]*[\])]$"
+_JOINED = r"^[-\d.e+]+(\|[-\d.e+]+)+$"  # as the reader gives a DataFrame's lists
 ONE_STEP_NOTE = "With no episode, terminated or truncated column, each row is a whole episode."
 
 
@@ -230,7 +231,10 @@ def _refuse_ids(table: Table, name: str, cells: pl.Series) -> None:
 
 def _refuse_vectors(table: Table, name: str, distinct: pl.Series) -> None:
     count = len(distinct)
-    if count > FEW_LABELS and distinct.str.contains(_VECTOR).sum() > VECTOR_SHARE * count:
+    if (
+        count > FEW_LABELS
+        and distinct.str.contains(f"{_VECTOR}|{_JOINED}").sum() > VECTOR_SHARE * count
+    ):
         raise InputError(
             f"{table.title}, column '{name}' holds lists of numbers. Give each number a column of "
             f"its own, such as {name}_0 and {name}_1."
